@@ -1,0 +1,1 @@
+"""The AWS side, and the only importer of moto."""

@@ -1,0 +1,25 @@
+"""What moto-kwok raises to its own users. AWS callers get AWS's errors instead."""
+
+
+class MotoKwokError(Exception):
+    """Base class. The message is one line that names the cause."""
+
+
+class SettingsError(MotoKwokError, ValueError):
+    """A setting, or a file that one names, cannot be used."""
+
+
+class ScenarioError(MotoKwokError, ValueError):
+    """A scenario step is malformed or would have no effect."""
+
+
+class ClusterError(MotoKwokError):
+    """The Kubernetes cluster cannot be reached, or refused a request."""
+
+
+class StateError(MotoKwokError):
+    """Stored state cannot be read or written."""
+
+
+class InstallError(MotoKwokError, RuntimeError):
+    """The plugin cannot attach to moto, or is not attached."""

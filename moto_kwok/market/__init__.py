@@ -1,0 +1,1 @@
+"""Pure: pools, prices, capacity, allocation strategies, token buckets and faults."""

@@ -1,0 +1,70 @@
+"""All that the Kubernetes side may know about an instance."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from moto_kwok.instance_type import InstanceType
+
+
+class Phase(enum.Enum):
+    QUIET = "quiet"  # no kubelet speaks yet or any more: create no Node, and leave one that exists
+    RUNNING = "running"
+    STOPPED = "stopped"
+
+
+@dataclass(frozen=True)
+class Taint:
+    key: str
+    value: str
+    effect: str
+
+
+@dataclass(frozen=True)
+class Disk:
+    device: str
+    size_gib: int
+
+
+@dataclass(frozen=True)
+class GroupView:
+    """What an instance's Auto Scaling group adds to its Node."""
+
+    tags: Mapping[str, str] = field(default_factory=dict)  # all of them, propagated or not
+    labels: Mapping[str, str] = field(default_factory=dict)  # from its EKS node group
+    taints: tuple[Taint, ...] = ()  # from its EKS node group
+
+
+@dataclass(frozen=True)
+class InstanceView:
+    instance_id: str
+    region: str
+    zone: str
+    zone_id: str
+    instance_type: InstanceType
+    capacity_type: str  # on-demand, spot or reserved
+    private_ip: str
+    private_dns_name: str
+    phase: Phase = Phase.RUNNING
+    boot: int = 0  # rises with each start and reboot
+    startup_finished: bool = False  # true once `startup_taint_delay` has passed since registration
+    public_ip: str | None = None
+    public_dns_name: str | None = None
+    ipv6: str | None = None
+    image_id: str = ""
+    image_name: str = ""
+    windows: bool = False
+    tags: Mapping[str, str] = field(default_factory=dict)
+    user_data: bytes = b""  # after the API's own base64
+    root_device: str = "/dev/xvda"
+    disks: tuple[Disk, ...] = ()
+    efa_interfaces: int = 0  # of type efa or efa-only
+    efa_only_on_first_card: int = 0
+    hourly_price: float = 0.0
+    group: GroupView | None = None
+
+    @property
+    def provider_id(self) -> str:
+        return f"aws:///{self.zone}/{self.instance_id}"

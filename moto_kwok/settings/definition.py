@@ -1,0 +1,127 @@
+"""Every setting, defined once. Keyword arguments, flags, variables and file keys all derive from here."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from moto_kwok.errors import SettingsError
+from moto_kwok.settings import values
+from moto_kwok.settings.rate_limits import RateLimits, read_rate_limits
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Step:
+    """One scenario step, with where it was written, for error messages."""
+
+    name: str
+    arguments: Mapping[str, object]
+    place: str
+
+
+def _setting(default: T, read: Callable[[object], object], help: str, *, serve_only: bool = False) -> T:
+    return field(default=default, metadata={"read": read, "help": help, "serve_only": serve_only})
+
+
+def _matching(pattern: str, expected: str) -> Callable[[object], str]:
+    def read(value: object) -> str:
+        spelled = values.text(value)
+        if not re.fullmatch(pattern, spelled):
+            raise ValueError(f"expected {expected}, not {value!r}")
+        return spelled
+
+    return read
+
+
+def _port(value: object) -> int:
+    if (port := values.count(value)) > 65535:
+        raise ValueError(f"expected a port from 0 to 65535, not {value!r}")
+    return port
+
+
+def _steps(value: Any) -> tuple[Step, ...]:
+    if not isinstance(value, (list, tuple)):
+        raise ValueError("expected a list of steps such as `- set_capacity: {instance_type: m5.*, count: 0}`")
+    steps = []
+    for number, item in enumerate(value, 1):
+        if not isinstance(item, Mapping) or len(item) != 1:
+            raise ValueError(f"step {number} must be one name with its arguments under it")
+        ((name, arguments),) = item.items()
+        if not isinstance(arguments or {}, Mapping):
+            raise ValueError(f"the arguments of step {number} ({name}) must be `name: value` pairs")
+        steps.append(Step(str(name), arguments or {}, getattr(item, "place", f"scenario step {number}")))
+    return tuple(steps)
+
+
+_label_value = _matching(
+    r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?",
+    "a Kubernetes label value (at most 63 letters, digits, '-', '_' and '.')",
+)
+_namespace = _matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "a Kubernetes namespace name")
+_version = _matching(r"v?1\.\d+(\.\d+)?", "a Kubernetes version in quotes, such as '1.34'")
+
+
+@dataclass(frozen=True)
+class Settings:
+    kubeconfig: str | None = _setting(
+        None, values.text, "a real cluster's kubeconfig (default: embedded API)"
+    )
+    in_cluster: bool = _setting(False, values.flag, "use the cluster that this pod runs in")
+    owner: str | None = _setting(None, _label_value, "the moto-kwok/owner label, which marks Nodes as ours")
+    cluster_name: str | None = _setting(None, values.text, "only instances tagged for this cluster join")
+    region: str = _setting("us-east-1", values.text, "the region that bootstrap and `env` use")
+    pending_delay: float = _setting(0.0, values.seconds, "time that an instance stays pending")
+    registration_delay: float = _setting(0.0, values.seconds, "time from launch to Node")
+    termination_delay: float = _setting(0.0, values.seconds, "time that an instance stays shutting-down")
+    startup_taints: tuple[str, ...] = _setting((), values.texts, "taint keys to lift, as a DaemonSet would")
+    startup_taint_delay: float = _setting(0.0, values.seconds, "time from Node to lifting startup_taints")
+    lift_not_ready_taint: bool = _setting(
+        False, values.flag, "lift the not-ready taint, where no controller manager does"
+    )
+    memory_overhead: float = _setting(0.075, values.fraction, "share of memory that a Node does not report")
+    kubernetes_version: str = _setting(
+        "1.34", _version, "version of bootstrapped clusters, and of kubelets whose image names none"
+    )
+    rate_limits: RateLimits | None = _setting(None, read_rate_limits, "`aws`, or a table of token buckets")
+    price_file: str | None = _setting(None, values.text, "prices as CSV or describe-spot-price-history JSON")
+    interruption_rate: float = _setting(0.0, values.number, "interruptions per spot instance and hour")
+    max_instances: int = _setting(200_000, values.count, "most instances held at once, in all accounts")
+    seed: int | None = _setting(None, values.count, "makes every random choice repeatable")
+    state: str | None = _setting(None, values.text, "SQLite file that keeps the state across restarts")
+    backup_namespace: str | None = _setting(
+        None, _namespace, "keep the state in ConfigMaps of this namespace"
+    )
+    scenario: tuple[Step, ...] = _setting((), _steps, "steps to run at start-up")
+
+    host: str = _setting("127.0.0.1", values.text, "address to listen on", serve_only=True)
+    port: int = _setting(5000, _port, "port of the AWS API and the control routes", serve_only=True)
+    kube_port: int = _setting(0, _port, "port of the embedded API (default: any free one)", serve_only=True)
+    kubeconfig_out: str | None = _setting(
+        None, values.text, "write a kubeconfig for the cluster in use here", serve_only=True
+    )
+    bootstrap: str | None = _setting(
+        None, values.text, "create an EKS cluster of this name, and all around it", serve_only=True
+    )
+    token: str | None = _setting(
+        None, values.text, "bearer token of the control routes and the embedded API", serve_only=True
+    )
+
+    def __post_init__(self) -> None:
+        if self.kubeconfig and self.in_cluster:
+            raise SettingsError("kubeconfig and in_cluster both name a cluster; set one")
+        if self.state and self.backup_namespace:
+            raise SettingsError("state and backup_namespace both name a store; set one")
+        if self.backup_namespace and not self.uses_real_cluster:
+            raise SettingsError(
+                "backup_namespace needs kubeconfig or in_cluster: the embedded API ends with this process"
+            )
+        if self.memory_overhead > 0.5:
+            raise SettingsError(f"memory_overhead: expected at most 50%, not {self.memory_overhead:.0%}")
+
+    @property
+    def uses_real_cluster(self) -> bool:
+        return bool(self.kubeconfig or self.in_cluster)

@@ -1,0 +1,63 @@
+"""Merge the config file, then MOTO_KWOK_* variables, then arguments or flags: the later wins."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from moto_kwok.errors import SettingsError
+from moto_kwok.settings import values
+from moto_kwok.settings.config_file import read_config_file
+from moto_kwok.settings.definition import Settings
+
+log = logging.getLogger(__name__)
+
+PREFIX = "MOTO_KWOK_"
+FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
+_PATHS = ("kubeconfig", "kubeconfig_out", "price_file", "state")
+
+_Entry = tuple[str, object, str]  # name, value, where it was written
+
+
+def load_settings(given: Mapping[str, object]) -> Settings:
+    """`given` holds keyword arguments or flags; its `config` names the file."""
+    config = given.get("config") or os.environ.get(PREFIX + "CONFIG")
+    arguments = [(name, value, "") for name, value in given.items() if name != "config"]
+    chosen: dict[str, Any] = {}
+    for name, value, place in (*_from_file(config), *_from_environment(), *arguments):
+        where = f"{place}: " if place else ""
+        if (key := values.key_of(name)) not in FIELDS:
+            raise SettingsError(f"{where}unknown setting {name!r}{values.suggest(key, FIELDS)}")
+        try:
+            chosen[key] = FIELDS[key].default if value is None else FIELDS[key].metadata["read"](value)
+        except ValueError as error:
+            raise SettingsError(f"{where}{key}: {error}") from None
+        if key in _PATHS and chosen[key]:
+            chosen[key] = os.path.expanduser(chosen[key])
+    return Settings(**chosen)
+
+
+def _from_file(config: object) -> Iterator[_Entry]:
+    if not config:
+        return
+    content = read_config_file(str(config))
+    for name, value in content.items():
+        if values.key_of(name) in _PATHS and isinstance(value, str):
+            value = os.path.join(os.path.dirname(str(config)), os.path.expanduser(value))
+        yield name, value, content.places.get(name, content.place)
+
+
+def _from_environment() -> Iterator[_Entry]:
+    for variable, value in os.environ.items():
+        # Kubernetes sets MOTO_KWOK_PORT=tcp://... and more in every pod beside a Service of our name.
+        if not variable.startswith(PREFIX) or not value or value.startswith("tcp://"):
+            continue
+        key = variable.removeprefix(PREFIX).lower()
+        if key in FIELDS:
+            yield key, value, variable
+        elif nearest := difflib.get_close_matches(key, FIELDS, n=1, cutoff=0.85):
+            log.warning("%s is ignored; did you mean %s%s?", variable, PREFIX, nearest[0].upper())
