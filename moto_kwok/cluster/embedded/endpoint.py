@@ -1,0 +1,59 @@
+"""The embedded API as seen from outside: a listening server, and the kubeconfig that reaches it."""
+
+from __future__ import annotations
+
+import base64
+import socket
+from collections.abc import Callable
+
+from moto_kwok.cluster.embedded.api import Api
+from moto_kwok.cluster.embedded.http_server import HttpServer
+from moto_kwok.cluster.embedded.registry import Registry
+from moto_kwok.cluster.kubeconfig import Kubeconfig, server_url
+from moto_kwok.cluster.protocol import Json
+from moto_kwok.cluster.real.credentials import Credentials
+from moto_kwok.cluster.real.official_client import ApiClients
+from moto_kwok.errors import ClusterError
+from moto_kwok.webguard import Guard, is_loopback
+
+_WILDCARDS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+_TLS_NAME = "moto-kwok"
+
+
+class Endpoint:
+    def __init__(
+        self, registry: Registry, host: str, port: int, token: str | None, before_request: Callable[[], None]
+    ) -> None:
+        if not token and not is_loopback(host):
+            raise ClusterError(f"the embedded Kubernetes API needs a token to listen on {host}")
+        host = host.strip("[]")
+        client_host = _WILDCARDS.get(host, host)
+        cluster: Json = {}
+        tls = None
+        if token:  # client-go sends no token over plain HTTP
+            from moto_kwok.cluster.embedded.certificate import self_signed
+
+            tls, certificate = self_signed([_TLS_NAME, "localhost", client_host])
+            cluster["certificate-authority-data"] = base64.b64encode(certificate).decode()
+            cluster["tls-server-name"] = _TLS_NAME  # so that a copy still works with another address
+
+        with _listen(host, port) as listener:
+            cluster["server"] = server_url("https" if tls else "http", client_host, listener.getsockname()[1])
+            self._server = HttpServer(listener, Api(registry, Guard(token), before_request), tls)
+        self.config = Kubeconfig(cluster, {"token": token} if token else {})
+        self.credentials = Credentials(self.config)
+        self.api_clients = ApiClients(self.credentials)
+
+    def close(self) -> None:
+        self.api_clients.close()
+        self._server.close()
+        self.credentials.close()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=1024)
+    except (OSError, OverflowError) as error:
+        cause = (getattr(error, "strerror", None) or str(error)).partition(" (while")[0]
+        raise ClusterError(f"the embedded Kubernetes API cannot listen on {host}:{port}: {cause}") from None

@@ -1,0 +1,95 @@
+"""Label and field selectors, matched against an index string so that no object need be decoded."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from moto_kwok.cluster.embedded.failures import bad_request
+from moto_kwok.cluster.embedded.kinds import Kind
+from moto_kwok.cluster.embedded.validation import is_label_key, is_label_value
+from moto_kwok.cluster.protocol import Json
+
+Requirement = Callable[[str], bool]
+
+_LONGEST_SELECTOR = 8192
+_COMMA_OUTSIDE_PARENTHESES = re.compile(r",(?![^(]*\))")
+_WORD = r"[^\s!=<>(),]"
+_LABEL_TERM = re.compile(
+    rf"(?P<absent>!\s*)?(?P<key>{_WORD}+)"
+    rf"(?:\s*(?P<sign>==|=|!=|<|>)\s*(?P<value>{_WORD}*)|\s+(?P<set>in|notin)\s*\((?P<values>[^()]*)\))?"
+)
+_FIELD_TERM = re.compile(r"([^!=]+)(==|=|!=)(.*)")
+_FIELD = "@"  # starts no label key
+
+
+def index_of(kind: Kind, body: Json) -> str:
+    """One `key=value` line for each label and selectable field. Validation keeps newlines out of them."""
+    metadata = body["metadata"]
+    lines = [f"{key}={value}" for key, value in metadata.get("labels", {}).items()]
+    lines += (f"{_FIELD}metadata.{key}={metadata.get(key, '')}" for key in ("name", "namespace"))
+    for path, unset in kind.selectable.items():
+        section, key = path.split(".")
+        lines.append(f"{_FIELD}{path}={str(body[section].get(key, unset)).lower()}")
+    return "\n" + "\n".join(lines) + "\n"
+
+
+class Selector:
+    def __init__(self, kind: Kind, namespace: str = "", labels: str = "", fields: str = "") -> None:
+        if len(labels) + len(fields) > _LONGEST_SELECTOR:
+            raise bad_request(f"selectors may not be longer than {_LONGEST_SELECTOR} characters")
+        label_terms = _COMMA_OUTSIDE_PARENTHESES.split(labels) if labels.strip() else []
+        self._requirements = [_label_requirement(term.strip()) for term in label_terms]
+        self._requirements += (_field_requirement(kind, term) for term in fields.split(",") if term)
+        if namespace:
+            self._requirements.append(_one_of(f"{_FIELD}metadata.namespace", [namespace], True))
+
+    @property
+    def selects_all(self) -> bool:
+        return not self._requirements
+
+    def matches(self, index: str) -> bool:
+        for requirement in self._requirements:  # noqa: SIM110 - all() takes twice as long
+            if not requirement(index):
+                return False
+        return True
+
+
+def _label_requirement(term: str) -> Requirement:
+    match = _LABEL_TERM.fullmatch(term)
+    if not match or not is_label_key(key := match["key"]):
+        raise bad_request(f"unable to parse requirement: {term!r}")
+    operator, start = match["sign"] or match["set"], f"\n{key}="
+    if not operator:
+        wanted = not match["absent"]
+        return lambda index: (start in index) == wanted
+    values = [value.strip() for value in (match["value"] or match["values"] or "").split(",")]
+    if match["absent"] or not all(map(is_label_value, values)):
+        raise bad_request(f"unable to parse requirement: {term!r}")
+    if operator not in ("<", ">"):
+        return _one_of(key, values, operator not in ("!=", "notin"))
+    if not values[0].isdecimal():
+        raise bad_request(f"unable to parse requirement: {term!r}: the value must be an integer")
+    bound = int(values[0])
+
+    def compare(index: str) -> bool:
+        value = index.partition(start)[2].partition("\n")[0]
+        return value.isdecimal() and (int(value) < bound if operator == "<" else int(value) > bound)
+
+    return compare
+
+
+def _field_requirement(kind: Kind, term: str) -> Requirement:
+    if not (match := _FIELD_TERM.fullmatch(term)):
+        raise bad_request(f"invalid field selector: {term!r}")
+    field, operator, value = match.groups()
+    if field not in ("metadata.name", "metadata.namespace", *kind.selectable) and not kind.always_empty:
+        raise bad_request(f"field label not supported: {field}")
+    return _one_of(_FIELD + field, [value], operator != "!=")
+
+
+def _one_of(key: str, values: list[str], wanted: bool) -> Requirement:
+    lines = [f"\n{key}={value}\n" for value in values]
+    if len(lines) == 1:
+        return lambda index: (lines[0] in index) == wanted
+    return lambda index: any(line in index for line in lines) == wanted

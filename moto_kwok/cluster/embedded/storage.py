@@ -1,0 +1,138 @@
+"""Encoded objects of one kind, in key order, with a bounded history of changes. Our etcd."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import json
+import threading
+from collections import deque
+from typing import NamedTuple
+
+from moto_kwok.cluster.embedded.failures import expired
+from moto_kwok.cluster.embedded.selectors import Selector
+from moto_kwok.cluster.protocol import Json
+
+HISTORY_CHANGES = 4096
+HISTORY_BYTES = 16 << 20
+
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+
+
+def encode(value: object) -> bytes:
+    return _encode(value).encode()
+
+
+class Entry(NamedTuple):
+    encoded: bytes  # a fifth of the size of the same object as dicts
+    selectable: str  # see selectors.index_of
+
+    def decode(self) -> Json:
+        body: Json = json.loads(self.encoded)
+        return body
+
+
+class Change(NamedTuple):
+    entry: Entry  # for a deletion, the last state, at the version of the deletion
+    selectable_before: str | None
+    deleted: bool
+
+
+class Slice(NamedTuple):
+    entries: list[Entry]
+    version: int
+    last_key: str | None  # None if nothing follows
+    remaining: int | None  # known only without a selector
+
+
+class Storage:
+    def __init__(self) -> None:
+        self.changed = threading.Condition(threading.RLock())  # also the lock; writers hold it
+        self.version = 1
+        self.closed = False
+        self._entries: dict[str, Entry] = {}
+        self._keys: list[str] = []
+        self._history: deque[Change] = deque()  # one for each version up to the present
+        self._history_bytes = 0
+
+    def get(self, key: str) -> Entry | None:
+        return self._entries.get(key)
+
+    def commit(self, key: str, entry: Entry, *, deleted: bool = False) -> None:
+        """`entry` must carry `version + 1`."""
+        before = self._entries.get(key)
+        if deleted:
+            del self._entries[key]
+            del self._keys[bisect.bisect_left(self._keys, key)]
+        else:
+            self._entries[key] = entry
+            if before is None:
+                bisect.insort(self._keys, key)
+        self.version += 1
+        self._history.append(Change(entry, before.selectable if before else None, deleted))
+        self._history_bytes += len(entry.encoded)
+        while len(self._history) > HISTORY_CHANGES or self._history_bytes > HISTORY_BYTES:
+            self._history_bytes -= len(self._history.popleft().entry.encoded)
+        self.changed.notify_all()
+
+    def select(self, selector: Selector, after_key: str = "", limit: int = 0) -> Slice:
+        with self.changed:
+            keys, found = self._keys, []
+            for position in range(bisect.bisect_right(keys, after_key), len(keys)):
+                entry = self._entries[keys[position]]
+                if selector.matches(entry.selectable):
+                    found.append(entry)
+                    if len(found) == limit and (remaining := len(keys) - position - 1):
+                        return Slice(
+                            found, self.version, keys[position], remaining if selector.selects_all else None
+                        )
+            return Slice(found, self.version, None, None)
+
+    def changes_after(self, version: int) -> list[Change]:
+        with self.changed:
+            count = self.version - version
+            if not 0 <= count <= len(self._history):
+                # A version from the future is from before a restart, and the remedy is the same.
+                raise expired(f"too old resource version: {version} ({self.version - len(self._history)})")
+            return list(itertools.islice(reversed(self._history), count))[::-1]
+
+    def close(self) -> None:
+        with self.changed:
+            self.closed = True
+            self.changed.notify_all()
+
+
+class Cursor:
+    """One watcher's place in the history. It buffers nothing, so a slow one costs nothing until it expires."""
+
+    def __init__(self, storage: Storage, selector: Selector, version: int) -> None:
+        self._storage = storage
+        self._selector = selector
+        self._closed = False
+        self.version = version
+
+    @property
+    def closed(self) -> bool:
+        return self._closed or self._storage.closed
+
+    def advance(self, timeout: float | None) -> list[tuple[str, Entry]]:
+        """Waits for any change, and returns the events, possibly none, that the selector makes of them."""
+        storage = self._storage
+        with storage.changed:
+            if self.version == storage.version and not self.closed:
+                storage.changed.wait(timeout)
+            changes = storage.changes_after(self.version)
+            self.version = storage.version
+        events = []
+        for entry, before, deleted in changes:
+            matched = before is not None and self._selector.matches(before)
+            if not deleted and self._selector.matches(entry.selectable):
+                events.append(("MODIFIED" if matched else "ADDED", entry))
+            elif matched:
+                events.append(("DELETED", entry))
+        return events
+
+    def close(self) -> None:
+        with self._storage.changed:
+            self._closed = True
+            self._storage.changed.notify_all()

@@ -1,0 +1,133 @@
+"""A kubeconfig of one context, with everything that it refers to held inline."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from moto_kwok.cluster.protocol import Json
+from moto_kwok.errors import ClusterError
+
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_FILE_KEYS = ("certificate-authority", "client-certificate", "client-key")
+
+
+@dataclass(frozen=True, repr=False)
+class Kubeconfig:
+    cluster: Json
+    user: Json
+    name: str = "moto-kwok"
+    namespace: str = "default"
+
+    @classmethod
+    def read(cls, path: str) -> Kubeconfig:
+        """The current context of that one file."""
+        file = Path(path).expanduser().absolute()
+        try:
+            return cls._from_document(yaml.safe_load(file.read_bytes()), file.parent)
+        except OSError as error:
+            what = "it" if error.filename == str(file) else error.filename
+            raise ClusterError(f"kubeconfig {path}: cannot read {what}: {error.strerror}") from None
+        except yaml.YAMLError as error:
+            # PyYAML's own message quotes the line, which may hold a secret.
+            mark = getattr(error, "problem_mark", None)
+            where = f" (line {mark.line + 1})" if mark else ""
+            raise ClusterError(f"kubeconfig {path}: not valid YAML{where}") from None
+        except ValueError as error:
+            raise ClusterError(f"kubeconfig {path}: {error}") from None
+
+    @classmethod
+    def of_this_pod(cls) -> Kubeconfig:
+        host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
+        if not host or not port:
+            raise ClusterError("in_cluster: not in a pod (KUBERNETES_SERVICE_HOST and _PORT are not set)")
+        cluster = {"server": server_url("https", host, port), "certificate-authority": "ca.crt"}
+        try:
+            return cls(_inlined(cluster, _SERVICE_ACCOUNT), {"tokenFile": str(_SERVICE_ACCOUNT / "token")})
+        except OSError as error:
+            raise ClusterError(f"in_cluster: cannot read {error.filename}: {error.strerror}") from None
+
+    @classmethod
+    def _from_document(cls, document: Any, directory: Path) -> Kubeconfig:
+        if not isinstance(document, dict) or not (name := document.get("current-context")):
+            raise ValueError("it names no current-context")
+        context = _named(document, "context", name)
+        cluster = _inlined(_named(document, "cluster", context.get("cluster")), directory)
+        user = _inlined(_named(document, "user", context["user"]), directory) if context.get("user") else {}
+        if not isinstance(cluster.get("server"), str):
+            raise ValueError(f"cluster {context['cluster']!r} has no server")
+        if user.get("tokenFile"):  # stays a path, as such tokens are rotated
+            user["tokenFile"] = str(directory / str(user["tokenFile"]))
+        if plugin := user.get("exec"):
+            if not isinstance(plugin, dict) or not isinstance(plugin.get("command"), str):
+                raise ValueError(f"the exec plugin of user {context['user']!r} has no command")
+            if os.sep in plugin["command"]:
+                user["exec"] = {**plugin, "command": str(directory / plugin["command"])}
+        return cls(cluster, user, str(name), context.get("namespace") or "default")
+
+    @property
+    def server(self) -> str:
+        return str(self.cluster["server"]).rstrip("/")
+
+    def as_document(self) -> Json:
+        context = {"cluster": self.name, "user": self.name, "namespace": self.namespace}
+        return {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": self.name,
+            "contexts": [{"name": self.name, "context": context}],
+            "clusters": [{"name": self.name, "cluster": self.cluster}],
+            "users": [{"name": self.name, "user": self.user}],
+        }
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        try:
+            write_private(Path(path).expanduser(), yaml.safe_dump(self.as_document()).encode())
+        except OSError as error:
+            raise ClusterError(f"cannot write the kubeconfig {path}: {error.strerror}") from None
+
+
+def server_url(scheme: str, host: str, port: int | str) -> str:
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Readers see the old file or the whole new one, and the mode is 0600 from the first byte."""
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+        os.replace(temporary, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        raise
+
+
+def _named(document: Json, kind: str, name: object) -> Json:
+    entries = document.get(f"{kind}s")
+    for entry in entries if isinstance(entries, list) else ():
+        if isinstance(entry, dict) and entry.get("name") == name and isinstance(entry.get(kind) or {}, dict):
+            return entry.get(kind) or {}
+    raise ValueError(f"it has no {kind} named {name!r}")
+
+
+def _inlined(section: Json, directory: Path) -> Json:
+    section = dict(section)
+    for key in _FILE_KEYS:
+        file = section.pop(key, None)
+        if data := section.get(f"{key}-data"):
+            try:
+                base64.b64decode(data)
+            except (TypeError, ValueError):
+                raise ValueError(f"{key}-data is not base64") from None
+        elif file:
+            section[f"{key}-data"] = base64.b64encode((directory / str(file)).read_bytes()).decode()
+    return section

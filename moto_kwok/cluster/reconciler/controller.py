@@ -1,0 +1,233 @@
+"""The reconciler's threads, and its face to the simulator."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from queue import SimpleQueue
+
+from moto_kwok.clock import real_seconds
+from moto_kwok.cluster.protocol import NODES, ApiError, Cluster, Json, Unreachable, list_all
+from moto_kwok.cluster.reconciler.follower import Follower
+from moto_kwok.cluster.reconciler.inventory import Inventory
+from moto_kwok.cluster.reconciler.lifecycle import Lifecycle
+from moto_kwok.cluster.reconciler.source import InstanceSource
+from moto_kwok.cluster.reconciler.work_queue import SURVEY, WorkQueue
+from moto_kwok.cluster.reconciler.writer import NodeWriter
+from moto_kwok.errors import ClusterError
+from moto_kwok.nodes.view import InstanceView
+from moto_kwok.settings import Settings
+
+log = logging.getLogger(__name__)
+
+BATCH = 200
+WORKERS = 16
+FULL_PASS_SECONDS = 1800.0
+# How long each caller waits while nothing at all gets done.
+SYNC_PATIENCE = 45.0
+FLUSH_PATIENCE = 10.0
+STOP_PATIENCE = 5.0
+
+
+@dataclass(frozen=True)
+class SyncStatus:
+    nodes: int
+    backlog: int  # instances waiting for a first try or a retry
+    errors: int  # since the start
+    last_error: str | None  # None once everything has been mended
+
+
+class Reconciler:
+    """Do not call `sync`, `flush` or `stop` while holding a lock that the source takes."""
+
+    def __init__(self, cluster: Cluster, source: InstanceSource, settings: Settings, owner: str) -> None:
+        self._cluster = cluster
+        self._source = source
+        self._queue = WorkQueue()
+        self._inventory = Inventory(owner)
+        self._follower = Follower(cluster, self._inventory, self._queue, self._note_outage)
+        self._lifecycle = Lifecycle(NodeWriter(cluster, self._inventory, source), self._inventory, settings)
+        self._jobs: SimpleQueue[tuple[str, InstanceView | None] | None] = SimpleQueue()
+        self._threads: list[threading.Thread] = []
+        self._lock = threading.Lock()
+        self._full_pass_at = 0.0
+        self._removing = False
+        self._errors = 0
+        self._in_outage = False
+        self._logged_causes: set[object] = set()
+
+    def start(self) -> None:
+        """Adopts, creates and reaps in the background. The source must be complete by now."""
+        with self._lock:
+            if self._threads or self._queue.closed:
+                return
+            self._queue.add([SURVEY])
+            targets: list[Callable[[], None]] = [self._dispatch]
+            targets += [] if self._cluster.in_process else [self._work] * WORKERS
+            for target in targets:
+                self._threads.append(threading.Thread(target=target, name="moto-kwok-node-sync", daemon=True))
+                self._threads[-1].start()
+
+    def mark(self, ids: Iterable[str]) -> None:
+        self._queue.add(ids)
+
+    def mark_all(self) -> None:
+        with self._lock:
+            self._full_pass_at = 0.0
+        self._queue.add([SURVEY])
+
+    def flush(self) -> None:
+        """Wait until what is marked has been tried."""
+        if self._threads:
+            self._wait(FLUSH_PATIENCE)
+
+    def sync(self) -> None:
+        """Settle now, reaper included, without waiting out any back-off."""
+        if self._queue.closed:
+            raise ClusterError("the Node sync has been stopped")
+        self.start()
+        self._settle(SYNC_PATIENCE)
+
+    def nodes(self) -> list[Json]:
+        return list_all(self._cluster, NODES, label_selector=self._inventory.selector)
+
+    def node_names(self) -> Mapping[str, str]:
+        return self._inventory.names()
+
+    def status(self) -> SyncStatus:
+        error = self._queue.current_error()
+        return SyncStatus(
+            len(self._inventory), self._queue.backlog(), self._errors, str(error) if error else None
+        )
+
+    def stop(self, remove_nodes: bool) -> None:
+        if remove_nodes and self._threads and not self._queue.closed:
+            self._removing = True
+            try:
+                self._wait_or_raise(STOP_PATIENCE)  # for creates under way, so that the survey sees them
+                self._settle(STOP_PATIENCE)
+            except ClusterError as error:
+                log.warning("Nodes labelled %s may be left behind: %s", self._inventory.selector, error)
+        self._queue.close()
+        for _ in self._threads:
+            self._jobs.put(None)
+        self._follower.stop()
+        # A thread that is stuck in a call ends when the cluster is closed.
+        deadline = real_seconds() + 1.0
+        for thread in self._threads:
+            thread.join(max(0.0, deadline - real_seconds()))
+
+    def _settle(self, patience: float) -> None:
+        self._queue.add([SURVEY])
+        self._queue.retry_now()
+        self._wait_or_raise(patience)
+        if (error := self._queue.current_error()) is not None:
+            raise ClusterError(str(error)) from error
+
+    def _wait_or_raise(self, patience: float) -> None:
+        if not self._wait(patience):
+            raise ClusterError(
+                f"the Node sync made no progress in {patience:g} s: {self._cluster.description}"
+            )
+
+    def _wait(self, patience: float) -> bool:
+        # A survey queues further work, which takes a second wait.
+        rounds = 2 if SURVEY in self._queue else 1
+        return all(self._queue.wait(patience) for _ in range(rounds))
+
+    def _dispatch(self) -> None:
+        while keys := self._queue.take(BATCH):
+            if instance_keys := [key for key in keys if key != SURVEY]:
+                self._hand_out(instance_keys)
+            if SURVEY in keys:
+                self._survey()
+
+    def _hand_out(self, keys: list[str]) -> None:
+        try:
+            views = {} if self._removing else self._source.views(keys)
+        except Exception as error:
+            if len(keys) == 1:
+                self._note_failure(keys[0], error)
+            else:  # single out the instance at fault
+                for key in keys:
+                    self._hand_out([key])
+            return
+        for key in keys:
+            if self._cluster.in_process:
+                self._reconcile(key, views.get(key))
+            else:
+                self._jobs.put((key, views.get(key)))
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            self._reconcile(*job)
+
+    def _reconcile(self, key: str, view: InstanceView | None) -> None:
+        if self._queue.paused or self._queue.closed:
+            self._queue.put_back(key)
+            return
+        try:
+            self._lifecycle.reconcile(key, None if self._removing else view)
+        except Exception as error:
+            self._note_failure(key, error)
+        else:
+            self._queue.succeeded(key)
+
+    def _survey(self) -> None:
+        """Queues each instance without a Node and each Node without an instance; in a full pass, all."""
+        try:
+            self._follower.refresh(distrust_watch=self._queue.paused)
+            with self._lock:
+                if full_pass := self._full_pass_at <= real_seconds():
+                    self._full_pass_at = real_seconds() + FULL_PASS_SECONDS
+                next_full_pass = self._full_pass_at
+            keys = self._lifecycle.tracked_keys()
+            live = () if self._removing else self._source.live_ids()
+            self._queue.add(keys.union(live) if full_pass else keys.symmetric_difference(live))
+        except Exception as error:
+            self._queue.failed(SURVEY, self._note_outage(error))
+            return
+        with self._lock:
+            recovered, self._in_outage = self._in_outage, False
+        if recovered:
+            log.info("Node sync resumed")
+        self._queue.resume()
+        self._queue.succeeded(SURVEY)
+        self._queue.add_at(SURVEY, next_full_pass)
+
+    def _note_outage(self, cause: Exception) -> ClusterError:
+        error = ClusterError(_describe(cause))
+        with self._lock:
+            self._errors += 1
+            is_news, self._in_outage = not self._in_outage, True
+        if is_news and not self._queue.closed:
+            log.warning("Node sync paused, and will keep trying: %s", error, exc_info=_if_unexpected(cause))
+        self._queue.pause(error)
+        return error
+
+    def _note_failure(self, key: str, cause: Exception) -> None:
+        status = cause.status if isinstance(cause, ApiError) else None
+        if isinstance(cause, Unreachable) or status in (401, 502, 503):
+            self._queue.failed(key, self._note_outage(cause))
+            return
+        error = ClusterError(f"{key}: {_describe(cause)}")
+        with self._lock:
+            self._errors += 1
+            if self._queue.current_error() is None:
+                self._logged_causes.clear()
+            # One missing permission fails every instance alike.
+            is_news = (type(cause), status) not in self._logged_causes
+            self._logged_causes.add((type(cause), status))
+            level = logging.WARNING if is_news and not self._queue.closed else logging.DEBUG
+            log.log(level, "Node sync failed, and will retry: %s", error, exc_info=_if_unexpected(cause))
+            self._queue.failed(key, error)
+
+
+def _describe(cause: Exception) -> str:
+    return str(cause) if isinstance(cause, ClusterError) else repr(cause)
+
+
+def _if_unexpected(cause: Exception) -> Exception | None:
+    return None if isinstance(cause, ClusterError) else cause

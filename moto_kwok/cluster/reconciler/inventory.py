@@ -1,0 +1,100 @@
+"""The little that we remember of each of our owner's Nodes."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from moto_kwok.cluster.protocol import Json
+from moto_kwok.cluster.reconciler import edits
+from moto_kwok.nodes.manifest import OWNER_LABEL
+
+_REMEMBERED_DELETIONS = 2048
+
+
+@dataclass(slots=True)
+class KnownNode:
+    key: str  # its instance's id, or a stand-in if it names none
+    name: str
+    uid: str
+    provider_id: str
+    version: str = ""
+    taint_keys: tuple[str, ...] = ()
+    stopped: bool = False
+    leaving: bool = False  # deleted, though a finalizer may still hold it
+
+
+class Inventory:
+    """Fed by the watch, by lists and by the answers to our own calls, which may overtake one another."""
+
+    def __init__(self, owner: str) -> None:
+        self.owner = owner
+        self.selector = f"{OWNER_LABEL}={owner}"
+        self._lock = threading.Lock()
+        self._by_uid: dict[str, KnownNode] = {}
+        self._by_key: dict[str, tuple[KnownNode, ...]] = {}
+        self._deleted: OrderedDict[str, None] = OrderedDict()  # so that a late answer revives nothing
+
+    def owns(self, node: Json) -> bool:
+        return bool((node["metadata"].get("labels") or {}).get(OWNER_LABEL) == self.owner)
+
+    def observe(self, node: Json, *, newly_added: bool = False) -> KnownNode:
+        """`newly_added` is the watch's word, which outranks an earlier deletion: the label came back."""
+        metadata = node["metadata"]
+        uid, name = metadata["uid"], metadata["name"]
+        provider_id = (node.get("spec") or {}).get("providerID") or ""
+        with self._lock:
+            if newly_added:
+                self._deleted.pop(uid, None)
+            known = self._by_uid.get(uid)
+            if known is None or known.provider_id != provider_id:
+                self._remove(uid)
+                instance_id = provider_id.rpartition("/")[2]
+                key = instance_id if instance_id.startswith("i-") else f"node/{name}"
+                known = KnownNode(key, name, uid, provider_id)
+                if uid not in self._deleted:
+                    self._by_uid[uid] = known
+                    self._by_key[key] = (*self._by_key.get(key, ()), known)
+            known.version = metadata["resourceVersion"]
+            known.taint_keys = tuple(taint["key"] for taint in edits.taints_of(node))
+            known.stopped = edits.is_stopped(node)
+            known.leaving = known.leaving or bool(metadata.get("deletionTimestamp"))
+            return known
+
+    def forget(self, uid: str) -> KnownNode | None:
+        with self._lock:
+            self._deleted[uid] = None
+            if len(self._deleted) > _REMEMBERED_DELETIONS:
+                self._deleted.popitem(last=False)
+            return self._remove(uid)
+
+    def with_uid(self, uid: str) -> KnownNode | None:
+        return self._by_uid.get(uid)
+
+    def nodes_of(self, key: str) -> tuple[KnownNode, ...]:
+        """In the order in which we learnt of them."""
+        return self._by_key.get(key, ())
+
+    def uids(self) -> set[str]:
+        with self._lock:
+            return set(self._by_uid)
+
+    def all_keys(self) -> set[str]:
+        with self._lock:
+            return set(self._by_key)
+
+    def names(self) -> dict[str, str]:
+        with self._lock:
+            return {key: nodes[0].name for key, nodes in self._by_key.items() if key.startswith("i-")}
+
+    def __len__(self) -> int:
+        return len(self._by_uid)
+
+    def _remove(self, uid: str) -> KnownNode | None:
+        if (known := self._by_uid.pop(uid, None)) is not None:
+            if others := tuple(node for node in self._by_key[known.key] if node is not known):
+                self._by_key[known.key] = others
+            else:
+                del self._by_key[known.key]
+        return known

@@ -1,0 +1,132 @@
+"""Plays kubelet and cloud controller for one instance at a time. Every step is safe to repeat."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from moto_kwok.cluster.protocol import Json
+from moto_kwok.cluster.reconciler import edits
+from moto_kwok.cluster.reconciler.inventory import Inventory, KnownNode
+from moto_kwok.cluster.reconciler.writer import NodeWriter
+from moto_kwok.nodes.manifest import build_node
+from moto_kwok.nodes.view import InstanceView, Phase
+from moto_kwok.settings import Settings
+
+
+@dataclass(slots=True)
+class _Kubelet:
+    """What has been done for an instance."""
+
+    boot: int | None = None  # the last one that registered
+    manifest: Json | None = None  # kept between the attempts of one registration
+    stopped: bool = False
+    owes_not_ready_lift: bool = False
+    owes_startup_lift: bool = False
+
+
+class Lifecycle:
+    """Threads may reconcile different keys at once, but never the same one."""
+
+    def __init__(self, writer: NodeWriter, inventory: Inventory, settings: Settings) -> None:
+        self._writer = writer
+        self._inventory = inventory
+        self._settings = settings
+        self._kubelets: dict[str, _Kubelet] = {}
+
+    def tracked_keys(self) -> set[str]:
+        return self._inventory.all_keys().union(self._kubelets.copy())
+
+    def reconcile(self, key: str, view: InstanceView | None) -> None:
+        if view is None:
+            self._kubelets.pop(key, None)
+            for orphan in self._inventory.nodes_of(key):
+                self._writer.delete(orphan)
+            return
+        kubelet = self._kubelets.setdefault(key, _Kubelet())
+        known = self._only_node(view)
+        if view.phase is Phase.RUNNING:
+            self._run(view, kubelet, known)
+        elif view.phase is Phase.STOPPED and known and not kubelet.stopped:
+            # kwok first, or it would make the Node Ready again.
+            node = self._writer.edit(self._writer.fetch(known), edits.take_from_kwok)
+            self._writer.edit(node, edits.report_not_ready, status=True)
+            kubelet.stopped = True
+
+    def _only_node(self, view: InstanceView) -> KnownNode | None:
+        """Deletes all but one of the Nodes that claim the instance."""
+        claimants = self._inventory.nodes_of(view.instance_id)
+        matching = [known for known in claimants if known.provider_id == view.provider_id]
+        if len(matching) > 1:  # be sure that the one to keep exists
+            matching = [known for known in matching if self._writer.fetch(known)]
+        kept = min(matching, key=lambda known: known.leaving, default=None)
+        for known in claimants:
+            if known is not kept and self._inventory.with_uid(known.uid):
+                self._writer.delete(known)
+        return kept
+
+    def _run(self, view: InstanceView, kubelet: _Kubelet, known: KnownNode | None) -> None:
+        node = None
+        first_sight = kubelet.boot is None and kubelet.manifest is None and not kubelet.stopped
+        if first_sight and known and not known.leaving and not known.stopped:
+            self._adopt(view, kubelet, known)
+        elif kubelet.boot != view.boot or kubelet.stopped:
+            node = self._writer.fetch(known) if known else None
+            if node and node["metadata"].get("deletionTimestamp"):
+                return  # its going queues the instance again
+            node = self._register(view, kubelet, node)
+
+        lifts_startup = kubelet.owes_startup_lift and view.startup_finished
+        if not (lifts_startup or kubelet.owes_not_ready_lift):
+            return
+
+        def should_lift(key: str) -> bool:
+            return (kubelet.owes_not_ready_lift and key == edits.NOT_READY_TAINT) or (
+                lifts_startup and self._is_startup_taint(key)
+            )
+
+        if node is None and known:
+            node = self._writer.fetch(known)
+        node = self._writer.edit(node, lambda node: edits.lift_taints(node, should_lift))
+        kubelet.owes_not_ready_lift = False
+        if lifts_startup:
+            # Karpenter may copy its startup taints onto the Node when it registers it.
+            keys = [taint["key"] for taint in edits.taints_of(node or {})]
+            kubelet.owes_startup_lift = edits.UNREGISTERED_TAINT in keys
+
+    def _adopt(self, view: InstanceView, kubelet: _Kubelet, known: KnownNode) -> None:
+        """Makes no call, so that a restart beside many Nodes costs one list."""
+        kubelet.boot = view.boot
+        keys = known.taint_keys
+        kubelet.owes_not_ready_lift = self._settings.lift_not_ready_taint and edits.NOT_READY_TAINT in keys
+        kubelet.owes_startup_lift = bool(self._settings.startup_taints) and (
+            not view.startup_finished
+            or any(key == edits.UNREGISTERED_TAINT or self._is_startup_taint(key) for key in keys)
+        )
+
+    def _register(self, view: InstanceView, kubelet: _Kubelet, node: Json | None) -> Json | None:
+        settings = self._settings
+        if node is not None and edits.is_stopped(node):
+            manifest = self._manifest(view, kubelet)
+            # The annotation goes last: while it stays, a retry or a restart knows to come here again.
+            node = self._writer.edit(node, lambda node: edits.report_ready(node, manifest), status=True)
+            node = self._writer.edit(node, edits.return_to_kwok)
+        if node is None and kubelet.boot != view.boot:
+            kubelet.owes_startup_lift = bool(settings.startup_taints)
+            lifts_at_once = settings.lift_not_ready_taint or (
+                kubelet.owes_startup_lift and view.startup_finished
+            )
+            node = self._writer.create(view, self._manifest(view, kubelet), read_back=lifts_at_once)
+        elif kubelet.boot is None:
+            kubelet.owes_startup_lift = bool(settings.startup_taints)
+        kubelet.boot, kubelet.manifest, kubelet.stopped = view.boot, None, False
+        kubelet.owes_not_ready_lift = settings.lift_not_ready_taint
+        return node
+
+    def _manifest(self, view: InstanceView, kubelet: _Kubelet) -> Json:
+        if kubelet.manifest is None:
+            kubelet.manifest = build_node(view, self._settings, self._inventory.owner)
+        return kubelet.manifest
+
+    def _is_startup_taint(self, key: str) -> bool:
+        return any(fnmatchcase(key, pattern) for pattern in self._settings.startup_taints)

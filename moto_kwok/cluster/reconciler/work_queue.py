@@ -1,0 +1,183 @@
+"""Keys that need work. Each is queued at most once, and is with at most one worker at a time."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from moto_kwok.clock import real_seconds
+from moto_kwok.errors import ClusterError
+
+SURVEY = "*"  # the key of the job that compares the whole cluster with the instances
+
+_FIRST_RETRY_SECONDS = 0.1
+_LONGEST_RETRY_SECONDS = 30.0
+_LONGEST_SURVEY_RETRY_SECONDS = 3.0
+
+
+class _Failure(NamedTuple):
+    error: ClusterError
+    delay: float
+
+
+class WorkQueue:
+    """While paused, which is how it starts, it hands out only SURVEY."""
+
+    def __init__(self) -> None:
+        lock = threading.Lock()
+        self._work = threading.Condition(lock)
+        self._progress = threading.Condition(lock)
+        # Values are tickets, which rise, so that a waiter can ignore what was queued after it came.
+        self._queued: OrderedDict[str, int] = OrderedDict()
+        self._active: dict[str, int] = {}
+        self._tickets = itertools.count()
+        self._awaited: list[int] = []
+        self._failures: dict[str, _Failure] = {}
+        self._due: dict[str, float] = {}
+        self._timers: list[tuple[float, str]] = []
+        self._progressed_at = 0.0
+        self.paused = True
+        self.closed = False
+
+    def add(self, keys: Iterable[str]) -> None:
+        with self._work:
+            self._add(keys)
+
+    def add_at(self, key: str, moment: float) -> None:
+        with self._work:
+            self._add_at(key, moment)
+
+    def retry_now(self) -> None:
+        with self._work:
+            self._add(self._failures)
+
+    def take(self, limit: int) -> list[str]:
+        """Blocks for the next batch; empty once closed. Hands out more when half a batch is left."""
+        with self._work:
+            while not self.closed:
+                timeout = self._fire_timers()
+                candidates = [SURVEY] if self.paused else self._queued
+                ready = (key for key in candidates if key in self._queued and key not in self._active)
+                if len(self._active) <= limit // 2 and (batch := list(itertools.islice(ready, limit))):
+                    for key in batch:
+                        self._active[key] = self._queued.pop(key)
+                    return batch
+                self._work.wait(timeout)
+            return []
+
+    def succeeded(self, key: str) -> None:
+        with self._work:
+            if self._failures.pop(key, None):
+                self._due.pop(key, None)
+            self._release(key)
+
+    def failed(self, key: str, error: ClusterError) -> None:
+        with self._work:
+            earlier = self._failures.pop(key, None)
+            longest = _LONGEST_SURVEY_RETRY_SECONDS if key == SURVEY else _LONGEST_RETRY_SECONDS
+            delay = min(2 * earlier.delay, longest) if earlier else _FIRST_RETRY_SECONDS
+            self._failures[key] = _Failure(error, delay)
+            self._add_at(key, real_seconds() + delay)
+            self._release(key)
+
+    def put_back(self, key: str) -> None:
+        with self._work:
+            self._queued[key] = self._active[key]
+            self._queued.move_to_end(key, last=False)
+            self._release(key)
+
+    def pause(self, error: ClusterError) -> None:
+        """Hold everything until a survey succeeds."""
+        with self._work:
+            self.paused = True
+            if SURVEY not in self._failures:
+                self._failures[SURVEY] = _Failure(error, _FIRST_RETRY_SECONDS)
+                self._add_at(SURVEY, real_seconds() + _FIRST_RETRY_SECONDS)
+            self._progress.notify_all()
+
+    def resume(self) -> None:
+        with self._work:
+            self.paused = False
+
+    def note_progress(self) -> None:
+        self._progressed_at = real_seconds()
+
+    def wait(self, patience: float) -> bool:
+        """Until all that is queued now has been tried or is held. False after `patience` without progress."""
+        with self._work:
+            ticket, began = next(self._tickets), real_seconds()
+            self._awaited.append(ticket)
+            try:
+                while not self.closed and self._holds_work_before(ticket):
+                    if (left := max(began, self._progressed_at) + patience - real_seconds()) <= 0:
+                        return False
+                    self._progress.wait(left)
+                return True
+            finally:
+                self._awaited.remove(ticket)
+
+    def close(self) -> None:
+        with self._work:
+            self.closed = True
+            self._work.notify_all()
+            self._progress.notify_all()
+
+    def __contains__(self, key: str) -> bool:
+        with self._work:
+            return key in self._queued or key in self._active
+
+    def backlog(self) -> int:
+        with self._work:
+            others = (self._active.keys() | self._failures.keys()) - {SURVEY}
+            return (
+                len(self._queued) - (SURVEY in self._queued) + sum(key not in self._queued for key in others)
+            )
+
+    def current_error(self) -> ClusterError | None:
+        """What holds up everything, else the latest failure that no retry has mended."""
+        with self._work:
+            failure = self._failures.get(SURVEY) or next(reversed(self._failures.values()), None)
+            return failure.error if failure else None
+
+    def _add(self, keys: Iterable[str]) -> None:
+        ticket = next(self._tickets)
+        for key in keys:
+            self._queued.setdefault(key, ticket)
+        self._work.notify()
+
+    def _add_at(self, key: str, moment: float) -> None:
+        self._due[key] = moment
+        heapq.heappush(self._timers, (moment, key))
+        if len(self._timers) > 2 * len(self._due) + 64:
+            self._timers = sorted((due, key) for key, due in self._due.items())
+        self._work.notify()
+
+    def _fire_timers(self) -> float | None:
+        """Queues what is due, and returns the time until the next."""
+        while self._timers:
+            moment, key = self._timers[0]
+            if (left := moment - real_seconds()) > 0:
+                return left
+            heapq.heappop(self._timers)
+            if self._due.get(key) == moment:
+                del self._due[key]
+                self._add([key])
+        return None
+
+    def _release(self, key: str) -> None:
+        del self._active[key]
+        self.note_progress()
+        if self._queued:
+            self._work.notify()
+        if self._awaited and not self._holds_work_before(self._awaited[0]):
+            self._progress.notify_all()
+
+    def _holds_work_before(self, ticket: int) -> bool:
+        if self.paused:
+            return min(self._queued.get(SURVEY, ticket), self._active.get(SURVEY, ticket)) < ticket
+        oldest_queued = next(iter(self._queued.values()), ticket)
+        return oldest_queued < ticket or any(held < ticket for held in self._active.values())

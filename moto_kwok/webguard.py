@@ -1,0 +1,65 @@
+"""Decides who may use the control routes and the embedded Kubernetes API."""
+
+from __future__ import annotations
+
+import hmac
+import ipaddress
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a host name or address, without a port, can only mean this machine. Asks no resolver."""
+    host = host.strip("[]").lower()
+    if host in ("localhost", "localhost."):
+        return True
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+class Guard:
+    def __init__(self, token: str | None) -> None:
+        self._token = token.encode() if token else None
+
+    def refusal(self, environ: Mapping[str, Any]) -> tuple[int, str] | None:
+        """The HTTP status and reason with which to refuse a WSGI request, or None to serve it."""
+        if _from_another_origin(environ) and not _opens_a_page(environ):
+            return 403, "requests from a web page of another origin are refused"
+        if self._token is not None:
+            scheme, _, offered = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
+            # WSGI decodes headers as Latin-1, so this gives back the bytes that were sent.
+            matches = hmac.compare_digest(offered.strip().encode("latin-1", "replace"), self._token)
+            if scheme.lower() != "bearer" or not matches:
+                return 401, "this server needs its token, as `Authorization: Bearer <token>`"
+        elif "HTTP_HOST" in environ and not _names_loopback(environ["HTTP_HOST"]):
+            # After DNS rebinding a hostile page is same-origin, and only its Host gives it away.
+            return 403, "without a token, only requests addressed to localhost are served"
+        return None
+
+
+def _names_loopback(host_header: str) -> bool:
+    try:
+        return is_loopback(urlsplit(f"//{host_header}").hostname or "")
+    except ValueError:
+        return False
+
+
+def _from_another_origin(environ: Mapping[str, Any]) -> bool:
+    if environ.get("HTTP_SEC_FETCH_SITE", "none") not in ("none", "same-origin"):
+        return True
+    origin: str | None = environ.get("HTTP_ORIGIN")
+    # The scheme is left out: behind a proxy that ends TLS, ours is not the browser's.
+    return origin is not None and origin.partition("://")[2].lower() != environ.get("HTTP_HOST", "?").lower()
+
+
+def _opens_a_page(environ: Mapping[str, Any]) -> bool:
+    """A followed link. The page that held the link cannot read the answer."""
+    return (
+        environ.get("REQUEST_METHOD") == "GET"
+        and environ.get("HTTP_SEC_FETCH_MODE") == "navigate"
+        and environ.get("HTTP_SEC_FETCH_DEST") == "document"
+    )
