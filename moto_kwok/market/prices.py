@@ -17,7 +17,8 @@ _LEAST_DISCOUNT, _GREATEST_DISCOUNT = 0.5, 0.8
 _PER_VCPU = 0.033
 _PER_GIB = 0.00375
 _PER_STORAGE_GB = 0.0001
-_PER_ACCELERATOR_GIB = 0.04
+_PER_GPU_GIB = 0.04
+_PER_OTHER_ACCELERATOR = 1.0
 _PER_BURSTABLE_GIB = 0.0104
 _RISE_PER_GENERATION = 1.09
 
@@ -67,12 +68,10 @@ def _estimate(t: InstanceType) -> float:
         return rate * memory_gib
     if attributes.burstable:
         return _PER_BURSTABLE_GIB * memory_gib
-    return (
-        _PER_VCPU * t.vcpus
-        + _PER_GIB * memory_gib
-        + _PER_STORAGE_GB * attributes.storage_gb
-        + _PER_ACCELERATOR_GIB * attributes.accelerator_memory_mib / 1024
-    )
+    host = _PER_VCPU * t.vcpus + _PER_GIB * memory_gib + _PER_STORAGE_GB * attributes.storage_gb
+    if any(accelerator.kind == "gpu" for accelerator in attributes.accelerators):
+        return host + _PER_GPU_GIB * attributes.accelerator_memory_mib / 1024
+    return host + _PER_OTHER_ACCELERATOR * sum(accelerator.count for accelerator in attributes.accelerators)
 
 
 def _rate_from_predecessor(family: str) -> float | None:

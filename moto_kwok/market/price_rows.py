@@ -1,0 +1,263 @@
+"""The rows of a price file, however its author, spreadsheet or shell spelled them."""
+
+from __future__ import annotations
+
+import csv
+import datetime as dt
+import difflib
+import io
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from moto_kwok.errors import SettingsError
+from moto_kwok.settings.values import suggest
+
+# Each column, and its other names once all but their letters and digits are gone.
+_COLUMNS = {
+    "instance_type": "instance type instancename apiname ec2instancetype",
+    "price": "usd cost rate hourly pricehourly hourlyprice hourlycost hourlyrate priceperunit",
+    "on_demand_price": "ondemand ondemandcost linuxondemandcost",
+    "spot_price": "spot spotcost linuxspotcost",
+    "region": "regioncode regionname awsregion",
+    "zone": "az availabilityzone zonename",
+    "capacity_type": "capacity market markettype lifecycle purchaseoption",
+    "product": "productdescription os operatingsystem platform",
+    "timestamp": "",
+}
+_COLUMN_OF = {
+    spelling: column
+    for column, others in _COLUMNS.items()
+    for spelling in (column.replace("_", ""), *others.split())
+}
+_UNITS = re.compile(r"usd|(?:per)?(?:hour|hr)$")
+_PRICE_COLUMNS = {"price": "", "on_demand_price": "on-demand", "spot_price": "spot"}
+_CAPACITY_TYPES = {"ondemand": "on-demand", "od": "on-demand", "spot": "spot"}
+_EVERYWHERE = ("", "*", "all", "any", "-")
+_NO_PRICE = ("", "-", "na", "n/a", "null", "unavailable")
+_OTHER_PRODUCTS = re.compile(r"windows|suse|red hat|rhel|ubuntu pro|sql|mac")
+_MOST_LINES_ABOVE_HEADER = 20
+_CURRENCY = re.compile(r"us\$|\$|usd|/ ?h(?:ou)?r?\b|per hour|hourly|\s")
+_DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2014\u2212"), "-")
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
+
+
+@dataclass(frozen=True)
+class PriceRow:
+    line: int
+    instance_type: str
+    region: str
+    zone: str
+    capacity_type: str
+    price: float
+    time: float | None  # a row of a price history has one
+
+
+_Record = tuple[int, Mapping[str, str]]  # its line, and its cleaned cells by column
+
+
+def read_rows(path: str, text: str) -> list[PriceRow]:
+    is_json = text.lstrip().startswith(("{", "["))
+    records = list(_json_records(path, text) if is_json else _csv_records(path, text))
+    decimal_mark = _decimal_mark(records)
+    rows: list[PriceRow] = []
+    for line, cells in records:
+        try:
+            rows += _rows(line, cells, decimal_mark)
+        except ValueError as error:
+            raise SettingsError(f"{path}, line {line}: {error}") from None
+    return rows
+
+
+def _rows(line: int, cells: Mapping[str, str], decimal_mark: str | None) -> Iterator[PriceRow]:
+    product = cells.get("product", "")
+    if _OTHER_PRODUCTS.search(product):
+        return
+    if product and not product.startswith("linux"):
+        raise ValueError(f"unknown product {product[:100]!r}; did you mean 'Linux/UNIX'?")
+    if not cells.get("instance_type"):
+        raise ValueError("no instance type")
+    given = [column for column in _PRICE_COLUMNS if column in cells]
+    if not given:
+        raise ValueError("no price")
+    region, zone = ("" if cells.get(key, "") in _EVERYWHERE else cells[key] for key in ("region", "zone"))
+    time = _time(cells["timestamp"]) if cells.get("timestamp") else None
+    for column in given:
+        if len(given) > 1 and cells[column] in _NO_PRICE:
+            continue  # the type is sold in only one of the markets
+        capacity_type = _PRICE_COLUMNS[column] or _capacity_type(cells.get("capacity_type", ""))
+        price = _price(cells[column], decimal_mark)
+        yield PriceRow(line, cells["instance_type"], region, zone, capacity_type, price, time)
+
+
+def _capacity_type(text: str) -> str:
+    if not text:
+        return "on-demand"
+    if found := _CAPACITY_TYPES.get(re.sub(r"[-_ ]", "", text)):
+        return found
+    raise ValueError(f"unknown capacity type {text[:100]!r}{suggest(text[:100], ('on-demand', 'spot'))}")
+
+
+def _price(text: str, decimal_mark: str | None) -> float:
+    digits = _CURRENCY.sub("", text)
+    if _may_group_thousands(digits) and decimal_mark != ",":
+        if decimal_mark is None:
+            point, plain = digits.replace(",", "."), digits.replace(",", "")
+            raise ValueError(f"the price {text!r} is ambiguous; write {point} or {plain}")
+        digits = digits.replace(",", "")
+    elif "," in digits and "." in digits:
+        digits = digits.replace("," if digits.rfind(",") < digits.rfind(".") else ".", "")
+    try:
+        price = float(digits.replace(",", "."))
+    except ValueError:
+        price = math.nan
+    if not 0 <= price < math.inf or "_" in digits:
+        raise ValueError(f"expected a price in US dollars an hour, such as 0.096, not {text[:100]!r}")
+    return price
+
+
+def _may_group_thousands(digits: str) -> bool:
+    return re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", digits) is not None
+
+
+def _decimal_mark(records: list[_Record]) -> str | None:
+    """The mark that all the file's unambiguous prices use. It settles one such as 1,536."""
+    prices = (_CURRENCY.sub("", cells.get(column, "")) for _, cells in records for column in _PRICE_COLUMNS)
+    marks = {re.sub(r"[^.,]", "", price)[-1:] for price in prices if not _may_group_thousands(price)} - {""}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _time(text: str) -> float:
+    if re.fullmatch(r"[0-9]{9,11}(\.[0-9]+)?", text):  # version 1 of the AWS CLI can print epoch seconds
+        return float(text)
+    spelled = re.sub(r" ?(?:z|utc)$", "+00:00", re.sub(r"\.[0-9]+", "", text)).upper()
+    try:
+        moment = dt.datetime.fromisoformat(re.sub(r"(?<=:\d\d)([-+]\d\d)(\d\d)$", r"\1:\2", spelled))
+    except ValueError:
+        raise ValueError(f"expected a time such as 2026-07-20T12:00:00Z, not {text[:100]!r}") from None
+    return moment.replace(tzinfo=moment.tzinfo or dt.timezone.utc).timestamp()
+
+
+def _clean(cell: str) -> str:
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell).translate(_DASHES | _INVISIBLE)
+    return cell.strip().lower()
+
+
+def _column(name: str) -> str | None:
+    squeezed = re.sub(r"[^a-z0-9]", "", _clean(name))
+    if squeezed in _COLUMN_OF:
+        return _COLUMN_OF[squeezed]
+    unitless = _UNITS.sub("", squeezed)
+    return "price" if squeezed and not unitless else _COLUMN_OF.get(unitless)
+
+
+def _json_records(path: str, text: str) -> Iterator[_Record]:
+    entries = []
+
+    def collect(entry: dict[str, Any]) -> dict[str, Any]:
+        entries.append(entry)
+        return entry
+
+    # Pages saved one after another are several documents.
+    decoder = json.JSONDecoder(object_hook=collect, parse_float=str, parse_int=str)
+    position = 0
+    try:
+        while start := re.compile(r"\S").search(text, position):
+            position = decoder.raw_decode(text, start.start())[1]
+    except json.JSONDecodeError as error:
+        raise SettingsError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
+    except RecursionError:
+        raise SettingsError(f"{path}: nested too deeply") from None
+
+    for line, entry in zip(_object_lines(text), entries, strict=True):
+        cells = {_column(key): _clean(value) for key, value in entry.items() if isinstance(value, str)}
+        record = {column: cell for column, cell in cells.items() if column}
+        if "instance_type" in record or not record.keys().isdisjoint(_PRICE_COLUMNS):
+            yield line, record
+
+
+def _object_lines(text: str) -> Iterator[int]:
+    """The line on which each object of valid JSON opens, in the order in which they close."""
+    line = 1
+    opened = []
+    for token in re.findall(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\n]', text):
+        if token == "\n":
+            line += 1
+        elif token == "{":
+            opened.append(line)
+        elif token == "}":
+            yield opened.pop()
+
+
+def _csv_records(path: str, text: str) -> Iterator[_Record]:
+    lines = text.split("\n")
+    header_index, delimiter, names = _find_header(path, lines)
+    columns = _columns(f"{path}, line {header_index + 1}", names)
+    body = csv.reader(
+        io.StringIO("\n".join(lines[header_index + 1 :])), delimiter=delimiter, skipinitialspace=True
+    )
+    try:
+        for row in body:
+            line = header_index + 1 + body.line_num
+            cells = [_clean(cell) for cell in row]
+            if not any(cells) or cells[0].startswith("#") or cells == [_clean(name) for name in names]:
+                continue
+            if any(cells[len(columns) :]):
+                hint = "; put quotes around a price with a decimal comma" if delimiter == "," else ""
+                raise SettingsError(f"{path}, line {line}: more cells than the header has columns{hint}")
+            cells += [""] * (len(columns) - len(cells))
+            yield line, {column: cell for column, cell in zip(columns, cells, strict=False) if column}
+    except csv.Error as error:
+        raise SettingsError(
+            f"{path}, line {header_index + 1 + body.line_num}: not valid CSV: {error}"
+        ) from None
+
+
+def _find_header(path: str, lines: list[str]) -> tuple[int, str, list[str]]:
+    """The line, below any titles, and the delimiter that give the most known columns."""
+    candidates = [
+        (
+            index,
+            delimiter,
+            next(csv.reader([line[:10_000].replace("\0", "")], delimiter=delimiter, skipinitialspace=True)),
+        )
+        for index, line in enumerate(lines[:_MOST_LINES_ABOVE_HEADER])
+        for delimiter in ",;\t|"
+        if line.strip()
+    ]
+    best = max(candidates, key=lambda found: len({_column(name) for name in found[2]} - {None}), default=None)
+    if best is None or not any(map(_column, best[2])):
+        line = f", line {best[0] + 1}" if best else ""
+        raise SettingsError(f"{path}{line}: expected a header such as instance_type,price")
+    return best
+
+
+def _columns(place: str, names: list[str]) -> list[str | None]:
+    columns = [_column(name) for name in names]
+    lacking = [] if "instance_type" in columns else ["instance_type"]
+    if not any(column in _PRICE_COLUMNS for column in columns):
+        lacking += _PRICE_COLUMNS
+    # Other columns are ignored, but a misspelt `zone` would put a zone's price everywhere.
+    expected = [
+        *lacking,
+        *(column for column in ("region", "zone", "capacity_type") if column not in columns),
+    ]
+    for name, column in zip(names, columns, strict=True):
+        if column and columns.count(column) > 1:
+            raise SettingsError(f"{place}: more than one column gives the {column}")
+        if not column and (nearest := _nearest_column(_clean(name)[:100], expected)):
+            raise SettingsError(f"{place}: unknown column {name.strip()[:100]!r}; did you mean {nearest!r}?")
+    if lacking:
+        raise SettingsError(f"{place}: no column named {lacking[0]!r}")
+    return columns
+
+
+def _nearest_column(name: str, among: list[str]) -> str | None:
+    spellings = [spelling for spelling, column in _COLUMN_OF.items() if column in among]
+    nearest = difflib.get_close_matches(re.sub(r"[^a-z0-9]", "", name), spellings, n=1, cutoff=0.75)
+    return _COLUMN_OF[nearest[0]] if nearest else None

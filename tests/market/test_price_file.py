@@ -1,0 +1,179 @@
+import json
+
+import pytest
+
+from moto_kwok.errors import SettingsError
+from moto_kwok.market.price_file import read_price_file
+
+TYPES = ["m5.large", "c5.large", "p5.48xlarge"]
+ZONES = ["us-east-1a", "us-east-1b", "us-west-2-lax-1a", "us-gov-west-1a", "eu-west-1a"]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        path = tmp_path / "prices"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_price_file(path, TYPES, ZONES)
+
+    return read
+
+
+def history(*rows):
+    keys = ("InstanceType", "AvailabilityZone", "SpotPrice", "Timestamp", "ProductDescription")
+    entries = [dict(zip(keys, (*row, "Linux/UNIX"), strict=False)) for row in rows]
+    return json.dumps({"SpotPriceHistory": entries, "NextToken": ""}, indent=4)
+
+
+def test_the_narrowest_row_wins(read):
+    prices = read(
+        "instance_type,region,zone,capacity_type,price\n"
+        "m5.large,,us-east-1a,,3\n"
+        "m5.large,us-east-1,,on-demand,2\n"
+        "m5.large,*,,,1\n"
+        "m5.large,us-west-2,us-west-2-lax-1a,spot,0\n"
+        "m5.large,us-gov-west-1,,,4\n"
+    )
+    assert prices.lookup("m5.large", "us-east-1", "us-east-1a", "on-demand") == 3
+    assert prices.lookup("m5.large", "us-east-1", "us-east-1b", "on-demand") == 2
+    assert prices.lookup("m5.large", "us-east-1", "", "on-demand") == 2
+    assert prices.lookup("m5.large", "eu-west-1", "eu-west-1a", "on-demand") == 1
+    assert prices.lookup("m5.large", "us-gov-west-1", "us-gov-west-1a", "on-demand") == 4
+    assert prices.lookup("m5.large", "us-west-2", "us-west-2-lax-1a", "spot") == 0
+    assert prices.lookup("m5.large", "us-east-1", "us-east-1a", "spot") is None
+    assert prices.lookup("c5.large", "us-east-1", "us-east-1a", "on-demand") is None
+
+
+PLAIN = "instance_type,price\nm5.large,0.096\np5.48xlarge,55.125\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PLAIN.replace("price", "usd_per_hour"),
+        PLAIN.replace("instance_type,price", "Instance Type, Price (USD/hr)"),
+        PLAIN.replace("instance_type,price", "InstanceType,OnDemandPrice"),
+        PLAIN.upper(),
+        PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
+        PLAIN.replace(",", "\t").encode("utf-16"),
+        PLAIN.replace(",", ";").replace("0.096", "0,096").replace("55.125", "55,125"),
+        PLAIN.replace("0.096", '"0,096"').replace("55.125", '"55,125"'),
+        PLAIN.replace(",0", ", $0").replace("55.125", "55.125\xa0USD"),
+        PLAIN.replace("\n", "\n\n,\n# a note\n"),
+        PLAIN.replace("\n", ",,\n"),
+        "Prices for July\n\n" + PLAIN,
+        "sep=;\n" + PLAIN.replace(",", ";"),
+        PLAIN + PLAIN,
+        "notes,price,vcpus,type\ncheap,9.6E-02,2,m5.large\n,55.125,192,p5.48xlarge",
+        '[{"instance_type": "m5.large", "price": 0.096}, {"instance_type": "p5.48xlarge", "price": 55.125}]',
+    ],
+)
+def test_spellings_read_the_same(read, content, caplog):
+    assert read(content) == read(PLAIN)
+    assert read(content).lookup("p5.48xlarge", "us-east-1", "", "on-demand") == 55.125
+    assert caplog.messages == []
+
+
+def test_a_column_for_each_market(read):
+    prices = read("type,on-demand,spot\nm5.large,0.096,0.03\nc5.large,0.085,n/a\n")
+    assert prices.lookup("m5.large", "us-east-1", "", "spot") == 0.03
+    assert prices.lookup("c5.large", "us-east-1", "", "on-demand") == 0.085
+    assert prices.lookup("c5.large", "us-east-1", "", "spot") is None
+
+
+def test_a_history_gives_each_pool_its_newest_linux_price(read):
+    prices = read(
+        history(
+            ("m5.large", "us-east-1a", "0.031", "2026-07-20T10:00:00+00:00"),
+            ("m5.large", "us-east-1a", "0.032", "2026-07-20T11:00:00.000Z", "Linux/UNIX (Amazon VPC)"),
+            ("m5.large", "us-east-1a", "0.033", "2026-07-20T12:30:00+02:00"),
+            ("m5.large", "us-east-1a", "0.120", "2026-07-21T00:00:00+00:00", "Windows"),
+            ("m5.large", "us-east-1a", "0.090", "2026-07-21T00:00:00+00:00", "SUSE Linux"),
+        )
+        + history(("m5.large", "us-east-1b", "0.040", 1784548800.0))
+    )
+    assert prices.lookup("m5.large", "us-east-1", "us-east-1a", "spot") == 0.032
+    assert prices.lookup("m5.large", "us-east-1", "us-east-1b", "spot") == 0.04
+    assert prices.lookup("m5.large", "us-east-1", "us-east-1a", "on-demand") is None
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "type,spot_price\nm5.large,0.03\n" + "".join(f"m99.{size}xlarge,1\n" for size in range(2, 80)),
+        history(
+            ("m99.2xlarge", "us-east-1a", "1", "2026-07-20T10:00:00Z"),
+            ("m5.large", "xx-north-9a", "1", "2026-07-20T10:00:00Z"),
+            ("m5.large", "us-east-1a", "0.03", "2026-07-20T10:00:00Z"),
+        ),
+    ],
+    ids=["csv", "json"],
+)
+def test_an_export_newer_than_moto_loads_with_one_warning(read, content, caplog):
+    assert read(content).lookup("m5.large", "us-east-1", "us-east-1a", "spot") == 0.03
+    (message,) = caplog.messages
+    assert "'m99.2xlarge' on line 3" in message
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("type,price\n\nm5.larg,1", ", line 3: unknown instance type 'm5.larg'; did you mean 'm5.large'?"),
+        ("type,price\nn5.large,1", ", line 2: unknown instance type 'n5.large'; did you mean"),
+        ("type,price\n" + "m5.large,1\n" * 60 + "c5.lrage,1", ", line 62: unknown instance type 'c5.lrage'"),
+        (
+            "type,zone,price\nm5.large,eu-west-1z,1",
+            ", line 2: unknown zone 'eu-west-1z'; did you mean 'eu-west-1a'?",
+        ),
+        (
+            "type,region,price\nm5.large,useast1,1",
+            ", line 2: unknown region 'useast1'; did you mean 'us-east-1'?",
+        ),
+        (
+            "type,region,zone,price\nm5.large,eu-west-1,us-east-1a,1",
+            ", line 2: zone 'us-east-1a' is not in region",
+        ),
+        (
+            "type,market,price\nm5.large,sopt,1",
+            ", line 2: unknown capacity type 'sopt'; did you mean 'spot'?",
+        ),
+        ("type,prize\nm5.large,1", ", line 1: unknown column 'prize'; did you mean 'price'?"),
+        (
+            "type,price,regoin\nm5.large,1,us-east-1",
+            ", line 1: unknown column 'regoin'; did you mean 'region'?",
+        ),
+        ("type,price,cost\nm5.large,1,2", ", line 1: more than one column gives the price"),
+        ("type,vcpus\nm5.large,2", ", line 1: no column named 'price'"),
+        ("m5.large,0.096", ", line 1: expected a header"),
+        ("type,price\nm5.large,cheap", ", line 2: expected a price"),
+        ("type,price\nm5.large,-1", ", line 2: expected a price"),
+        ("type,price\nm5.large,nan", ", line 2: expected a price"),
+        ("type,price\nm5.large,€1", ", line 2: expected a price"),
+        ("type,price\nm5.large", ", line 2: expected a price"),
+        ("type,price\n,1", ", line 2: no instance type"),
+        ("type,price\nm5.large,0,096", ", line 2: more cells than the header has columns"),
+        ("type;price\nm5.large;1,536", ", line 2: the price '1,536' is ambiguous; write 1.536 or 1536"),
+        (
+            "type,price\nm5.large,1\nm5.large,2",
+            ", line 3: m5.large has another on-demand price for the same place on line 2",
+        ),
+        ("type,price\n", ": no Linux prices"),
+        ("", ": expected a header"),
+        ('{\n"SpotPriceHistory": [', ", line 2: not valid JSON"),
+        pytest.param("[" * 200_000, ": nested too deeply", id="deep"),
+        (history(("m5.large", "us-east-1a", "1", "noon")), ", line 3: expected a time"),
+        (
+            history(("m99.large", "us-east-1a", "1", "2026-07-20")),
+            ": no Linux prices for a known instance type",
+        ),
+    ],
+)
+def test_a_mistake_names_the_file_and_the_line(read, tmp_path, content, message):
+    with pytest.raises(SettingsError) as raised:
+        read(content)
+    assert str(raised.value).startswith(f"{tmp_path / 'prices'}{message}")
+
+
+def test_a_missing_file(tmp_path):
+    with pytest.raises(SettingsError, match=r"absent\.csv: No such file"):
+        read_price_file(tmp_path / "absent.csv", TYPES, ZONES)
