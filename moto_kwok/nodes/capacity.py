@@ -131,7 +131,7 @@ def _memory_mib(instance_type: InstanceType, overhead: float) -> int:
 
 def _storage_bytes(instance_type: InstanceType, kubelet: KubeletOptions, disk_gib: int) -> int:
     store_gb: int = instance_type.described.get("InstanceStorageInfo", {}).get("TotalSizeInGB", 0)
-    return store_gb * 10**9 if kubelet.uses_instance_store and store_gb else disk_gib * GIB
+    return int(store_gb * 10**9 * kubelet.instance_store_share) or disk_gib * GIB
 
 
 def _reserved_millicores(vcpus: int) -> int:

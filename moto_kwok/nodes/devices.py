@@ -43,5 +43,7 @@ def _pod_eni_table() -> dict[str, dict[str, int]]:
     table: dict[str, dict[str, int]] = {}
     for row in csv.DictReader(line for line in text.splitlines() if not line.startswith("#")):
         entries = (entry.split("=") for entry in row["sizes"].split())
-        table |= dict.fromkeys(row["families"].split(), {size: int(count) for size, count in entries})
+        counts = {size: int(count) for size, count in entries}
+        for family in row["families"].split():
+            table[family] = counts
     return table

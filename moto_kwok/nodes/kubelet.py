@@ -18,6 +18,7 @@ UNRESOLVED = "\ue000"
 
 _RESERVABLE = ("cpu", "memory", "ephemeral-storage", "pid")
 _EVICTED_RESOURCES = {"memory.available": "memory", "nodefs.available": "ephemeral-storage"}
+_INSTANCE_STORE_SHARES = {"raid0": Fraction(1), "raid10": Fraction(1, 2), "mount": Fraction(0)}
 _PERCENTAGE = re.compile(r"([0-9]{1,3}(?:\.[0-9]{1,20})?)%")
 
 # The kubelet refuses to give itself any other label under kubernetes.io or k8s.io.
@@ -62,7 +63,7 @@ class KubeletOptions:
     kube_reserved: dict[str, Fraction] = field(default_factory=dict)
     system_reserved: dict[str, Fraction] = field(default_factory=dict)
     eviction_hard: dict[str, Threshold] = field(default_factory=dict)  # by resource
-    uses_instance_store: bool = False
+    instance_store_share: Fraction = Fraction(0)  # of the instance store, that holds the kubelet's data
     problems: list[str] = field(default_factory=list)
 
     def add_label(self, key: str, value: str) -> None:
@@ -103,6 +104,12 @@ class KubeletOptions:
             self.eviction_hard[_EVICTED_RESOURCES[signal]] = _threshold(text)
         except ValueError as error:
             self.refuse("eviction threshold", f"{signal}<{text}", error)
+
+    def set_instance_store_policy(self, policy: str) -> None:
+        if policy.lower() in _INSTANCE_STORE_SHARES:
+            self.instance_store_share = _INSTANCE_STORE_SHARES[policy.lower()]
+        else:
+            self.refuse("instance store policy", policy, "expected RAID0, RAID10 or Mount")
 
     def refuse(self, what: str, text: object, cause: object) -> None:
         if isinstance(text, str) and UNRESOLVED in text:

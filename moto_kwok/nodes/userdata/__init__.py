@@ -1,9 +1,5 @@
-"""Read what user data tells the kubelet, without running any of it."""
+"""Read what user data tells the kubelet, without running any of it. Each form has a module."""
 
-from moto_kwok.nodes.kubelet import KubeletOptions
+from moto_kwok.nodes.userdata.forms import read_user_data
 
-_DEFAULTS = KubeletOptions()
-
-
-def read_user_data(user_data: bytes) -> KubeletOptions:
-    return _DEFAULTS
+__all__ = ["read_user_data"]

@@ -1,0 +1,38 @@
+"""MIME documents, which cloud-init and nodeadm take apart."""
+
+from __future__ import annotations
+
+import codecs
+import email
+import re
+
+from moto_kwok.nodes.userdata.reading import MOST_NESTING, Unreadable
+
+_FIRST_HEADER = re.compile(rb"(?:MIME-Version|Content-[A-Za-z-]{1,30}):", re.IGNORECASE)
+
+
+def recognises(content: bytes) -> bool:
+    return _FIRST_HEADER.match(_trimmed(content)) is not None
+
+
+def parts(content: bytes) -> list[tuple[str, bytes]]:
+    """The content type and the decoded body of each innermost part, in order."""
+    # The parser recurses, and tests every line against the boundary of each level above it.
+    if len(re.findall(rb"(?i)content-type:\s{0,80}(?:multipart|message)/", content)) > MOST_NESTING:
+        raise Unreadable(f"has more than {MOST_NESTING} multipart documents")
+    found = []
+    try:
+        for part in email.message_from_bytes(_trimmed(content)).walk():
+            if part.is_multipart():
+                continue
+            if part.get_content_maintype() == "multipart":
+                raise Unreadable("is MIME in which no line starts with the declared boundary")
+            if isinstance(body := part.get_payload(decode=True), bytes):
+                found.append((part.get_content_type(), body))
+    except (ValueError, TypeError, LookupError, RecursionError):  # from odd RFC 2231 parameters, mostly
+        raise Unreadable("is MIME with a malformed header") from None
+    return found
+
+
+def _trimmed(content: bytes) -> bytes:
+    return content.removeprefix(codecs.BOM_UTF8).lstrip()

@@ -1,0 +1,96 @@
+"""PowerShell that calls Start-EKSBootstrap.ps1, usually through a variable."""
+
+from __future__ import annotations
+
+import re
+
+from moto_kwok.nodes.kubelet import UNRESOLVED, Family
+from moto_kwok.nodes.userdata.reading import Reading, Unreadable
+
+_PARAMETER = "kubeletextraargs"
+_OPENING_TAG = re.compile(r"<powershell>", re.IGNORECASE)
+_TOKEN = re.compile(
+    r"""
+      (?P<ignored>  [ \t\r]+ | `\n | <\#.*?(?:\#>|\Z) | \#[^\n]* )
+    | (?P<here>     @'\n.*?(?:\n'@|\Z) | @"\n.*?(?:\n"@|\Z) )
+    | (?P<single>   '[^']*(?:''[^']*)*'? )
+    | (?P<double>   "[^"`]*(?:(?:`.|"")[^"`]*)*"? )
+    | (?P<variable> \$\{[\w:]{1,200}\} | \$\w+(?::\w+)? )
+    | (?P<other>    -?\w+ | \+= | . )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_INTERPOLATION = re.compile(
+    r"""`(?P<escaped>.)|"(?P<quote>")|\$\((?P<command>[^()]{0,500})\)?|\$\{[\w:]{1,200}\}|\$\w+(?::\w+)?""",
+    re.DOTALL,
+)
+
+
+def recognises(text: str) -> bool:
+    return _OPENING_TAG.search(text) is not None
+
+
+def read(text: str, reading: Reading) -> None:
+    reading.written_for(Family.WINDOWS)
+    if _PARAMETER in text.lower():
+        _Script(text, reading).read()
+
+
+class _Script:
+    def __init__(self, text: str, reading: Reading) -> None:
+        self._tokens = [(str(t.lastgroup), t[0]) for t in _TOKEN.finditer(text) if t.lastgroup != "ignored"]
+        self._variables: dict[str, str] = {}
+        self._reading = reading
+
+    def read(self) -> None:
+        for kind, token in self._tokens[-1:]:  # an unclosed string runs to the end
+            if kind in ("single", "double") and not token[1:].endswith(token[0]):
+                raise Unreadable(f"is PowerShell with an unclosed {token[0]}")
+        for index, (kind, token) in enumerate(self._tokens):
+            following = self._token(index + 1)[1]
+            if kind == "variable" and following in ("=", "+="):
+                before = self._variable(token) if following == "+=" else ""
+                self._variables[_variable_name(token)] = before + self._sum(index + 2)
+            elif token.lower() == "-" + _PARAMETER:
+                self._reading.kubelet_arguments.append(self._argument(index + (2 if following == ":" else 1)))
+            elif token.lower() == _PARAMETER and following == "=":  # in a table of parameters, for splatting
+                self._reading.kubelet_arguments.append(self._sum(index + 2))
+
+    def _token(self, index: int) -> tuple[str, str]:
+        return self._tokens[index] if index < len(self._tokens) else ("other", "")
+
+    def _argument(self, index: int) -> str:
+        return self._sum(index + 1) if self._token(index)[1] == "(" else self._value(index)
+
+    def _sum(self, index: int) -> str:
+        pieces = [self._value(index)]
+        while self._token(index + 1)[1] == "+":
+            index += 2
+            pieces.append(self._value(index))
+        if self._token(index + 1)[1] not in ("", "\n", ";", ")", "}", "<"):
+            return UNRESOLVED  # a method call, -join, -f and the like
+        return "".join(pieces)
+
+    def _value(self, index: int) -> str:
+        kind, token = self._token(index)
+        if kind == "variable":
+            return self._variable(token)
+        if kind == "single":
+            return token[1:-1].replace("''", "'")
+        if kind == "double":
+            return _INTERPOLATION.sub(self._interpolate, token[1:-1])
+        if kind == "here":
+            return token[3:-3] if token[1] == "'" else _INTERPOLATION.sub(self._interpolate, token[3:-3])
+        return token if token.isdigit() else UNRESOLVED
+
+    def _interpolate(self, found: re.Match[str]) -> str:
+        return found["escaped"] or found["quote"] or self._variable(found["command"] or found[0])
+
+    def _variable(self, token: str) -> str:
+        value = self._variables.get(_variable_name(token), UNRESOLVED)
+        self._reading.grow(len(value))
+        return value
+
+
+def _variable_name(token: str) -> str:
+    return token.strip("${}").lower()
