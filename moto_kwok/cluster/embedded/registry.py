@@ -151,7 +151,7 @@ class Collection:
             before, metadata = old["metadata"], new["metadata"]
             if metadata.get("name") != name:
                 raise failures.bad_request(
-                    f"the name of the object ({metadata.get('name', '')}) does not match the name on the URL ({name})"
+                    f"the name of the object does not match the name on the URL ({name})"
                 )
             if metadata.get("resourceVersion") not in (None, before["resourceVersion"]):
                 raise failures.conflict(self.kind.plural, name, _MODIFIED)

@@ -103,7 +103,7 @@ class Storage:
 
 
 class Cursor:
-    """One watcher's place in the history. It buffers nothing, so a slow one costs nothing until it expires."""
+    """One watcher's place in the history. It buffers nothing, so a slow one just expires."""
 
     def __init__(self, storage: Storage, selector: Selector, version: int) -> None:
         self._storage = storage

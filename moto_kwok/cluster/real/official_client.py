@@ -1,4 +1,4 @@
-"""The only importer of the `kubernetes` package, which is slow to load and so is loaded on demand."""
+"""Our uses of the `kubernetes` package, which is slow to load and so is loaded on demand."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import weakref
 from typing import TYPE_CHECKING, Any
 
 from moto_kwok.cluster.kubeconfig import Kubeconfig
-from moto_kwok.cluster.real.freezegun_compat import importing_kubernetes
+from moto_kwok.cluster.real.freezegun_compat import prepare_kubernetes
 from moto_kwok.errors import ClusterError
 
 if TYPE_CHECKING:
@@ -23,8 +23,8 @@ class ApiClients:
         self._pools: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def new(self) -> Any:
-        with importing_kubernetes():
-            from kubernetes import client
+        prepare_kubernetes()
+        from kubernetes import client
 
         credentials, cluster = self._credentials, self._credentials.config.cluster
         identity = credentials.current()
@@ -65,9 +65,9 @@ class AuthProvider:
         self._document = Kubeconfig({"server": config.server}, user).as_document()
 
     def token(self) -> str:
-        with importing_kubernetes():
-            from kubernetes import client
-            from kubernetes.config import kube_config
+        prepare_kubernetes()
+        from kubernetes import client
+        from kubernetes.config import kube_config
 
         configuration = client.Configuration()
         loader: Any = kube_config.KubeConfigLoader

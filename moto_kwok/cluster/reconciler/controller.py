@@ -48,7 +48,8 @@ class Reconciler:
         self._queue = WorkQueue()
         self._inventory = Inventory(owner)
         self._follower = Follower(cluster, self._inventory, self._queue, self._note_outage)
-        self._lifecycle = Lifecycle(NodeWriter(cluster, self._inventory, source), self._inventory, settings)
+        writer = NodeWriter(cluster, self._inventory, source, settings)
+        self._lifecycle = Lifecycle(writer, self._inventory, settings)
         self._jobs: SimpleQueue[tuple[str, InstanceView | None] | None] = SimpleQueue()
         self._threads: list[threading.Thread] = []
         self._lock = threading.Lock()

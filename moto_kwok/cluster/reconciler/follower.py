@@ -23,7 +23,7 @@ class Follower:
         cluster: Cluster,
         inventory: Inventory,
         queue: WorkQueue,
-        on_failure: Callable[[Exception], None],
+        on_failure: Callable[[Exception], object],
     ) -> None:
         self._cluster = cluster
         self._inventory = inventory

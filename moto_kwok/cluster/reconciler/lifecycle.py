@@ -9,7 +9,6 @@ from moto_kwok.cluster.protocol import Json
 from moto_kwok.cluster.reconciler import edits
 from moto_kwok.cluster.reconciler.inventory import Inventory, KnownNode
 from moto_kwok.cluster.reconciler.writer import NodeWriter
-from moto_kwok.nodes.manifest import build_node
 from moto_kwok.nodes.view import InstanceView, Phase
 from moto_kwok.settings import Settings
 
@@ -107,7 +106,7 @@ class Lifecycle:
     def _register(self, view: InstanceView, kubelet: _Kubelet, node: Json | None) -> Json | None:
         settings = self._settings
         if node is not None and edits.is_stopped(node):
-            manifest = self._manifest(view, kubelet)
+            manifest = self._writer.manifest(view, node["metadata"]["name"])
             # The annotation goes last: while it stays, a retry or a restart knows to come here again.
             node = self._writer.edit(node, lambda node: edits.report_ready(node, manifest), status=True)
             node = self._writer.edit(node, edits.return_to_kwok)
@@ -116,17 +115,13 @@ class Lifecycle:
             lifts_at_once = settings.lift_not_ready_taint or (
                 kubelet.owes_startup_lift and view.startup_finished
             )
-            node = self._writer.create(view, self._manifest(view, kubelet), read_back=lifts_at_once)
+            kubelet.manifest = kubelet.manifest or self._writer.manifest(view)
+            node = self._writer.create(view, kubelet.manifest, read_back=lifts_at_once)
         elif kubelet.boot is None:
             kubelet.owes_startup_lift = bool(settings.startup_taints)
         kubelet.boot, kubelet.manifest, kubelet.stopped = view.boot, None, False
         kubelet.owes_not_ready_lift = settings.lift_not_ready_taint
         return node
-
-    def _manifest(self, view: InstanceView, kubelet: _Kubelet) -> Json:
-        if kubelet.manifest is None:
-            kubelet.manifest = build_node(view, self._settings, self._inventory.owner)
-        return kubelet.manifest
 
     def _is_startup_taint(self, key: str) -> bool:
         return any(fnmatchcase(key, pattern) for pattern in self._settings.startup_taints)

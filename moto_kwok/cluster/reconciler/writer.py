@@ -8,17 +8,24 @@ from moto_kwok.cluster.protocol import NODES, ApiError, Cluster, Json, find
 from moto_kwok.cluster.reconciler.inventory import Inventory, KnownNode
 from moto_kwok.cluster.reconciler.source import InstanceSource
 from moto_kwok.errors import ClusterError
-from moto_kwok.nodes.manifest import fallback_name
+from moto_kwok.nodes.manifest import build_node, fallback_name
 from moto_kwok.nodes.view import InstanceView
+from moto_kwok.settings import Settings
 
 _ATTEMPTS = 8
 
 
 class NodeWriter:
-    def __init__(self, cluster: Cluster, inventory: Inventory, source: InstanceSource) -> None:
+    def __init__(
+        self, cluster: Cluster, inventory: Inventory, source: InstanceSource, settings: Settings
+    ) -> None:
         self._cluster = cluster
         self._inventory = inventory
         self._source = source
+        self._settings = settings
+
+    def manifest(self, view: InstanceView, name: str | None = None) -> Json:
+        return build_node(view, self._settings, self._inventory.owner, name)
 
     def fetch(self, known: KnownNode) -> Json | None:
         """The Node as it is now, or None if it is gone or no longer ours."""
@@ -30,12 +37,12 @@ class NodeWriter:
         return node
 
     def create(self, view: InstanceView, manifest: Json, *, read_back: bool) -> Json:
-        """Renames `manifest` in place on a clash, so that a retry after a lost answer asks for the same name.
+        """On a clash, renames `manifest` in place, so that a retry after a lost answer uses the same name.
 
         Without `read_back`, the result lacks what admission added outside the metadata.
         """
-        metadata = manifest["metadata"]
         for _ in range(_ATTEMPTS):
+            name = manifest["metadata"]["name"]
             try:
                 node = self._cluster.create(NODES, manifest, metadata_only=not read_back)
             except ApiError as error:
@@ -46,18 +53,18 @@ class NodeWriter:
                 self._inventory.observe(node)
                 return node
 
-            if (holder := find(self._cluster, NODES, metadata["name"])) is None:
+            if (holder := find(self._cluster, NODES, name)) is None:
                 continue
             if (holder.get("spec") or {}).get("providerID") == view.provider_id:
                 if not self._inventory.owns(holder):
-                    raise ClusterError(f"Node {metadata['name']} has its provider id, but another owner")
+                    raise ClusterError(f"Node {name} has its provider id, but another owner")
                 self._inventory.observe(holder)
                 return holder
             if not self._reap_if_orphan(holder):
-                if metadata["name"] == fallback_name(view):
+                if name == fallback_name(view):
                     break
-                metadata["name"] = metadata["labels"]["kubernetes.io/hostname"] = fallback_name(view)
-        raise ClusterError(f"another Node holds the name {metadata['name']}")
+                manifest.update(self.manifest(view, fallback_name(view)))
+        raise ClusterError(f"another Node holds the name {name}")
 
     def edit(
         self, node: Json | None, change: Callable[[Json], Json | None], *, status: bool = False
