@@ -35,6 +35,7 @@ def test_node_sync_to_a_real_cluster(mock, start, instances, control_plane):
         assert reconciler.nodes() == []
 
 
+@pytest.mark.filterwarnings("ignore:System time is way off")
 @pytest.mark.parametrize("mock", MOCKS)
 def test_official_client_on_the_embedded_api(mock):
     with MOCKS[mock](), contextlib.closing(EmbeddedCluster(token="secret")) as cluster:

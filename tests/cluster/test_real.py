@@ -163,7 +163,8 @@ def test_a_plugin_runs_again_only_after_a_401(control_plane, tmp_path):
     tokens.write_text(json.dumps([control_plane.admin_token, "revoked"]))
     script = (
         f"left = json.load(open({str(tokens)!r})); "
-        "print(json.dumps({'status': {'token': left.pop(), 'expirationTimestamp': '2100-01-01T00:00:00Z'}})); "
+        "status = {'token': left.pop(), 'expirationTimestamp': '2100-01-01T00:00:00Z'}; "
+        "print(json.dumps({'status': status})); "
         f"open({str(tokens)!r}, 'w').write(json.dumps(left))"
     )
     with connected(control_plane.kubeconfig_with("plugin", plugin(script))) as cluster:

@@ -141,6 +141,29 @@ def test_a_watch_that_the_server_ends_is_resumed(start, cluster, tapped, monkeyp
 
 
 @only_embedded
+def test_a_watch_that_breaks_during_the_survey_is_replaced(start, instances, cluster, tapped):
+    class Broken:
+        def __iter__(self):
+            raise Unreachable("connection reset")
+
+        def close(self):
+            tapped.wrap("watch", None)
+
+    def live_ids_once_the_watch_broke():
+        wait_until(lambda: reconciler and reconciler.status().errors, "the watch to break")
+        return []
+
+    reconciler = None
+    instances.live_ids = live_ids_once_the_watch_broke
+    tapped.wrap("watch", lambda *_: Broken())
+    reconciler = start()
+    reconciler.flush()
+    cluster.create(NODES, node("orphan", {OWNER_LABEL: OWNER}))
+    wait_until(lambda: not reconciler.nodes(), "the reaper")
+    assert reconciler.status().errors == 1
+
+
+@only_embedded
 def test_stop_gives_up_on_a_cluster_that_hangs(start, instances, tapped, monkeypatch, caplog):
     monkeypatch.setattr(controller, "STOP_PATIENCE", 0.05)
     release = threading.Event()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -109,12 +110,12 @@ class EmbeddedCluster:
 
 class _Watch:
     def __init__(self, initial: list[Event], cursor: Cursor) -> None:
-        self._initial = initial
+        self._initial = deque(initial)
         self._cursor = cursor
 
     def __iter__(self) -> Iterator[Event]:
         while self._initial:
-            yield self._initial.pop()
+            yield self._initial.popleft()
         while True:
             events = self._cursor.advance(timeout=None)
             if self._cursor.closed:

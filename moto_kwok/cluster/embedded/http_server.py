@@ -48,7 +48,7 @@ class HttpServer:
         self._server = _Server(host, port, app, _Handler, fd=listener.fileno())
         self._server.socket.setblocking(False)
         self._tls = tls
-        self._lock = threading.Lock()
+        self._lock = threading.Lock()  # a socket is not closed while it is being shut down
         self._connections: dict[threading.Thread, socket.socket] = {}
         self._woken, self._waker = socket.socketpair()
         self._acceptor = threading.Thread(target=self._accept, name="moto-kwok-api", daemon=True)
@@ -60,13 +60,12 @@ class HttpServer:
         self._woken.close()
         self._server.server_close()
         with self._lock:
-            threads = list(self._connections)
             for connection in self._connections.values():
                 with contextlib.suppress(OSError):
                     # Not SSLSocket's own method, which drops the TLS state under the serving thread.
                     socket.socket.shutdown(connection, socket.SHUT_RDWR)
         deadline = real_seconds() + 5
-        for thread in threads:
+        for thread in self._connections:
             thread.join(max(0.0, deadline - real_seconds()))
 
     def _accept(self) -> None:
@@ -76,11 +75,12 @@ class HttpServer:
             while all(key.fileobj is not self._woken for key, _ in selector.select()):
                 try:
                     self._admit(*self._server.socket.accept())
-                except OSError as error:
+                except (OSError, RuntimeError) as error:
                     log.debug("cannot accept a connection: %s", error)
-                    threading.Event().wait(0.05)  # out of descriptors, perhaps: do not spin
+                    threading.Event().wait(0.05)  # out of descriptors or threads: do not spin
 
     def _admit(self, connection: socket.socket, address: Any) -> None:
+        self._connections = {thread: held for thread, held in self._connections.items() if thread.is_alive()}
         if len(self._connections) >= MOST_CONNECTIONS:
             connection.close()
             return
@@ -91,9 +91,8 @@ class HttpServer:
         thread = threading.Thread(
             target=self._serve, args=(connection, address), name="moto-kwok-api-request", daemon=True
         )
-        with self._lock:
-            self._connections[thread] = connection
         thread.start()
+        self._connections[thread] = connection
 
     def _serve(self, connection: socket.socket, address: Any) -> None:
         try:
@@ -105,4 +104,3 @@ class HttpServer:
         finally:
             with self._lock:
                 connection.close()
-                del self._connections[threading.current_thread()]

@@ -81,7 +81,10 @@ class Transport:
         attempt = 0
         while True:
             attempt += 1
-            identity = self._credentials.current()
+            try:
+                identity = self._credentials.current()
+            except ClusterError as error:  # as with a lost connection, no other call would fare better
+                raise Unreachable(str(error)) from error
             headers = {**self._headers, "Accept": accept, "Content-Type": content_type}
             if identity.authorization:
                 headers["Authorization"] = identity.authorization

@@ -33,7 +33,7 @@ STOP_PATIENCE = 5.0
 
 @dataclass(frozen=True)
 class SyncStatus:
-    nodes: int
+    nodes: int  # not counting those being deleted
     backlog: int  # instances waiting for a first try or a retry
     errors: int  # since the start
     last_error: str | None  # None once everything has been mended
@@ -45,7 +45,7 @@ class Reconciler:
     def __init__(self, cluster: Cluster, source: InstanceSource, settings: Settings, owner: str) -> None:
         self._cluster = cluster
         self._source = source
-        self._queue = WorkQueue()
+        self._queue = WorkQueue(BATCH)
         self._inventory = Inventory(owner)
         self._follower = Follower(cluster, self._inventory, self._queue, self._note_outage)
         writer = NodeWriter(cluster, self._inventory, source, settings)
@@ -56,7 +56,7 @@ class Reconciler:
         self._full_pass_at = 0.0
         self._removing = False
         self._errors = 0
-        self._in_outage = False
+        self._outage: ClusterError | None = None
         self._logged_causes: set[object] = set()
 
     def start(self) -> None:
@@ -100,7 +100,7 @@ class Reconciler:
     def status(self) -> SyncStatus:
         error = self._queue.current_error()
         return SyncStatus(
-            len(self._inventory), self._queue.backlog(), self._errors, str(error) if error else None
+            self._inventory.count(), self._queue.backlog(), self._errors, str(error) if error else None
         )
 
     def stop(self, remove_nodes: bool) -> None:
@@ -139,7 +139,7 @@ class Reconciler:
         return all(self._queue.wait(patience) for _ in range(rounds))
 
     def _dispatch(self) -> None:
-        while keys := self._queue.take(BATCH):
+        while keys := self._queue.take():
             if instance_keys := [key for key in keys if key != SURVEY]:
                 self._hand_out(instance_keys)
             if SURVEY in keys:
@@ -178,6 +178,7 @@ class Reconciler:
 
     def _survey(self) -> None:
         """Queues each instance without a Node and each Node without an instance; in a full pass, all."""
+        outage_before = self._outage
         try:
             self._follower.refresh(distrust_watch=self._queue.paused)
             with self._lock:
@@ -191,21 +192,24 @@ class Reconciler:
             self._queue.failed(SURVEY, self._note_outage(error))
             return
         with self._lock:
-            recovered, self._in_outage = self._in_outage, False
-        if recovered:
+            if self._outage is not None and self._outage is not outage_before:
+                self._queue.failed(SURVEY, self._outage)  # the new watch may be what broke
+                return
+            self._outage = None
+            self._queue.resume()
+            self._queue.succeeded(SURVEY)
+            self._queue.add_at(SURVEY, next_full_pass)
+        if outage_before is not None:
             log.info("Node sync resumed")
-        self._queue.resume()
-        self._queue.succeeded(SURVEY)
-        self._queue.add_at(SURVEY, next_full_pass)
 
     def _note_outage(self, cause: Exception) -> ClusterError:
         error = ClusterError(_describe(cause))
         with self._lock:
             self._errors += 1
-            is_news, self._in_outage = not self._in_outage, True
-        if is_news and not self._queue.closed:
-            log.warning("Node sync paused, and will keep trying: %s", error, exc_info=_if_unexpected(cause))
-        self._queue.pause(error)
+            if self._outage is None and not self._queue.closed:
+                log.warning("Node sync paused, and will retry: %s", error, exc_info=_if_unexpected(cause))
+            self._outage = error
+            self._queue.pause(error)
         return error
 
     def _note_failure(self, key: str, cause: Exception) -> None:

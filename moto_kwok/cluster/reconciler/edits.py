@@ -12,7 +12,7 @@ NOT_READY_TAINT = "node.kubernetes.io/not-ready"
 SHUTDOWN_TAINT = "node.cloudprovider.kubernetes.io/shutdown"
 UNREGISTERED_TAINT = "karpenter.sh/unregistered"
 STOPPED_ANNOTATION = "moto-kwok/stopped"
-# What kwok's --disregard-status-with-annotation-selector is conventionally set to.
+# For a kwok that manages all Nodes, but has --disregard-status-with-annotation-selector.
 _KWOK_STATUS_ANNOTATION = "kwok.x-k8s.io/status"
 
 

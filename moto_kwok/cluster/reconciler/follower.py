@@ -16,7 +16,7 @@ _SHORTEST_WATCH_SECONDS = 1.0
 
 
 class Follower:
-    """Queues the instance of each Node that appears or goes. Only one thread may call `refresh`."""
+    """Queues the instance of each Node that changes unasked. Only one thread may call `refresh`."""
 
     def __init__(
         self,
@@ -146,9 +146,10 @@ class Follower:
         before = self._inventory.with_uid(node["metadata"]["uid"])
         was_unregistered = before is not None and UNREGISTERED_TAINT in before.taint_keys
         known = self._inventory.observe(node, newly_added=newly_added)
-        if known is not before or (was_unregistered and UNREGISTERED_TAINT not in known.taint_keys):
+        is_surprise = known is not before and (known.key, known.name) not in self._inventory.being_created
+        if is_surprise or (was_unregistered and UNREGISTERED_TAINT not in known.taint_keys):
             self._queue.add([known.key])
 
     def _forget(self, uid: str) -> None:
-        if (known := self._inventory.forget(uid)) is not None:
+        if (known := self._inventory.forget(uid)) is not None and known.awaited:
             self._queue.add([known.key])

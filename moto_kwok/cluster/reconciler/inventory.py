@@ -23,6 +23,7 @@ class KnownNode:
     taint_keys: tuple[str, ...] = ()
     stopped: bool = False
     leaving: bool = False  # deleted, though a finalizer may still hold it
+    awaited: bool = False  # its instance registers again once it has gone
 
 
 class Inventory:
@@ -31,6 +32,7 @@ class Inventory:
     def __init__(self, owner: str) -> None:
         self.owner = owner
         self.selector = f"{OWNER_LABEL}={owner}"
+        self.being_created: set[tuple[str, str]] = set()  # of instance id and Node name
         self._lock = threading.Lock()
         self._by_uid: dict[str, KnownNode] = {}
         self._by_key: dict[str, tuple[KnownNode, ...]] = {}
@@ -86,10 +88,12 @@ class Inventory:
 
     def names(self) -> dict[str, str]:
         with self._lock:
-            return {key: nodes[0].name for key, nodes in self._by_key.items() if key.startswith("i-")}
+            staying = (known for known in reversed(self._by_uid.values()) if not known.leaving)
+            return {known.key: known.name for known in staying if known.key.startswith("i-")}
 
-    def __len__(self) -> int:
-        return len(self._by_uid)
+    def count(self) -> int:
+        with self._lock:
+            return sum(not known.leaving for known in self._by_uid.values())
 
     def _remove(self, uid: str) -> KnownNode | None:
         if (known := self._by_uid.pop(uid, None)) is not None:

@@ -70,9 +70,12 @@ class Lifecycle:
         if first_sight and known and not known.leaving and not known.stopped:
             self._adopt(view, kubelet, known)
         elif kubelet.boot != view.boot or kubelet.stopped:
-            node = self._writer.fetch(known) if known else None
-            if node and node["metadata"].get("deletionTimestamp"):
-                return  # its going queues the instance again
+            if known:
+                known.awaited = True  # before we look, as it may go at any moment
+                node = self._writer.fetch(known)
+                if node and node["metadata"].get("deletionTimestamp"):
+                    return
+                known.awaited = False
             node = self._register(view, kubelet, node)
 
         lifts_startup = kubelet.owes_startup_lift and view.startup_finished

@@ -27,7 +27,8 @@ class _Failure(NamedTuple):
 class WorkQueue:
     """While paused, which is how it starts, it hands out only SURVEY."""
 
-    def __init__(self) -> None:
+    def __init__(self, batch_size: int) -> None:
+        self._batch_size = batch_size
         lock = threading.Lock()
         self._work = threading.Condition(lock)
         self._progress = threading.Condition(lock)
@@ -55,14 +56,14 @@ class WorkQueue:
         with self._work:
             self._add(self._failures)
 
-    def take(self, limit: int) -> list[str]:
-        """Blocks for the next batch; empty once closed. Hands out more when half a batch is left."""
+    def take(self) -> list[str]:
+        """Blocks for the next batch; empty once closed."""
         with self._work:
             while not self.closed:
                 timeout = self._fire_timers()
                 candidates = [SURVEY] if self.paused else self._queued
                 ready = (key for key in candidates if key in self._queued and key not in self._active)
-                if len(self._active) <= limit // 2 and (batch := list(itertools.islice(ready, limit))):
+                if self._has_room() and (batch := list(itertools.islice(ready, self._batch_size))):
                     for key in batch:
                         self._active[key] = self._queued.pop(key)
                     return batch
@@ -86,7 +87,8 @@ class WorkQueue:
 
     def put_back(self, key: str) -> None:
         with self._work:
-            self._queued[key] = self._active[key]
+            ticket = self._active[key]
+            self._queued[key] = min(ticket, next(iter(self._queued.values()), ticket))
             self._queued.move_to_end(key, last=False)
             self._release(key)
 
@@ -168,10 +170,14 @@ class WorkQueue:
                 self._add([key])
         return None
 
+    def _has_room(self) -> bool:
+        """Workers never run dry, and the views that they hold never grow old."""
+        return len(self._active) <= self._batch_size // 2
+
     def _release(self, key: str) -> None:
         del self._active[key]
         self.note_progress()
-        if self._queued:
+        if self._queued and self._has_room():
             self._work.notify()
         if self._awaited and not self._holds_work_before(self._awaited[0]):
             self._progress.notify_all()

@@ -43,16 +43,8 @@ class NodeWriter:
         """
         for _ in range(_ATTEMPTS):
             name = manifest["metadata"]["name"]
-            try:
-                node = self._cluster.create(NODES, manifest, metadata_only=not read_back)
-            except ApiError as error:
-                if error.reason != "AlreadyExists":
-                    raise
-            else:
-                node = node if read_back else {**manifest, "metadata": node["metadata"]}
-                self._inventory.observe(node)
+            if (node := self._create_if_free(view, manifest, read_back)) is not None:
                 return node
-
             if (holder := find(self._cluster, NODES, name)) is None:
                 continue
             if (holder.get("spec") or {}).get("providerID") == view.provider_id:
@@ -103,6 +95,21 @@ class NodeWriter:
                 if self.fetch(known) is None or self._inventory.with_uid(known.uid) is not known:
                     return
         raise ClusterError(f"Node {known.name} keeps changing while we delete it")
+
+    def _create_if_free(self, view: InstanceView, manifest: Json, read_back: bool) -> Json | None:
+        claim = (view.instance_id, manifest["metadata"]["name"])
+        self._inventory.being_created.add(claim)
+        try:
+            node = self._cluster.create(NODES, manifest, metadata_only=not read_back)
+            node = node if read_back else {**manifest, "metadata": node["metadata"]}
+            self._inventory.observe(node)
+            return node
+        except ApiError as error:
+            if error.reason == "AlreadyExists":
+                return None
+            raise
+        finally:
+            self._inventory.being_created.discard(claim)
 
     def _reap_if_orphan(self, holder: Json) -> bool:
         """A new instance may get the address, and so the name, of one whose Node is next in line to go."""
