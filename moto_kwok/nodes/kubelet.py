@@ -16,6 +16,7 @@ from moto_kwok.nodes.view import Taint
 # Stands in a script's text for what only running it would tell, such as a command's output.
 UNRESOLVED = "\ue000"
 
+_MOST_PROBLEMS = 20  # kept with the cached result; a warning shows only the first few
 _RESERVABLE = ("cpu", "memory", "ephemeral-storage", "pid")
 _EVICTED_RESOURCES = {"memory.available": "memory", "nodefs.available": "ephemeral-storage"}
 _INSTANCE_STORE_SHARES = {"raid0": Fraction(1), "raid10": Fraction(1, 2), "mount": Fraction(0)}
@@ -114,7 +115,11 @@ class KubeletOptions:
     def refuse(self, what: str, text: object, cause: object) -> None:
         if isinstance(text, str) and UNRESOLVED in text:
             text, cause = text.replace(UNRESOLVED, "$(...)"), "only running the script would tell its value"
-        self.problems.append(f"{what} {syntax.quoted(text)} in user data: {cause}")
+        self.note(f"{what} {syntax.quoted(text)} in user data: {cause}")
+
+    def note(self, problem: str) -> None:
+        if len(self.problems) < _MOST_PROBLEMS and problem not in self.problems:
+            self.problems.append(problem)
 
     def _count(self, what: str, text: str) -> int | None:
         if re.fullmatch(r"[0-9]{1,9}", text):

@@ -181,12 +181,11 @@ def _as_uuid(digits: str) -> str:
 
 
 def _summary(problems: list[str]) -> str:
-    distinct = list(dict.fromkeys(problems))
-    hidden = len(distinct) - _MOST_PROBLEMS_SHOWN
-    return "; ".join(distinct[:_MOST_PROBLEMS_SHOWN]) + (f"; and {hidden} more" if hidden > 0 else "")
+    more = "; and more" if len(problems) > _MOST_PROBLEMS_SHOWN else ""
+    return "; ".join(problems[:_MOST_PROBLEMS_SHOWN]) + more
 
 
-@functools.lru_cache(maxsize=16384)
+@functools.lru_cache(maxsize=65536)
 def _warn_once(owner: str, instance_id: str, summary: str) -> None:
     """The cache keeps a retry or a reboot quiet. `owner` tells apart simulators that draw the same ids."""
     log.warning("%s: its Node goes without %s", instance_id, summary)

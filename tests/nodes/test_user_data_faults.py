@@ -44,6 +44,7 @@ UNREADABLE = {
         "".join(f"Content-Type: multipart/mixed; boundary=b{n}\n\n--b{n}\n" for n in range(300)),
         "multipart documents",
     ),
+    "long MIME header": ('Content-Type: multipart/mixed; boundary="' + ";" * 15000, "overlong Content-Type"),
     "bad YAML": ("kind: NodeConfig\nspec:\n  a: [\n b: c: d", "not valid YAML (line 4"),
     "YAML aliases": ("kind: NodeConfig\na0: &a0 x\n" + ALIASES, "expands by more than"),
     "YAML cycle": ("kind: NodeConfig\nspec: &s {kubelet: *s}", "alias"),
@@ -157,4 +158,4 @@ def test_a_warning_is_one_short_escaped_line(caplog):
     assert message.isprintable()
     assert len(message) < 1500
     assert "\\x1b[31m\\n0xxx" in message
-    assert message.endswith("and 35 more")
+    assert message.endswith("and more")

@@ -5,10 +5,21 @@ from __future__ import annotations
 import codecs
 import email
 import re
+from email.message import Message
+from typing import Any
 
 from moto_kwok.nodes.userdata.reading import MOST_NESTING, Unreadable
 
 _FIRST_HEADER = re.compile(rb"(?:MIME-Version|Content-[A-Za-z-]{1,30}):", re.IGNORECASE)
+_LONGEST_CONTENT_TYPE = 1000
+
+
+class _Part(Message):
+    def get_boundary(self, failobj: Any = None) -> Any:
+        # The library's cost grows with the square of the header's length.
+        if len(str(self["Content-Type"])) > _LONGEST_CONTENT_TYPE:
+            raise Unreadable("is MIME with an overlong Content-Type")
+        return super().get_boundary(failobj)
 
 
 def recognises(content: bytes) -> bool:
@@ -18,11 +29,11 @@ def recognises(content: bytes) -> bool:
 def parts(content: bytes) -> list[tuple[str, bytes]]:
     """The content type and the decoded body of each innermost part, in order."""
     # The parser recurses, and tests every line against the boundary of each level above it.
-    if len(re.findall(rb"(?i)content-type:\s{0,80}(?:multipart|message)/", content)) > MOST_NESTING:
+    if len(re.findall(rb"(?i)content-type:\s*(?:multipart|message)/", content)) > MOST_NESTING:
         raise Unreadable(f"has more than {MOST_NESTING} multipart documents")
     found = []
     try:
-        for part in email.message_from_bytes(_trimmed(content)).walk():
+        for part in email.message_from_bytes(_trimmed(content), _Part).walk():
             if part.is_multipart():
                 continue
             if part.get_content_maintype() == "multipart":

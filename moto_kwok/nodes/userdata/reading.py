@@ -43,4 +43,4 @@ class Reading:
         try:
             yield
         except Unreadable as error:
-            self.options.problems.append(f"user data that {error}")
+            self.options.note(f"user data that {error}")
