@@ -5,8 +5,11 @@ from __future__ import annotations
 import datetime as dt
 import heapq
 import itertools
+import logging
 import time
 from collections.abc import Callable, Hashable
+
+log = logging.getLogger(__name__)
 
 
 def real_seconds() -> float:
@@ -94,7 +97,10 @@ class Timers:
 
     def _run_next(self) -> None:
         _, _, key = heapq.heappop(self._heap)
-        self._pending.pop(key)[1]()
+        try:
+            self._pending.pop(key)[1]()
+        except Exception:  # one bad timer must not stop the others, or fail the request that ran it
+            log.exception("Timer %r failed", key)
 
     def _is_live(self, entry: tuple[float, int, Hashable]) -> bool:
         pending = self._pending.get(entry[2])

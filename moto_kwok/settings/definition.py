@@ -125,3 +125,7 @@ class Settings:
     @property
     def uses_real_cluster(self) -> bool:
         return bool(self.kubeconfig or self.in_cluster)
+
+    @property
+    def kubernetes_minor(self) -> str:
+        return ".".join(self.kubernetes_version.lstrip("v").split(".")[:2])

@@ -1,0 +1,3 @@
+from moto_kwok.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,57 @@
+"""moto's instance types, zones and offerings, indexed."""
+
+from __future__ import annotations
+
+import functools
+import os
+
+import botocore.session
+from moto.core import DEFAULT_ACCOUNT_ID
+from moto.ec2.models.availability_zones_and_regions import RegionsAndZonesBackend
+from moto.ec2.models.instance_types import INSTANCE_TYPE_OFFERINGS, INSTANCE_TYPES
+
+from moto_kwok.instance_type import InstanceType
+
+TYPES = {name: InstanceType.from_description(described) for name, described in INSTANCE_TYPES.items()}
+ZONES = {region: [zone.name for zone in zones] for region, zones in RegionsAndZonesBackend.zones.items()}
+ZONE_IDS = {zone.name: zone.zone_id for zones in RegionsAndZonesBackend.zones.values() for zone in zones}
+
+
+def default_account() -> str:
+    return os.environ.get("MOTO_ACCOUNT_ID", DEFAULT_ACCOUNT_ID)
+
+
+def instance_type(name: str) -> InstanceType:
+    return TYPES.get(name) or _unknown_type(name)
+
+
+_unknown_type = functools.lru_cache(maxsize=256)(InstanceType.unknown)
+
+
+def zone_with_id(region: str, zone_id: str) -> str | None:
+    return next((zone for zone in ZONES.get(region, ()) if ZONE_IDS[zone] == zone_id), None)
+
+
+@functools.lru_cache(maxsize=256)
+def types_in_region(region: str) -> frozenset[str]:
+    """A region that moto has no offerings for offers everything."""
+    offerings = INSTANCE_TYPE_OFFERINGS["availability-zone"].get(region, ())
+    return frozenset(offering["InstanceType"] for offering in offerings) or frozenset(TYPES)
+
+
+@functools.lru_cache(maxsize=1024)
+def types_in_zone(region: str, zone: str) -> frozenset[str]:
+    """A zone that moto lists but has no offerings for offers all that its region does."""
+    offerings = INSTANCE_TYPE_OFFERINGS["availability-zone"].get(region, ())
+    return frozenset(o["InstanceType"] for o in offerings if o["Location"] == zone) or types_in_region(region)
+
+
+@functools.cache
+def _region_descriptions() -> dict[str, str]:
+    partitions = botocore.session.get_session().get_data("endpoints")["partitions"]
+    return {name: region["description"] for p in partitions for name, region in p["regions"].items()}
+
+
+def region_description(region: str) -> str:
+    """Such as `US East (N. Virginia)`."""
+    return _region_descriptions().get(region, region)

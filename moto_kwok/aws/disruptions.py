@@ -1,0 +1,51 @@
+"""What AWS does to an instance of its own accord, other than interrupting it."""
+
+from __future__ import annotations
+
+import datetime as dt
+
+from moto_kwok.aws import events
+from moto_kwok.aws.ec2 import lifecycle
+from moto_kwok.aws.ec2.instance import Instance
+from moto_kwok.aws.wire import ids
+
+CHECKS = ("instance", "system")
+EVENT_CODES = {
+    "instance-retirement": "AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED",
+    "instance-stop": "AWS_EC2_INSTANCE_STOP_SCHEDULED",
+    "instance-reboot": "AWS_EC2_INSTANCE_REBOOT_MAINTENANCE_SCHEDULED",
+    "system-reboot": "AWS_EC2_SYSTEM_REBOOT_MAINTENANCE_SCHEDULED",
+    "system-maintenance": "AWS_EC2_MAINTENANCE_SCHEDULED",
+}
+
+
+def set_impaired(instance: Instance, check: str, impaired: bool) -> None:
+    checks = dict(instance.sim.impaired or {})
+    if impaired:
+        checks.setdefault(check, instance.sim.region.cloud.clock.timestamp())
+    else:
+        checks.pop(check, None)
+    instance.sim.impaired = checks or None
+    lifecycle.notify(instance)
+
+
+def schedule_event(instance: Instance, code: str, delay: float) -> None:
+    """Shows in DescribeInstanceStatus, goes out as an AWS Health event, and happens after `delay`."""
+    region = instance.sim.region
+    clock = region.cloud.clock
+    start = clock.timestamp() + dt.timedelta(seconds=delay)
+    event_id, description = ids.resource_id("instance-event"), f"The instance is scheduled for {code}"
+    instance.sim.scheduled_events = (
+        {"InstanceEventId": event_id, "Code": code, "Description": description, "NotBefore": start},
+    )
+    lifecycle.schedule(instance, "maintain", clock.now() + delay)
+    detail = {
+        "eventArn": f"arn:{region.backend.partition}:health:{region.name}::event/EC2/{EVENT_CODES[code]}/{event_id}",
+        "service": "EC2",
+        "eventTypeCode": EVENT_CODES[code],
+        "eventTypeCategory": "scheduledChange",
+        "startTime": start.strftime("%a, %d %b %Y %H:%M:%S GMT"),
+        "eventDescription": [{"language": "en_US", "latestDescription": description}],
+        "affectedEntities": [{"entityValue": instance.id}],
+    }
+    events.publish(region, "aws.health", events.HEALTH, [instance.id], detail)

@@ -1,0 +1,1 @@
+"""EC2: instances, the one launch path, fleets and what surrounds them."""

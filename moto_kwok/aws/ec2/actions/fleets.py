@@ -1,0 +1,88 @@
+"""Create, change, list and delete fleets."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from moto_kwok.aws.ec2 import filters
+from moto_kwok.aws.ec2.actions import stop_if_dry_run
+from moto_kwok.aws.ec2.fleet import Fleet
+from moto_kwok.aws.ec2.fleet_request import INSTANT
+from moto_kwok.aws.ec2.launch_data import Data
+from moto_kwok.aws.errors import ec2_error
+from moto_kwok.aws.region import Region
+
+_FIELDS = {
+    "activity-status": "ActivityStatus",
+    "excess-capacity-termination-policy": "ExcessCapacityTerminationPolicy",
+    "fleet-state": "FleetState",
+    "replace-unhealthy-instances": "ReplaceUnhealthyInstances",
+    "type": "Type",
+}
+
+
+def create_fleet(region: Region, params: Data) -> object:
+    fleet = region.fleets.create(params)
+    return {"FleetId": fleet.id, **fleet.outcome}
+
+
+def modify_fleet(region: Region, params: Data) -> object:
+    region.fleets.modify(params)
+    return {"Return": True}
+
+
+def delete_fleets(region: Region, params: Data) -> object:
+    stop_if_dry_run(params)
+    terminate, deleted, failed = params["TerminateInstances"], [], []
+    for fleet_id in dict.fromkeys(params.get("FleetIds", ())):
+        fleet = region.backend.fleets.get(fleet_id)
+        if fleet is None:
+            error = {"Code": "fleetIdDoesNotExist", "Message": f"The fleet ID '{fleet_id}' does not exist"}
+            failed.append({"FleetId": fleet_id, "Error": error})
+            continue
+        previous = fleet.state
+        if not isinstance(fleet, Fleet):  # from before the plugin was installed
+            region.backend.delete_fleets([fleet_id], terminate)
+        elif previous != "deleted":
+            region.fleets.delete(fleet, terminate or fleet.fleet_type == INSTANT)
+        deleted.append(
+            {"FleetId": fleet_id, "PreviousFleetState": previous, "CurrentFleetState": fleet.state}
+        )
+    return {"SuccessfulFleetDeletions": deleted, "UnsuccessfulFleetDeletions": failed}
+
+
+def describe_fleets(region: Region, params: Data) -> object:
+    stop_if_dry_run(params)
+    known = region.backend.fleets
+    if fleet_ids := params.get("FleetIds"):
+        fleets = [known.get(fleet_id) or region.fleets.get(fleet_id) for fleet_id in dict.fromkeys(fleet_ids)]
+    else:  # EC2 lists an instant fleet only when it is asked for by id
+        fleets = [fleet for fleet in known.values() if fleet.fleet_type != INSTANT]
+    described: list[Any] = filters.select(
+        (f.describe() for f in fleets if isinstance(f, Fleet)), params, _FIELDS
+    )
+    return filters.page([*(f for f in fleets if not isinstance(f, Fleet)), *described], params, "Fleets")
+
+
+def describe_fleet_instances(region: Region, params: Data) -> object:
+    fleet = region.fleets.get(params["FleetId"])
+    if fleet.fleet_type == INSTANT:
+        message = (
+            f"Fleet {fleet.id} is instant fleet. Use DescribeFleets or DescribeInstances for its instances."
+        )
+        raise ec2_error("Unsupported", message)
+    stop_if_dry_run(params)
+    active = (
+        {
+            "InstanceId": member.id,
+            "InstanceType": member.instance_type,
+            "SpotInstanceRequestId": member.spot_instance_request_id,
+            "InstanceHealth": "unhealthy" if member.sim.impaired else "healthy",
+        }
+        for member in fleet.members.values()
+    )
+    matching = filters.select(active, params, {"instance-type": "InstanceType"})
+    return {"FleetId": fleet.id, **filters.page(matching, params, "ActiveInstances")}
+
+
+ACTIONS = (create_fleet, modify_fleet, delete_fleets, describe_fleets, describe_fleet_instances)

@@ -1,0 +1,78 @@
+"""Launch template actions that moto gets wrong: versions do not inherit, and lists stop at 15."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from moto.ec2.utils import parse_user_data
+
+from moto_kwok.aws.ec2 import filters
+from moto_kwok.aws.ec2.actions import stop_if_dry_run
+from moto_kwok.aws.ec2.blueprint import check_user_data
+from moto_kwok.aws.ec2.launch_data import Data, find_template, find_version, tag_list
+from moto_kwok.aws.region import Region
+
+_FIELDS = {"launch-template-name": "LaunchTemplateName", "create-time": "CreateTime"}
+_REPLACES = {"InstanceType": "InstanceRequirements", "InstanceRequirements": "InstanceType"}
+
+
+def create_launch_template_version(region: Region, params: Data) -> object:
+    template = find_template(region.backend, params)
+    data = dict(params.get("LaunchTemplateData", {}))
+    if "UserData" in data:
+        data["UserData"] = parse_user_data(data["UserData"])
+        check_user_data(data["UserData"], "InvalidUserData.Malformed")
+    if source := params.get("SourceVersion"):
+        replaced = {_REPLACES[name] for name in data.keys() & _REPLACES}
+        data = {
+            name: value for name, value in find_version(template, source).data.items() if name not in replaced
+        } | data
+    stop_if_dry_run(params)
+    version = template.create_version(data, params.get("VersionDescription"))
+    described = {
+        **_described(region, template),
+        "CreateTime": version.create_time,
+        "DefaultVersion": template.is_default(version),
+        "LaunchTemplateData": version.data,
+        "VersionDescription": version.description,
+        "VersionNumber": version.number,
+    }
+    return {"LaunchTemplateVersion": described}
+
+
+def describe_launch_templates(region: Region, params: Data) -> object:
+    stop_if_dry_run(params)
+    backend = region.backend
+    templates = [
+        find_template(backend, {"LaunchTemplateId": wanted}) for wanted in params.get("LaunchTemplateIds", ())
+    ]
+    templates = templates or backend.describe_launch_templates(
+        template_names=params.get("LaunchTemplateNames")
+    )
+    matching = filters.select(
+        (_described(region, template) for template in dict.fromkeys(templates)), params, _FIELDS
+    )
+    return filters.page(matching, params, "LaunchTemplates")
+
+
+def delete_launch_template(region: Region, params: Data) -> object:
+    template = find_template(region.backend, params)
+    stop_if_dry_run(params)
+    described = _described(region, template)
+    region.backend.delete_launch_template(template.name, None)
+    return {"LaunchTemplate": described}
+
+
+def _described(region: Region, template: Any) -> dict[str, Any]:
+    return {
+        "LaunchTemplateId": template.id,
+        "LaunchTemplateName": template.name,
+        "CreateTime": template.create_time,
+        "CreatedBy": f"arn:{region.backend.partition}:iam::{region.account}:root",
+        "DefaultVersionNumber": template.default_version_number,
+        "LatestVersionNumber": template.latest_version_number,
+        "Tags": tag_list(region.tags_of(template.id)),
+    }
+
+
+ACTIONS = (create_launch_template_version, describe_launch_templates, delete_launch_template)

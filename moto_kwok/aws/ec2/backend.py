@@ -1,0 +1,226 @@
+"""The EC2 backend that stands in for moto's. It keeps no state of its own: moto re-classes and resets it."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from datetime import datetime
+from typing import Any
+
+from moto.ec2.exceptions import (
+    InvalidParameterCombination,
+    OperationDisableApiStopNotPermitted,
+    OperationNotPermitted4,
+)
+from moto.ec2.models import EC2Backend
+
+from moto_kwok.aws.ec2 import addresses, capacity, lifecycle
+from moto_kwok.aws.ec2.launcher import Origin, all_or_nothing
+from moto_kwok.aws.ec2.lookups import IndexedEC2Backend
+from moto_kwok.aws.ec2.run_request import RunRequest, data_from_moto
+from moto_kwok.aws.errors import ec2_error, refused
+from moto_kwok.aws.patches import stock_urls
+from moto_kwok.market import refusals
+
+StateChanges = list[tuple[Any, Any]]  # each instance with its previous state
+
+
+class KwokEC2Backend(IndexedEC2Backend):
+    @property
+    def _url_module(self) -> Any:
+        return stock_urls("ec2")
+
+    def reset(self) -> None:
+        """When all of moto resets, this object is dropped next, so it need not load its images again."""
+        if not self.cloud.is_resetting:
+            with self.cloud.transaction():
+                self.cloud.forget_region(self.account_id, self.region_name)
+                super().reset()
+
+    def create_fleet(
+        self,
+        on_demand_options: dict[str, Any],
+        spot_options: dict[str, Any],
+        target_capacity_specification: dict[str, Any],
+        launch_template_configs: list[dict[str, Any]],
+        excess_capacity_termination_policy: str | None = None,
+        replace_unhealthy_instances: bool | None = None,
+        terminate_instances_with_expiration: bool | None = None,
+        fleet_type: str | None = None,
+        valid_from: datetime | None = None,
+        valid_until: datetime | None = None,
+        tag_specifications: list[dict[str, Any]] | None = None,
+    ) -> Any:
+        params = {
+            "OnDemandOptions": on_demand_options,
+            "SpotOptions": spot_options,
+            "TargetCapacitySpecification": target_capacity_specification,
+            "LaunchTemplateConfigs": launch_template_configs,
+            "ExcessCapacityTerminationPolicy": excess_capacity_termination_policy,
+            "ReplaceUnhealthyInstances": replace_unhealthy_instances,
+            "TerminateInstancesWithExpiration": terminate_instances_with_expiration,
+            "Type": fleet_type,
+            "ValidFrom": valid_from,
+            "ValidUntil": valid_until,
+            "TagSpecifications": tag_specifications,
+        }
+        with self.cloud.transaction():
+            return self.here.fleets.create({name: value for name, value in params.items() if value})
+
+    def run_instances(
+        self, image_id: str, count: int, user_data: Any, security_group_names: list[str], **kwargs: Any
+    ) -> Any:
+        data = data_from_moto(image_id, user_data, security_group_names, kwargs)
+        with self.cloud.transaction():
+            request = RunRequest(self.here, kwargs.get("launch_template"), data, Origin())
+            return request.launch(int(count), int(count))
+
+    def terminate_instances(self, instance_ids: list[str]) -> StateChanges:
+        """One unknown or protected instance terminates none."""
+        if not instance_ids:
+            raise InvalidParameterCombination("No instances specified")
+        with self.cloud.transaction():
+            instances = self.get_multi_instances_by_id(instance_ids)
+            for instance in instances:
+                if instance.disable_api_termination is True:
+                    raise OperationNotPermitted4(instance.id)
+            return _change_all(instances, lifecycle.terminate)
+
+    def stop_instances(self, instance_ids: list[str]) -> StateChanges:
+        with self.cloud.transaction():
+            instances = self.get_multi_instances_by_id(instance_ids)
+            for instance in instances:
+                if instance.disable_api_stop is True:
+                    raise OperationDisableApiStopNotPermitted(instance.id)
+                lifecycle.check_stoppable(instance)
+            return _change_all(instances, lifecycle.stop)
+
+    def start_instances(self, instance_ids: list[str]) -> StateChanges:
+        with self.cloud.transaction():
+            instances = self.get_multi_instances_by_id(instance_ids)
+            for instance in instances:
+                lifecycle.check_startable(instance)
+            stopped = [instance for instance in instances if instance.state == "stopped"]
+            capacity.require(limit for instance in stopped for limit in capacity.limits_to_start(instance))
+            return _change_all(instances, lifecycle.start)
+
+    def notify_like_moto(self, instance: Any) -> None:
+        """Later moto releases call Lambda and Step Functions targets, which its event rules cannot reach."""
+        notify = getattr(EC2Backend, "_send_instance_state_change_notification", None)
+        if notify and self.cloud.has_event_rules():
+            as_it_is_now = object.__new__(type(instance))
+            vars(as_it_is_now).update(vars(instance), _state=copy.copy(instance._state))
+            self.cloud.after_unlock(functools.partial(notify, self, as_it_is_now))
+
+    def request_spot_instances(self, *args: Any, **kwargs: Any) -> list[Any]:
+        with self.cloud.transaction(), all_or_nothing(self.here):
+            return super().request_spot_instances(*args, **kwargs)
+
+    def request_spot_fleet(self, *args: Any, **kwargs: Any) -> Any:
+        with self.cloud.transaction(), all_or_nothing(self.here):
+            return super().request_spot_fleet(*args, **kwargs)
+
+    def cancel_spot_instance_requests(self, request_ids: list[str]) -> list[Any]:
+        """moto deletes them; on EC2 they stay, as does their instance."""
+        for request_id in request_ids:
+            if request_id not in self.spot_instance_requests:
+                message = f"The spot instance request ID '{request_id}' does not exist"
+                raise ec2_error("InvalidSpotInstanceRequestID.NotFound", message)
+        requests = [self.spot_instance_requests[request_id] for request_id in request_ids]
+        for request in requests:
+            if request.state != "closed":
+                request.state, request._status_code = "cancelled", "request-canceled-and-instance-running"
+                self.here.touch(request.instance.id)
+        return requests
+
+    def create_tags(self, resource_ids: list[str], tags: dict[str, str]) -> bool:
+        done = super().create_tags(resource_ids, tags)
+        self._retagged(resource_ids)
+        return done
+
+    def delete_tags(self, resource_ids: list[str], tags: dict[str, str]) -> bool:
+        done = super().delete_tags([known for known in resource_ids if known in self.tags], tags)
+        self._retagged(resource_ids)
+        return done
+
+    def _retagged(self, resource_ids: list[str]) -> None:
+        """Tags decide whether an instance joins the cluster."""
+        for resource_id in resource_ids:
+            if resource_id in self.cloud.instances:
+                with self.cloud.transaction():
+                    self.here.touch(resource_id)
+
+    def create_network_interface(
+        self,
+        subnet: Any,
+        private_ip_address: Any,
+        private_ip_addresses: Any = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        """moto picks addresses at random and keeps no record, so two interfaces could get the same one."""
+        subnet = self.get_subnet(subnet) if isinstance(subnet, str) else subnet
+        secondary = int(kwargs.pop("secondary_ips_count", None) or 0)
+        with self.cloud.lock:
+            unaddressed = not (private_ip_address or private_ip_addresses)
+            self._require_addresses(subnet, unaddressed + secondary)
+            if unaddressed:
+                private_ip_address = self.here.addresses.take(subnet)
+            elif isinstance(private_ip_address, str) and private_ip_address in subnet._subnet_ips:
+                raise ec2_error("InvalidIPAddress.InUse", f"Address {private_ip_address} is in use.")
+            interface = super().create_network_interface(
+                subnet, private_ip_address, private_ip_addresses, *args, **kwargs
+            )
+            if not unaddressed:
+                addresses.mark_interface(interface)
+            return self.assign_private_ip_addresses(interface.id, None, secondary) if secondary else interface
+
+    def assign_private_ip_addresses(
+        self,
+        eni_id: str,
+        private_ip_addresses: list[str] | None = None,
+        secondary_ips_count: int | None = None,
+    ) -> Any:
+        subnet = self.get_network_interface(eni_id).subnet
+        if not private_ip_addresses and secondary_ips_count:
+            self._require_addresses(subnet, secondary_ips_count)
+            private_ip_addresses = [self.here.addresses.take(subnet) for _ in range(secondary_ips_count)]
+        interface = super().assign_private_ip_addresses(eni_id, private_ip_addresses)
+        addresses.mark_interface(interface)
+        return interface
+
+    def unassign_private_ip_addresses(self, eni_id: str, private_ip_address: list[str] | None = None) -> Any:
+        addresses.release_interface(self.get_network_interface(eni_id))
+        interface = super().unassign_private_ip_addresses(eni_id, private_ip_address)
+        addresses.mark_interface(interface)
+        return interface
+
+    def delete_network_interface(self, eni_id: str) -> None:
+        interface = self.get_network_interface(eni_id)
+        if interface.instance is not None:
+            raise ec2_error("InvalidNetworkInterface.InUse", f"Interface: [{eni_id}] in use.")
+        super().delete_network_interface(eni_id)
+        addresses.release_interface(interface)
+        self.tags.pop(eni_id, None)
+
+    def delete_volume(self, volume_id: str) -> Any:
+        volume = super().delete_volume(volume_id)
+        self.tags.pop(volume_id, None)
+        return volume
+
+    def delete_launch_template(self, name: str, tid: str | None) -> Any:
+        template = super().delete_launch_template(name, tid)
+        self.tags.pop(template.id, None)
+        self.launch_template_insert_order.remove(template.id)
+        return template
+
+    def _require_addresses(self, subnet: Any, count: int) -> None:
+        if count > addresses.free_in(subnet):
+            raise refused(refusals.subnet_full(subnet.id))
+
+
+def _change_all(instances: list[Any], step: Any) -> StateChanges:
+    changes = [(instance, copy.copy(instance._state)) for instance in instances]
+    for instance in instances:
+        step(instance)
+    return changes

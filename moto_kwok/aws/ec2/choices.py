@@ -1,0 +1,295 @@
+"""Expand launch data and fleet-style overrides into the pools that they allow."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from moto.core.exceptions import ServiceException
+from moto.ec2.exceptions import (
+    AvailabilityZoneNotFromRegionError,
+    InvalidInputError,
+    MissingInputError,
+    VPCIdNotSpecifiedError,
+)
+
+from moto_kwok.aws import catalog
+from moto_kwok.aws.ec2 import capacity
+from moto_kwok.aws.ec2.blueprint import resolve_image
+from moto_kwok.aws.ec2.launch_data import Data, LaunchSource
+from moto_kwok.aws.errors import ec2_error, invalid_value
+from moto_kwok.instance_type import InstanceType
+from moto_kwok.market import refusals, requirements
+from moto_kwok.market.allocator import Offer
+from moto_kwok.market.pool import ON_DEMAND, SPOT, Pool, Refusal
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.ec2.reservations import CapacityReservation
+    from moto_kwok.aws.region import Region
+
+MOST_POOLS = 20_000
+
+_OVERRIDDEN_DATA = (
+    "ImageId",
+    "KeyName",
+    "Placement",
+    "BlockDeviceMappings",
+    "IamInstanceProfile",
+    "MetadataOptions",
+)
+_ANY_SOURCE = LaunchSource({})
+
+
+@dataclass(slots=True, eq=False)
+class Choice(Offer):
+    source: LaunchSource = _ANY_SOURCE
+    override: Data | None = None
+    subnet: Any = None
+    reservation: CapacityReservation | None = None
+
+    def launch_source(self) -> LaunchSource:
+        override = self.override or {}
+        return self.source.under({name: override[name] for name in _OVERRIDDEN_DATA if name in override})
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What holds for all the pools of one request."""
+
+    capacity_type: str = ON_DEMAND
+    unit: str = "units"  # or vcpu, or memory-mib
+    reservations_first: bool = False
+    reservations_only: bool = False
+    is_fleet: bool = False
+
+
+class Chooser:
+    def __init__(self, region: Region, terms: Terms) -> None:
+        self._region = region
+        self._terms = terms
+        self._places: dict[tuple[Any, ...], list[tuple[str, Any, Refusal | None]]] = {}
+        self._made = 0
+
+    def choices(self, source: LaunchSource, overrides: Sequence[Data]) -> list[Choice]:
+        """Overrides are in CreateFleet's shape. One that cannot work gives a choice that is `blocked`."""
+        found: list[Choice] = []
+        for override in overrides or ({},):
+            places = self._places_for(source, override)
+            for instance_type in self._types(source, override):
+                made = [self._choice(source, override, instance_type, *place) for place in places]
+                if len(made) > 1 or not (override.get("InstanceType") or source.data.get("InstanceType")):
+                    # The caller left the zone or the type open, so pools that do not exist are no error.
+                    existing = [choice for choice in made if self._is_offered(choice.pool)]
+                    made = existing or (made[:1] if not _requirements_in(source, override) else [])
+                found += made
+                self._made += len(made)
+                if self._made > MOST_POOLS:
+                    raise invalid_value(f"The request expands to more than {MOST_POOLS} instance pools.")
+        if not found:
+            pool = Pool("", "", self._terms.capacity_type)
+            refusal = Refusal(
+                "InvalidFleetConfiguration", "No instance type matches the instance requirements."
+            )
+            return [
+                Choice(
+                    pool, 0.0, blocked=refusal, source=source, override=overrides[0] if overrides else None
+                )
+            ]
+        if self._terms.capacity_type == SPOT:
+            return found
+        return [with_reservation for choice in found for with_reservation in self._with_reservations(choice)]
+
+    def _choice(
+        self,
+        source: LaunchSource,
+        override: Data,
+        instance_type: InstanceType,
+        zone: str,
+        subnet: Any,
+        blocked: Refusal | None,
+    ) -> Choice:
+        region, terms = self._region, self._terms
+        pool = Pool(instance_type.name, zone, terms.capacity_type)
+        price = region.price(pool)
+        if not blocked and not self._is_offered(pool):
+            blocked = refusals.not_offered(
+                pool, "InvalidFleetConfiguration" if terms.is_fleet else "Unsupported"
+            )
+        if not blocked and terms.capacity_type == SPOT:
+            ceiling = override.get("MaxPrice") or _spot_options(source).get("MaxPrice")
+            if ceiling and (most := dollars(ceiling, "MaxPrice") * self._priced_units(override)) < price:
+                blocked = refusals.price_too_low(most, price)
+        weight = override.get("WeightedCapacity")
+        return Choice(
+            pool,
+            price,
+            self._units(instance_type) if weight is None else _weight(weight),
+            override.get("Priority", math.inf),
+            capacity.depth(region, pool),
+            blocked=blocked,
+            source=source,
+            override=override,
+            subnet=subnet,
+        )
+
+    def _priced_units(self, override: Data) -> float:
+        """A fleet's MaxPrice is per unit hour."""
+        return _weight(override.get("WeightedCapacity", 1)) if self._terms.is_fleet else 1
+
+    def _units(self, instance_type: InstanceType) -> float:
+        unit = self._terms.unit
+        return (
+            instance_type.vcpus if unit == "vcpu" else instance_type.memory_mib if unit == "memory-mib" else 1
+        )
+
+    def _is_offered(self, pool: Pool) -> bool:
+        name = self._region.name
+        if pool.instance_type in catalog.types_in_zone(name, pool.zone):
+            return True
+        # Outside fleets, stock moto launches any name, and suites rely on old and made-up types.
+        return not self._terms.is_fleet and pool.instance_type not in catalog.types_in_region(name)
+
+    def _types(self, source: LaunchSource, override: Data) -> Sequence[InstanceType]:
+        if wanted := _requirements_in(source, override):
+            return self._types_meeting(wanted, override.get("ImageId") or source.data.get("ImageId"))
+        if name := override.get("InstanceType") or source.data.get("InstanceType"):
+            return (catalog.instance_type(name),)
+        message = "The launch template and its overrides name no instance type or instance requirements."
+        raise ec2_error("InvalidFleetConfig" if self._terms.is_fleet else "InvalidParameterValue", message)
+
+    def _types_meeting(self, wanted: Data, image_id: str | None) -> Sequence[InstanceType]:
+        region = self._region
+        try:
+            image = region.backend.amis.get(resolve_image(region, image_id))
+        except ServiceException:  # each pool reports it when it is tried
+            image = None
+        matches = types_meeting(region, wanted, [getattr(image, "architecture", None) or "x86_64"], [])
+
+        def price_of(instance_type: InstanceType, capacity_type: str) -> float:
+            return min(
+                region.price(Pool(instance_type.name, zone, capacity_type)) for zone in region.zones or [""]
+            )
+
+        return requirements.within_price_protection(
+            wanted, matches, self._terms.capacity_type, price_of, self._units
+        )
+
+    def _places_for(self, source: LaunchSource, override: Data) -> list[tuple[str, Any, Refusal | None]]:
+        placement = override.get("Placement") or {}
+        subnet_ids = override.get("SubnetId")
+        zone = override.get("AvailabilityZone") or placement.get("AvailabilityZone")
+        zone_id = override.get("AvailabilityZoneId") or placement.get("AvailabilityZoneId")
+        key = (id(source), subnet_ids, zone, zone_id)
+        if key not in self._places:
+            self._places[key] = list(self._find_places(source.data, subnet_ids, zone, zone_id))
+        return self._places[key]
+
+    def _find_places(
+        self, data: Data, subnet_ids: str | None, zone: str | None, zone_id: str | None
+    ) -> Iterator[tuple[str, Any, Refusal | None]]:
+        backend, placement = self._region.backend, data.get("Placement") or {}
+        try:
+            if not (subnet_ids or zone or zone_id):
+                zone, zone_id = placement.get("AvailabilityZone"), placement.get("AvailabilityZoneId")
+            if zone_id and not zone:
+                zone = catalog.zone_with_id(self._region.name, zone_id) or zone_id
+            if not (subnet_ids := subnet_ids or _subnet_in(backend, data)):
+                yield from (
+                    (subnet.availability_zone, subnet, None) for subnet in self._default_subnets(zone)
+                )
+        except ServiceException as error:
+            yield zone or "", None, Refusal(error.code, error.message)
+        for subnet_id in subnet_ids.split(",") if subnet_ids else ():
+            try:
+                subnet = backend.get_subnet(subnet_id.strip())
+                yield subnet.availability_zone, subnet, None
+            except ServiceException as error:
+                yield zone or "", None, Refusal(error.code, error.message)
+
+    def _default_subnets(self, zone: str | None) -> list[Any]:
+        backend = self._region.backend
+        if zone and zone not in self._region.zones:
+            raise AvailabilityZoneNotFromRegionError(zone)
+        if (vpc := backend.get_default_vpc()) is None:
+            raise VPCIdNotSpecifiedError()
+        subnets = {
+            name: subnet for name, subnet in backend.get_default_subnets().items() if subnet.vpc_id == vpc.id
+        }
+        if not subnets:
+            raise MissingInputError(
+                f"No subnets found for the default VPC '{vpc.id}'. Please specify a subnet."
+            )
+        if zone and zone not in subnets:
+            raise InvalidInputError(f"No default subnet for availability zone: '{zone}'.")
+        return [subnets[zone]] if zone else [subnets[name] for name in sorted(subnets)]
+
+    def _with_reservations(self, choice: Choice) -> Sequence[Choice]:
+        terms, data = self._terms, choice.source.data
+        wanted = data.get("CapacityReservationSpecification") or {}
+        preference = wanted.get("CapacityReservationPreference")
+        target = (wanted.get("CapacityReservationTarget") or {}).get("CapacityReservationId")
+        only = terms.reservations_only or preference == "capacity-reservations-only"
+        reservations = self._region.reservations
+        if choice.blocked or not (target or only or (reservations.by_id and preference != "none")):
+            return (choice,)
+        tenancy = (choice.launch_source().data.get("Placement") or {}).get("Tenancy") or "default"
+        if target:
+            choice.reservation, choice.blocked = reservations.targeted(target, choice.pool, tenancy)
+            return (choice,)
+        reserved = [
+            replace(choice, reservation=reservation, optional=not only, preferred=terms.reservations_first)
+            for reservation in reservations.open_for(choice.pool, tenancy)
+        ]
+        if only:
+            return reserved or [replace(choice, blocked=refusals.RESERVATION_FULL)]
+        return [*reserved, choice]
+
+
+def types_meeting(
+    region: Region, wanted: Data, architectures: Sequence[str], virtualization: Sequence[str]
+) -> list[InstanceType]:
+    try:
+        requirements.validate_requirements(wanted)
+    except ValueError as error:
+        raise invalid_value(str(error)) from None
+    offered = (catalog.TYPES[name] for name in catalog.types_in_region(region.name) if name in catalog.TYPES)
+    return requirements.matching_types(wanted, offered, architectures, virtualization)
+
+
+def dollars(text: object, name: str) -> float:
+    try:
+        amount = float(str(text))
+    except ValueError:
+        amount = math.nan
+    if not 0 <= amount < math.inf:
+        raise invalid_value(f"Invalid value '{text}' for {name}.")
+    return amount
+
+
+def _weight(value: Any) -> float:
+    if not 0.001 <= (weight := float(value)) < math.inf:
+        raise invalid_value(f"Invalid value '{value}' for WeightedCapacity: it must be greater than zero.")
+    return weight
+
+
+def _requirements_in(source: LaunchSource, override: Data) -> Data | None:
+    if override.get("InstanceType"):
+        return None
+    found: Data | None = override.get("InstanceRequirements")
+    return found or (None if source.data.get("InstanceType") else source.data.get("InstanceRequirements"))
+
+
+def _spot_options(source: LaunchSource) -> Data:
+    return (source.data.get("InstanceMarketOptions") or {}).get("SpotOptions") or {}
+
+
+def _subnet_in(backend: Any, data: Data) -> str | None:
+    interfaces = sorted(data.get("NetworkInterfaces") or (), key=lambda nic: int(nic.get("DeviceIndex", 0)))
+    subnet_id: str | None = data.get("SubnetId")
+    for interface in interfaces:
+        if not subnet_id and interface.get("NetworkInterfaceId"):
+            subnet_id = backend.get_network_interface(interface["NetworkInterfaceId"]).subnet.id
+        subnet_id = subnet_id or interface.get("SubnetId")
+    return subnet_id

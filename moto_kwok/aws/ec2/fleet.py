@@ -1,0 +1,95 @@
+"""A fleet's record in moto's registry."""
+
+from __future__ import annotations
+
+import datetime as dt
+import json
+import zlib
+from typing import TYPE_CHECKING, Any
+
+from moto.core.model_instances import model_data
+from moto.ec2.models import fleets as stock
+
+from moto_kwok.aws.ec2.fleet_request import INSTANT
+from moto_kwok.market.pool import ON_DEMAND
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.ec2.instance import Instance
+
+_ECHOED = (
+    "ClientToken",
+    "Context",
+    "LaunchTemplateConfigs",
+    "OnDemandOptions",
+    "ReservedCapacityOptions",
+    "SpotOptions",
+    "TargetCapacitySpecification",
+    "ValidUntil",
+)
+
+
+class Fleet(stock.Fleet):
+    """moto's constructor launches instances, and keeps a launch spec of 2 KB for each override."""
+
+    def __init__(
+        self, backend: Any, fleet_id: str, fleet_type: str, request: bytes, created: dt.datetime
+    ) -> None:
+        self.ec2_backend = backend
+        self.id = fleet_id
+        self.fleet_type = fleet_type
+        self.state = "active"
+        self.activity_status = "pending_fulfillment"
+        self.create_time = created
+        self.members: dict[str, Instance] = {}  # those that are not shutting down or terminated
+        self.due: dict[str, float] = {}
+        self.packed_request = zlib.compress(request, 1)
+        self.packed_outcome = b""
+        self.spot_requests, self.on_demand_instances = [], []  # what moto reads once the plugin is gone
+
+    @property
+    def request(self) -> dict[str, Any]:
+        request: dict[str, Any] = json.loads(zlib.decompress(self.packed_request))
+        return request
+
+    @property
+    def outcome(self) -> dict[str, Any]:
+        """An instant fleet's Instances and Errors, and the capacity that it fulfilled."""
+        outcome: dict[str, Any] = (
+            json.loads(zlib.decompress(self.packed_outcome)) if self.packed_outcome else {}
+        )
+        return outcome
+
+    @outcome.setter
+    def outcome(self, outcome: dict[str, Any]) -> None:
+        self.packed_outcome = zlib.compress(json.dumps(outcome).encode(), 1)
+
+    @property
+    def instances(self) -> list[dict[str, Any]] | None:
+        return self.outcome.get("Instances") if self.fleet_type == INSTANT else None
+
+    def terminate_instances(self) -> None:
+        if self.members:
+            self.ec2_backend.terminate_instances(list(self.members))
+
+    def describe(self) -> dict[str, Any]:
+        request = self.request
+        on_demand = [member for member in self.members.values() if member.sim.pool.capacity_type == ON_DEMAND]
+        return {
+            **{name: request.get(name) for name in _ECHOED},
+            "FleetId": self.id,
+            "FleetState": self.state,
+            "ActivityStatus": self.activity_status,
+            "Type": self.fleet_type,
+            "CreateTime": self.create_time,
+            "ValidFrom": request.get("ValidFrom", self.create_time),
+            "ExcessCapacityTerminationPolicy": request.get("ExcessCapacityTerminationPolicy", "termination"),
+            "ReplaceUnhealthyInstances": request.get("ReplaceUnhealthyInstances", False),
+            "TerminateInstancesWithExpiration": request.get("TerminateInstancesWithExpiration", False),
+            "FulfilledCapacity": sum(member.sim.weight for member in self.members.values()),
+            "FulfilledOnDemandCapacity": sum(member.sim.weight for member in on_demand),
+            "Tags": self.get_tags(),
+            **self.outcome,
+        }
+
+
+model_data.pop("aws", None)  # moto's metaclass took this module for one of its services

@@ -1,0 +1,264 @@
+"""Create fleets, and keep those of type `maintain` at their target."""
+
+from __future__ import annotations
+
+import datetime as dt
+import functools
+import zlib
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from moto.core.exceptions import ServiceException
+from moto.ec2.exceptions import DryRunClientError
+
+from moto_kwok.aws.ec2 import builder, lifecycle, tokens
+from moto_kwok.aws.ec2.choices import Choice
+from moto_kwok.aws.ec2.fleet import Fleet
+from moto_kwok.aws.ec2.fleet_request import INSTANT, MAINTAIN, FleetRequest
+from moto_kwok.aws.ec2.launch_data import Data
+from moto_kwok.aws.ec2.launcher import Launch, Origin, all_or_nothing
+from moto_kwok.aws.errors import ec2_error
+from moto_kwok.aws.wire import ids
+from moto_kwok.market.pool import ON_DEMAND
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.ec2.instance import Instance
+    from moto_kwok.aws.region import Region
+
+RETRY_SECONDS = 30
+VISIBLE_AFTER_END = 3600
+
+
+class Fleets:
+    def __init__(self, region: Region) -> None:
+        self._region = region
+
+    def get(self, fleet_id: str) -> Fleet:
+        fleet = self._region.backend.fleets.get(fleet_id)
+        if not isinstance(fleet, Fleet):
+            raise ec2_error("InvalidFleetId.NotFound", f"The fleet ID '{fleet_id}' does not exist")
+        return fleet
+
+    def create(self, params: Data) -> Fleet:
+        region = self._region
+        encoded = tokens.canonical(params)
+        digest = tokens.digest(encoded)
+        earlier = region.tokens.earlier_result("CreateFleet", params.get("ClientToken"), digest)
+        if earlier and not params.get("DryRun"):
+            return self.get(earlier)
+        fleet_id = f"fleet-{ids.uuid()}"
+        request = FleetRequest(region, params)
+        choices = self._choices(request, fleet_id)
+        if params.get("DryRun"):
+            raise DryRunClientError()
+        fleet = Fleet(region.backend, fleet_id, request.type, encoded, region.cloud.clock.timestamp())
+        region.backend.fleets[fleet_id] = fleet
+        try:
+            with all_or_nothing(region):
+                self._open(fleet, params, request, choices)
+        except BaseException:
+            del region.backend.fleets[fleet_id]
+            raise
+        builder.set_tags(region, fleet_id, request.tags.get("fleet"))
+        region.tokens.remember("CreateFleet", params.get("ClientToken"), digest, fleet_id)
+        return fleet
+
+    def modify(self, params: Data) -> None:
+        fleet = self.get(params["FleetId"])
+        if fleet.fleet_type != MAINTAIN:
+            message = (
+                f"Fleet {fleet.id} is of type {fleet.fleet_type}. Only a maintain fleet can be modified."
+            )
+            raise ec2_error("UnsupportedOperation", message)
+        if fleet.state != "active":
+            raise ec2_error("FleetNotInModifiableState", f"Fleet {fleet.id} is in state {fleet.state}.")
+        changed = fleet.request
+        changed["TargetCapacitySpecification"] |= params.get("TargetCapacitySpecification", {})
+        replaced = ("LaunchTemplateConfigs", "ExcessCapacityTerminationPolicy", "Context")
+        changed |= {name: params[name] for name in replaced if name in params}
+        request = FleetRequest(self._region, changed)
+        self._choices(request, fleet.id)
+        if params.get("DryRun"):
+            raise DryRunClientError()
+        fleet.packed_request = zlib.compress(tokens.canonical(changed), 1)
+        if changed.get("ExcessCapacityTerminationPolicy") != "no-termination":
+            self._shed_excess(fleet, request)
+        self._converge(fleet)
+
+    def delete(self, fleet: Fleet, terminate: bool) -> None:
+        fleet.state = "deleted_terminating" if terminate else "deleted_running"
+        for step in list(fleet.due):
+            self._cancel(fleet, step)
+        for member in list(fleet.members.values()) if terminate else ():
+            lifecycle.terminate(member)
+        self._expire_if_empty(fleet)
+        self._region.touch(fleet.id)
+
+    def member_changed(self, instance: Instance) -> None:
+        fleet = self._region.backend.fleets.get(instance.sim.fleet_id)
+        if fleet is None:
+            return
+        if instance.state in lifecycle.ENDING:
+            fleet.members.pop(instance.id, None)
+            self._expire_if_empty(fleet)
+        else:
+            fleet.members[instance.id] = instance
+        is_loss = instance.state not in lifecycle.ACTIVE or instance.sim.at_risk or instance.sim.impaired
+        if is_loss and fleet.fleet_type == MAINTAIN:
+            self._region.cloud.soon(fleet.id, functools.partial(self._converge, fleet))
+
+    def schedule(self, fleet: Fleet, step: str, deadline: float) -> None:
+        """Steps go by name, so that a pending one can be stored and resumed."""
+        fleet.due[step] = deadline
+        self._region.cloud.timers.at(deadline, (fleet.id, step), functools.partial(self._take, fleet, step))
+        self._region.touch(fleet.id)
+
+    def _choices(self, request: FleetRequest, fleet_id: str) -> dict[str, list[Choice]]:
+        markets = [market for market, target in request.targets.items() if target] or [ON_DEMAND]
+        return {market: request.choices(market, fleet_id) for market in markets}
+
+    def _open(
+        self, fleet: Fleet, params: Data, request: FleetRequest, choices: dict[str, list[Choice]]
+    ) -> None:
+        clock = self._region.cloud.clock
+        start, end = params.get("ValidFrom"), params.get("ValidUntil")
+        if fleet.fleet_type != INSTANT and isinstance(end, dt.datetime) and end > clock.timestamp():
+            self.schedule(fleet, "end", clock.deadline_at(end))
+        if fleet.fleet_type != INSTANT and isinstance(start, dt.datetime) and start > clock.timestamp():
+            fleet.state = "submitted"
+            self.schedule(fleet, "begin", clock.deadline_at(start))
+            return
+        outcome = self._fill(fleet, request, choices, list(fleet.members.values()))
+        if fleet.fleet_type == INSTANT:
+            fleet.outcome = outcome
+            self._expire_if_empty(fleet)
+
+    def _converge(self, fleet: Fleet) -> None:
+        if fleet.state != "active":
+            return
+        params = fleet.request
+        rebalances = "CapacityRebalance" in (params.get("SpotOptions", {}).get("MaintenanceStrategies") or {})
+        for member in list(fleet.members.values()):
+            if member.sim.impaired and params.get("ReplaceUnhealthyInstances"):
+                lifecycle.terminate(member)
+        counted = [
+            m
+            for m in fleet.members.values()
+            if m.state in lifecycle.ACTIVE and not (rebalances and m.sim.at_risk)
+        ]
+        try:
+            request = FleetRequest(self._region, params)
+            self._fill(fleet, request, self._choices(request, fleet.id), counted)
+        except ServiceException:  # its template was deleted
+            self._record_progress(fleet, fulfilled=False)
+
+    def _fill(
+        self, fleet: Fleet, request: FleetRequest, choices: dict[str, list[Choice]], counted: list[Instance]
+    ) -> dict[str, Any]:
+        outcome: dict[str, Any] = {
+            "Instances": [],
+            "Errors": [],
+            "FulfilledCapacity": 0,
+            "FulfilledOnDemandCapacity": 0,
+        }
+        fulfilled = True
+        for market, offered in choices.items():
+            held = [member for member in counted if member.sim.pool.capacity_type == market]
+            demand = request.demands[market]
+            demand = replace(
+                demand,
+                target=demand.target - sum(member.sim.weight for member in held),
+                budget=demand.budget - sum(member.sim.price for member in held),
+            )
+            origin = Origin(fleet.id, fleet.id, throttled=fleet.fleet_type == INSTANT)
+            allocation, launched = Launch(self._region, origin).run(offered, demand)
+            for choice, instances in launched.items():
+                entry = _entry(choice) | {"InstanceIds": [instance.id for instance in instances]}
+                platform = {"Platform": "Windows"} if instances[0].is_windows else {}
+                outcome["Instances"].append(entry | {"InstanceType": choice.pool.instance_type} | platform)
+            for choice, (code, message) in allocation.refusals.items():
+                outcome["Errors"].append(_entry(choice) | {"ErrorCode": code, "ErrorMessage": message})
+            outcome["FulfilledCapacity"] += allocation.fulfilled
+            outcome["FulfilledOnDemandCapacity"] += allocation.fulfilled if market == ON_DEMAND else 0
+            fulfilled &= allocation.fulfilled >= demand.target - 1e-9
+        self._record_progress(fleet, fulfilled)
+        return outcome
+
+    def _record_progress(self, fleet: Fleet, fulfilled: bool) -> None:
+        fleet.activity_status = "fulfilled" if fulfilled else "error"
+        self._region.touch(fleet.id)
+        if fulfilled:
+            self._cancel(fleet, "retry")
+        elif fleet.fleet_type == MAINTAIN:
+            self.schedule(fleet, "retry", self._region.cloud.clock.now() + RETRY_SECONDS)
+
+    def _shed_excess(self, fleet: Fleet, request: FleetRequest) -> None:
+        """The dearest go first, and never so many that the fleet falls below its target."""
+        for market, target in request.targets.items():
+            members = [member for member in fleet.members.values() if member.sim.pool.capacity_type == market]
+            excess = sum(member.sim.weight for member in members) - target
+            for member in sorted(members, key=lambda m: -m.sim.price / m.sim.weight):
+                if member.sim.weight <= excess:
+                    excess -= member.sim.weight
+                    lifecycle.terminate(member)
+
+    def _expire_if_empty(self, fleet: Fleet) -> None:
+        if not fleet.members and (fleet.fleet_type == INSTANT or fleet.state.startswith("deleted")):
+            cloud = self._region.cloud
+            self.schedule(
+                fleet, "erase", cloud.clock.now() + cloud.settings.termination_delay + VISIBLE_AFTER_END
+            )
+            if fleet.state.startswith("deleted"):
+                self.schedule(
+                    fleet, "close", cloud.clock.now() + cloud.settings.termination_delay + RETRY_SECONDS
+                )
+
+    def _begin(self, fleet: Fleet) -> None:
+        fleet.state = "active"
+        self._converge(fleet)
+
+    def _end(self, fleet: Fleet) -> None:
+        self.delete(fleet, terminate=fleet.request.get("TerminateInstancesWithExpiration", False))
+
+    def _close(self, fleet: Fleet) -> None:
+        fleet.state = "deleted"
+
+    def _erase(self, fleet: Fleet) -> None:
+        self._region.backend.fleets.pop(fleet.id, None)
+        self._region.backend.tags.pop(fleet.id, None)
+        self._region.tokens.forget(fleet.id)
+
+    def _take(self, fleet: Fleet, step: str) -> None:
+        steps: dict[str, Callable[[Fleet], None]] = {
+            "begin": self._begin,
+            "retry": self._converge,
+            "end": self._end,
+            "close": self._close,
+            "erase": self._erase,
+        }
+        del fleet.due[step]
+        self._region.touch(fleet.id)
+        steps[step](fleet)
+
+    def _cancel(self, fleet: Fleet, step: str) -> None:
+        fleet.due.pop(step, None)
+        self._region.cloud.timers.cancel((fleet.id, step))
+
+
+def _entry(choice: Choice) -> dict[str, Any]:
+    """What an entry of Instances and one of Errors have in common."""
+    source, pool = choice.source, choice.pool
+    override = dict(choice.override or {})
+    if not override or "InstanceRequirements" in override:
+        override |= {"InstanceType": pool.instance_type, "AvailabilityZone": pool.zone}
+    override.setdefault("InstanceType", pool.instance_type)
+    template = {
+        "LaunchTemplateId": source.template_id,
+        "LaunchTemplateName": source.template_name,
+        "Version": source.version,
+    }
+    return {
+        "LaunchTemplateAndOverrides": {"LaunchTemplateSpecification": template, "Overrides": override},
+        "Lifecycle": (choice.reservation and choice.reservation.instance_lifecycle) or pool.capacity_type,
+    }

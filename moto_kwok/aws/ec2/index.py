@@ -1,0 +1,45 @@
+"""An index over the instances in moto's reservations: by id, and in launch order for paging."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.ec2.instance import Instance
+
+
+class InstanceIndex:
+    def __init__(self) -> None:
+        self.by_id: dict[str, Instance] = {}
+        self._serials: list[int] = []
+        self._ids: list[str] = []  # beside `_serials`; removed ids stay until the next compaction
+        self.last_serial = 0
+
+    def add(self, instance: Instance) -> None:
+        """An instance that has a serial already, from stored state, keeps it."""
+        self.last_serial = instance.sim.serial = max(instance.sim.serial, self.last_serial + 1)
+        self.by_id[instance.id] = instance
+        self._serials.append(self.last_serial)
+        self._ids.append(instance.id)
+
+    def remove(self, instance: Instance) -> None:
+        del self.by_id[instance.id]
+        if len(self._ids) > 2 * len(self.by_id) + 64:
+            self.by_id = dict(self.by_id)  # a dict never shrinks by itself
+            self._ids = list(self.by_id)
+            self._serials = [kept.sim.serial for kept in self.by_id.values()]
+
+    def after(self, serial: int) -> Iterator[Instance]:
+        """Serials only rise, so a page token stays valid whatever is launched or removed meanwhile."""
+        ids, by_id = self._ids, self.by_id
+        for position in range(bisect.bisect_right(self._serials, serial), len(ids)):
+            if instance := by_id.get(ids[position]):
+                yield instance
+
+    def __iter__(self) -> Iterator[Instance]:
+        return iter(list(self.by_id.values()))
+
+    def __len__(self) -> int:
+        return len(self.by_id)

@@ -1,0 +1,122 @@
+"""Where each documented DescribeInstances filter finds its value on moto's objects."""
+
+from __future__ import annotations
+
+from moto.ec2.utils import filter_dict_attribute_mapping
+
+_ASSOCIATION = {
+    "allocation-id": "allocationId",
+    "association-id": "associationId",
+    "carrier-ip": "carrierIp",
+    "customer-owned-ip": "customerOwnedIp",
+    "ip-owner-id": "ipOwnerId",
+    "public-dns-name": "publicDnsName",
+    "public-ip": "publicIp",
+}
+_INTERFACE = {
+    **{f"association.{name}": f"association.{key}" for name, key in _ASSOCIATION.items()},
+    **{f"addresses.association.{name}": f"association.{key}" for name, key in _ASSOCIATION.items()},
+    "addresses.primary": "private_ip_addresses.Primary",
+    "addresses.private-dns-name": "private_ip_addresses.PrivateDnsName",
+    "addresses.private-ip-address": "private_ip_addresses.PrivateIpAddress",
+    "group-id": "group_set.id",
+    "group-name": "group_set.name",
+    "ipv6-address": "ipv6_addresses",
+    "ipv6-addresses.ipv6-address": "ipv6_addresses",
+    "ipv6-addresses.is-primary-ipv6": "instance_ipv6_address_list.IsPrimaryIpv6",
+    "ipv6-native": "subnet.ipv6_native",
+    "network-interface-id": "id",
+    "public-dns-name": "association.publicDnsName",
+    "tag-key": "tag_set.key",
+    "tag-value": "tag_set.value",
+}
+# For these the path is the filter's own name. Where moto has no such field, the filter matches nothing.
+_PLAIN_ON_INTERFACE = """
+    attachment.attach-time attachment.attachment-id attachment.delete-on-termination attachment.device-index
+    attachment.instance-id attachment.instance-owner-id attachment.network-card-index attachment.status
+    availability-zone deny-all-igw-traffic description ipv4-prefixes.ipv4-prefix ipv6-prefixes.ipv6-prefix
+    mac-address operator.managed operator.principal outpost-arn owner-id private-ip-address requester-id
+    requester-managed source-dest-check status subnet-id vpc-id
+"""
+_PLAIN = """
+    boot-mode capacity-reservation-id client-token current-instance-boot-mode ebs-optimized ena-support
+    hypervisor ipv6-address kernel-id launch-time metadata-options.http-endpoint
+    metadata-options.http-protocol-ipv4 metadata-options.http-protocol-ipv6
+    metadata-options.http-put-response-hop-limit metadata-options.http-tokens
+    metadata-options.instance-metadata-tags metadata-options.state monitoring-state
+    network-performance-options.bandwidth-weighting operator.managed operator.principal outpost-arn platform
+    platform-details private-ip-address product-code.type ramdisk-id requester-id root-device-name
+    root-device-type spot-instance-request-id tpm-support usage-operation usage-operation-update-time
+    virtualization-type
+"""
+_RESERVATION = "capacity-reservation-specification.capacity-reservation"
+_TARGET = "capacity_reservation_specification.CapacityReservationTarget"
+_DNS = "private-dns-name-options"
+
+FIELDS: dict[str, str] = {
+    **filter_dict_attribute_mapping,
+    **{name: name.replace("-", "_") for name in _PLAIN.split()},
+    **{
+        f"network-interface.{name}": f"network_interfaces.{name.replace('-', '_')}"
+        for name in _PLAIN_ON_INTERFACE.split()
+    },
+    **{f"network-interface.{name}": f"network_interfaces.{path}" for name, path in _INTERFACE.items()},
+    "affinity": "placement.affinity",
+    "availability-zone-id": "placement.availability_zone_id",
+    "block-device-mapping.attach-time": "block_device_mappings.Ebs.AttachTime",
+    "block-device-mapping.delete-on-termination": "block_device_mappings.Ebs.DeleteOnTermination",
+    "block-device-mapping.device-name": "block_device_mappings.DeviceName",
+    "block-device-mapping.status": "block_device_mappings.Ebs.Status",
+    "block-device-mapping.volume-id": "block_device_mappings.Ebs.VolumeId",
+    f"{_RESERVATION}-preference": "capacity_reservation_specification.CapacityReservationPreference",
+    f"{_RESERVATION}-target.capacity-reservation-id": f"{_TARGET}.CapacityReservationId",
+    f"{_RESERVATION}-target.capacity-reservation-resource-group-arn": f"{_TARGET}.CapacityReservationResourceGroupArn",
+    "enclave-options.enabled": "enclave_options.Enabled",
+    "group-name": "security_groups.name",
+    "hibernation-options.configured": "hibernation_options.Configured",
+    "host-id": "placement.host_id",
+    "iam-instance-profile.arn": "iam_instance_profile.Arn",
+    "iam-instance-profile.id": "iam_instance_profile.Id",
+    "instance-lifecycle": "lifecycle",
+    "instance-state-code": "state_code",
+    "launch-index": "ami_launch_index",
+    "maintenance-options.auto-recovery": "maintenance_options.AutoRecovery",
+    "placement-group-name": "placement.group_name",
+    "placement-partition-number": "placement.partition_number",
+    f"{_DNS}.enable-resource-name-dns-a-record": "private_dns_name_options.EnableResourceNameDnsARecord",
+    f"{_DNS}.enable-resource-name-dns-aaaa-record": "private_dns_name_options.EnableResourceNameDnsAAAARecord",
+    f"{_DNS}.hostname-type": "private_dns_name_options.HostnameType",
+    "reason": "state_transition_reason",
+    "reservation-id": "sim.reservation.id",
+    "state-reason-message": "state_reason.message",
+    "tenancy": "placement.tenancy",
+}
+
+STATUS_FIELDS = {
+    "availability-zone": "availability_zone",
+    "availability-zone-id": "placement.availability_zone_id",
+    "event.code": "sim.scheduled_events.Code",
+    "event.description": "sim.scheduled_events.Description",
+    "event.instance-event-id": "sim.scheduled_events.InstanceEventId",
+    "event.not-after": "sim.scheduled_events.NotAfter",
+    "event.not-before": "sim.scheduled_events.NotBefore",
+    "event.not-before-deadline": "sim.scheduled_events.NotBeforeDeadline",
+    "instance-state-code": "state_code",
+    "instance-state-name": "state",
+    "instance-status.reachability": "instance_status.Details.Status",
+    "instance-status.status": "instance_status.Status",
+    "system-status.reachability": "system_status.Details.Status",
+    "system-status.status": "system_status.Status",
+    **dict.fromkeys(
+        (
+            "application-status.status",
+            "attached-ebs-status.status",
+            "operator.managed",
+            "operator.principal",
+            "performance-status.impaired-since",
+            "performance-status.remediation",
+            "performance-status.status",
+        ),
+        "",
+    ),
+}

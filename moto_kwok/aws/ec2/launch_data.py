@@ -1,0 +1,100 @@
+"""What to launch, in the shape of a launch template's data, and how one layer overrides another."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from moto_kwok.aws.errors import ec2_error, missing
+
+Data = Mapping[str, Any]
+
+_LIST_KEYS: dict[str, Callable[[Data], object]] = {
+    "BlockDeviceMappings": lambda mapping: mapping.get("DeviceName"),
+    "NetworkInterfaces": lambda nic: (int(nic.get("NetworkCardIndex", 0)), int(nic.get("DeviceIndex", 0))),
+}
+_MERGED_STRUCTURES = ("Placement", "MetadataOptions", "PrivateDnsNameOptions", "CpuOptions", "Ebs")
+
+
+@dataclass(frozen=True)
+class LaunchSource:
+    data: Data
+    template_id: str | None = None
+    template_name: str | None = None
+    version: str | None = None  # always a number: an instance keeps the version it was launched from
+
+    @classmethod
+    def from_template(cls, backend: Any, specification: Data) -> LaunchSource:
+        template = find_template(backend, specification)
+        version = find_version(template, specification.get("Version"))
+        return cls(version.data, template.id, template.name, str(version.number))
+
+    def under(self, overrides: Data) -> LaunchSource:
+        return replace(self, data=overlay(self.data, overrides))
+
+
+def find_template(backend: Any, specification: Data) -> Any:
+    if template_id := specification.get("LaunchTemplateId"):
+        if template_id not in backend.launch_templates:
+            message = f"The specified launch template, with template ID {template_id}, does not exist."
+            raise ec2_error("InvalidLaunchTemplateId.NotFound", message)
+        return backend.launch_templates[template_id]
+    if name := specification.get("LaunchTemplateName"):
+        return backend.get_launch_template_by_name(name)
+    raise missing("launch template ID or launch template name")
+
+
+def find_version(template: Any, wanted: object) -> Any:
+    aliases = {"$latest": template.latest_version_number, "$default": template.default_version_number}
+    spelled = str(wanted or "$Default")
+    number = str(aliases.get(spelled.lower(), spelled))
+    for version in reversed(template.versions):
+        if str(version.number) == number:
+            return version
+    raise ec2_error(
+        "InvalidLaunchTemplateId.VersionNotFound",
+        f"Could not find launch template version {spelled} for template {template.id}",
+    )
+
+
+def overlay(base: Data, overrides: Data) -> dict[str, Any]:
+    merged = dict(base)
+    for name, value in overrides.items():
+        below = merged.get(name)
+        if value is None:
+            continue
+        if not below:
+            merged[name] = value
+        elif name in _LIST_KEYS:
+            key = _LIST_KEYS[name]
+            items = {key(item): item for item in below}
+            items.update({key(item): overlay(items.get(key(item), {}), item) for item in value})
+            merged[name] = list(items.values())
+        elif name == "TagSpecifications":
+            merged[name] = [*below, *value]
+        else:
+            merged[name] = overlay(below, value) if name in _MERGED_STRUCTURES else value
+    return merged
+
+
+def tags_by_type(specifications: Any) -> dict[str, dict[str, str]]:
+    """Later specifications win, key by key."""
+    tags: dict[str, dict[str, str]] = {}
+    for specification in specifications or ():
+        pairs = {tag.get("Key", ""): tag.get("Value", "") for tag in specification.get("Tags", ())}
+        tags.setdefault(specification.get("ResourceType", ""), {}).update(pairs)
+    return tags
+
+
+def tag_specifications(tags: Mapping[str, Mapping[str, str]]) -> list[dict[str, Any]]:
+    return [{"ResourceType": kind, "Tags": tag_list(pairs)} for kind, pairs in tags.items()]
+
+
+def tag_list(tags: Mapping[str, str]) -> list[dict[str, str]]:
+    return [{"Key": key, "Value": value} for key, value in tags.items()]
+
+
+def is_true(value: object) -> bool:
+    """CloudFormation hands moto its booleans as text."""
+    return value is True or str(value).lower() == "true"

@@ -1,0 +1,104 @@
+"""Placement groups, and the limits that each strategy sets."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from moto_kwok.aws.ec2.launch_data import Data, tag_list
+from moto_kwok.aws.errors import ec2_error, invalid_value
+from moto_kwok.market.allocator import Limit
+from moto_kwok.market.pool import Refusal
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.ec2.choices import Choice
+    from moto_kwok.aws.ec2.instance import Instance
+    from moto_kwok.aws.region import Region
+
+MOST_PER_ZONE = 7  # both instances of a spread group and partitions of a partition group
+
+_SPREAD_FULL = Refusal(
+    "UnfulfillableCapacity",
+    "You've reached the limit of instances in this spread placement group. A spread placement group can "
+    "have up to seven instances per Availability Zone.",
+)
+
+
+@dataclass(eq=False)
+class PlacementGroup:
+    id: str
+    name: str
+    strategy: str
+    partition_count: int | None = None
+    spread_level: str | None = None
+    running: Counter[tuple[str, int | None]] = field(default_factory=Counter)  # by zone and partition
+
+    def place(self, instance: Instance, partition: int | None) -> None:
+        placement: Any = instance.placement
+        placement.group_name, placement.group_id = self.name, self.id
+        if self.partition_count:
+            numbers = range(1, self.partition_count + 1)
+            emptiest = min(numbers, key=lambda number: self.running[instance.sim.pool.zone, number])
+            placement.partition_number = int(partition or emptiest)
+
+
+class PlacementGroups:
+    def __init__(self, region: Region) -> None:
+        self._region = region
+        self.by_id: dict[str, PlacementGroup] = {}
+
+    def find(self, name_or_id: str) -> PlacementGroup | None:
+        return self.by_id.get(name_or_id) or next(
+            (g for g in self.by_id.values() if g.name == name_or_id), None
+        )
+
+    def get(self, name_or_id: str) -> PlacementGroup:
+        if (group := self.find(name_or_id)) is None:
+            raise ec2_error(
+                "InvalidPlacementGroup.Unknown", f"The Placement Group '{name_or_id}' is unknown."
+            )
+        return group
+
+    def named_in(self, placement: Data) -> PlacementGroup | None:
+        if not (wanted := placement.get("GroupId") or placement.get("GroupName")):
+            return None
+        group, partition = self.get(wanted), placement.get("PartitionNumber")
+        if partition and not 1 <= int(partition) <= (group.partition_count or 0):
+            raise invalid_value(f"Invalid partition number {partition} for placement group '{group.name}'.")
+        return group
+
+    def keeps_to_one_zone(self, choices: Sequence[Choice]) -> bool:
+        if not self.by_id:
+            return False
+        placements = (d.get("Placement") or {} for c in choices for d in (c.source.data, c.override or {}))
+        named = {placement.get("GroupId") or placement.get("GroupName") for placement in placements}
+        return any(g.strategy == "cluster" and {g.id, g.name} & named for g in self.by_id.values())
+
+    def limits(self, group_id: str | None, zone: str) -> list[Limit]:
+        group = self.by_id.get(group_id or "")
+        if group and group.strategy == "spread":
+            return [Limit((group.id, zone), MOST_PER_ZONE - group.running[zone, None], 1, _SPREAD_FULL)]
+        if group and group.strategy == "cluster" and any(used != zone for used, _ in +group.running):
+            message = f"The cluster placement group '{group.name}' is in another Availability Zone."
+            return [Limit((group.id, zone), 0, 1, Refusal("InvalidParameterValue", message))]
+        return []
+
+    def count(self, instance: Instance, change: int) -> None:
+        if group := self.by_id.get(getattr(instance.placement, "group_id", "")):
+            group.running[instance.sim.pool.zone, getattr(instance.placement, "partition_number", None)] += (
+                change
+            )
+
+    def describe(self, group: PlacementGroup) -> dict[str, Any]:
+        return {
+            "GroupId": group.id,
+            "GroupName": group.name,
+            "GroupArn": self._region.arn("ec2", f"placement-group/{group.name}"),
+            "State": "available",
+            "Strategy": group.strategy,
+            "PartitionCount": group.partition_count,
+            "SpreadLevel": group.spread_level,
+            "Tags": tag_list(self._region.tags_of(group.id)),
+        }

@@ -1,0 +1,260 @@
+"""Capacity reservations: open, targeted, blocks and interruptible ones."""
+
+from __future__ import annotations
+
+import datetime as dt
+import functools
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from moto_kwok.aws import catalog
+from moto_kwok.aws.ec2 import capacity, lifecycle
+from moto_kwok.aws.ec2.launch_data import tag_list
+from moto_kwok.aws.errors import ec2_error, invalid_value
+from moto_kwok.market import refusals
+from moto_kwok.market.allocator import Limit
+from moto_kwok.market.pool import ON_DEMAND, Pool, Refusal
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.ec2.instance import Instance
+    from moto_kwok.aws.region import Region
+
+DEFAULT, BLOCK, INTERRUPTIBLE = "default", "capacity-block", "interruptible-capacity-reservation"
+BLOCK_EMPTIED_EARLY = dt.timedelta(
+    minutes=30
+)  # EC2 starts to terminate a block's instances this long before its end
+
+
+@dataclass(eq=False)
+class CapacityReservation:
+    id: str
+    instance_type: str
+    zone: str
+    total: int
+    created: dt.datetime
+    start: dt.datetime
+    end: dt.datetime | None = None
+    kind: str = DEFAULT
+    match: str = "open"
+    platform: str = "Linux/UNIX"
+    tenancy: str = "default"
+    state: str = "scheduled"
+    source_id: str | None = None  # the reservation that lent an interruptible one its capacity
+    members: dict[str, Instance] = field(default_factory=dict)
+
+    @property
+    def pool(self) -> Pool:
+        return Pool(self.instance_type, self.zone, ON_DEMAND)
+
+    @property
+    def available(self) -> int:
+        return max(0, self.total - len(self.members)) if self.state == "active" else 0
+
+    @property
+    def instance_lifecycle(self) -> str | None:
+        return None if self.kind == DEFAULT else self.kind
+
+
+class CapacityReservations:
+    """An active reservation holds its whole count in its pool, used or not. Its members hold none."""
+
+    def __init__(self, region: Region) -> None:
+        self._region = region
+        self.by_id: dict[str, CapacityReservation] = {}
+
+    def get(self, reservation_id: str) -> CapacityReservation:
+        if reservation_id not in self.by_id:
+            raise ec2_error(*_not_found(reservation_id))
+        return self.by_id[reservation_id]
+
+    def require_room(self, pool: Pool, count: int) -> None:
+        capacity.require(
+            limit._replace(cost=limit.cost * count) for limit in capacity.market_limits(self._region, pool)
+        )
+
+    def add(self, reservation: CapacityReservation) -> None:
+        """Also takes one from stored state, in whatever state it was."""
+        self.by_id[reservation.id] = reservation
+        if reservation.state == "active":
+            capacity.use(self._region, reservation.pool, reservation.total)
+        self.follow_clock(reservation)
+
+    def follow_clock(self, reservation: CapacityReservation) -> None:
+        """Take the step that is due, and set a timer for the next."""
+        cloud = self._region.cloud
+        now, end = cloud.clock.timestamp() + dt.timedelta(milliseconds=1), reservation.end
+        emptied = end - BLOCK_EMPTIED_EARLY if end and reservation.kind == BLOCK else None
+        if reservation.state == "scheduled" and reservation.start <= now:
+            reservation.state = "active"
+            capacity.use(self._region, reservation.pool, reservation.total)
+            self._absorb(reservation)
+        if emptied and emptied <= now:
+            for member in list(reservation.members.values()):
+                lifecycle.reclaim(member)
+        if end and end <= now:
+            self.close(reservation, "expired")
+        self._region.touch(reservation.id)
+        ahead = [moment for moment in (reservation.start, emptied, end) if moment and moment > now]
+        if ahead and reservation.state in ("scheduled", "active"):
+            again = functools.partial(self.follow_clock, reservation)
+            cloud.timers.at(cloud.clock.deadline_at(min(ahead)), reservation.id, again)
+
+    def resize(self, reservation: CapacityReservation, total: int) -> None:
+        """Members that no longer fit go on as plain instances, unless the capacity was only lent."""
+        if reservation.state == "active":
+            capacity.use(self._region, reservation.pool, total - reservation.total)
+        reservation.total = total
+        self._evict(reservation, keep=total)
+        self._absorb(reservation)
+        self._region.touch(reservation.id)
+
+    def close(self, reservation: CapacityReservation, state: str) -> None:
+        if reservation.state not in ("scheduled", "active"):
+            return
+        if lent := self.lent_by(reservation):
+            self.close(lent, state)
+        if reservation.state == "active":
+            capacity.use(self._region, reservation.pool, -reservation.total)
+        reservation.state = state
+        self._evict(reservation, keep=0)
+        if (source := self.by_id.get(reservation.source_id or "")) and source.state == "active":
+            self.resize(source, source.total + reservation.total)
+        self._region.cloud.timers.cancel(reservation.id)
+        self._region.touch(reservation.id)
+
+    def lent_by(self, source: CapacityReservation) -> CapacityReservation | None:
+        return next(
+            (r for r in self.by_id.values() if r.source_id == source.id and r.state == "active"), None
+        )
+
+    def open_for(self, pool: Pool, tenancy: str) -> list[CapacityReservation]:
+        return [
+            r
+            for r in self.by_id.values()
+            if r.match == "open" and r.available and (r.pool, r.tenancy) == (pool, tenancy)
+        ]
+
+    def targeted(
+        self, reservation_id: str, pool: Pool, tenancy: str
+    ) -> tuple[CapacityReservation | None, Refusal | None]:
+        reservation = self.by_id.get(reservation_id)
+        if reservation is None:
+            return None, _not_found(reservation_id)
+        if (reservation.pool, reservation.tenancy) != (pool, tenancy):
+            return None, refusals.RESERVATION_FULL
+        return reservation, None
+
+    def for_restart(self, instance: Instance, pool: Pool) -> CapacityReservation | None:
+        wanted = instance.capacity_reservation_specification or {}
+        if target := (wanted.get("CapacityReservationTarget") or {}).get("CapacityReservationId"):
+            reservation, refusal = self.targeted(target, pool, instance.placement.tenancy)
+            if refusal:
+                raise ec2_error(*refusal)
+            return reservation
+        if wanted.get("CapacityReservationPreference") == "none":
+            return None
+        return next(iter(self.open_for(pool, instance.placement.tenancy)), None)
+
+    def limits(self, reservation: CapacityReservation, pool: Pool) -> list[Limit]:
+        if self._region.cloud.rules.is_down(self._region.account, pool.zone):
+            return [Limit(pool, 0, 1, refusals.no_capacity(pool))]
+        clock, end = self._region.cloud.clock, reservation.end
+        is_emptying = reservation.kind == BLOCK and end and end - BLOCK_EMPTIED_EARLY <= clock.timestamp()
+        return [
+            Limit(reservation.id, 0 if is_emptying else reservation.available, 1, refusals.RESERVATION_FULL)
+        ]
+
+    def join(self, instance: Instance) -> bool:
+        if reservation := self.by_id.get(instance.capacity_reservation_id or ""):
+            reservation.members[instance.id] = instance
+        return reservation is not None
+
+    def leave(self, instance: Instance) -> bool:
+        reservation = self.by_id.get(instance.capacity_reservation_id or "")
+        instance.capacity_reservation_id = None
+        return bool(reservation and reservation.members.pop(instance.id, None))
+
+    def describe(self, reservation: CapacityReservation) -> dict[str, Any]:
+        region = self._region
+        described = {
+            "CapacityReservationId": reservation.id,
+            "CapacityReservationArn": region.arn("ec2", f"capacity-reservation/{reservation.id}"),
+            "OwnerId": region.account,
+            "InstanceType": reservation.instance_type,
+            "InstancePlatform": reservation.platform,
+            "AvailabilityZone": reservation.zone,
+            "AvailabilityZoneId": catalog.ZONE_IDS.get(reservation.zone),
+            "Tenancy": reservation.tenancy,
+            "TotalInstanceCount": reservation.total,
+            "AvailableInstanceCount": reservation.available,
+            "EbsOptimized": False,
+            "EphemeralStorage": False,
+            "State": reservation.state,
+            "CreateDate": reservation.created,
+            "StartDate": reservation.start,
+            "EndDate": reservation.end,
+            "EndDateType": "limited" if reservation.end else "unlimited",
+            "InstanceMatchCriteria": reservation.match,
+            "ReservationType": BLOCK if reservation.kind == BLOCK else DEFAULT,
+            "Interruptible": reservation.kind == INTERRUPTIBLE,
+            "Tags": tag_list(region.tags_of(reservation.id)),
+        }
+        if reservation.source_id:
+            described["InterruptionInfo"] = {
+                "SourceCapacityReservationId": reservation.source_id,
+                "InterruptionType": "adhoc",
+            }
+        if lent := self.lent_by(reservation):
+            described["InterruptibleCapacityAllocation"] = {
+                "InstanceCount": max(lent.total, len(lent.members)),
+                "TargetInstanceCount": lent.total,
+                "Status": "active",
+                "InterruptibleCapacityReservationId": lent.id,
+                "InterruptionType": "adhoc",
+            }
+        return described
+
+    def _evict(self, reservation: CapacityReservation, keep: int) -> None:
+        for member in list(reservation.members.values())[keep:]:
+            if reservation.kind == INTERRUPTIBLE:
+                lifecycle.warn(member)
+            elif reservation.kind == BLOCK:
+                lifecycle.reclaim(member)
+            else:
+                self.leave(member)
+                capacity.use(self._region, member.sim.pool, +1)
+                self._region.touch(member.id)
+
+    def _absorb(self, reservation: CapacityReservation) -> None:
+        """Running instances that match an open reservation move into it."""
+        for instance in self._region.instances if reservation.match == "open" else ():
+            if not reservation.available:
+                return
+            is_open = (instance.capacity_reservation_specification or {}).get(
+                "CapacityReservationPreference"
+            ) == "open"
+            matches = (instance.sim.pool, instance.placement.tenancy) == (
+                reservation.pool,
+                reservation.tenancy,
+            )
+            if (
+                is_open
+                and matches
+                and instance.state in lifecycle.ACTIVE
+                and not instance.capacity_reservation_id
+            ):
+                instance.capacity_reservation_id = reservation.id
+                self.join(instance)
+                capacity.use(self._region, instance.sim.pool, -1)
+                self._region.touch(instance.id)
+
+
+def positive_count(params: Any, name: str = "InstanceCount") -> int:
+    if not 1 <= (count := int(params.get(name, 0))) <= 100_000:
+        raise invalid_value(f"Invalid value '{count}' for {name}: it must be between 1 and 100000.")
+    return count
+
+
+def _not_found(reservation_id: str) -> Refusal:
+    message = f"The capacity reservation ID '{reservation_id}' was not found"
+    return Refusal("InvalidCapacityReservationId.NotFound", message)

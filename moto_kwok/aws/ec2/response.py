@@ -1,0 +1,131 @@
+"""EC2's request handler: moto's, with our actions in place and the faster parser and serialiser."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from moto.core.common_types import TYPE_RESPONSE
+from moto.core.exceptions import ServiceException
+from moto.core.responses import ActionResult
+from moto.core.utils import get_service_model
+from moto.ec2.responses import EC2Response
+
+from moto_kwok.aws import errors
+from moto_kwok.aws.ec2.actions import (
+    catalog,
+    fleets,
+    images,
+    instances,
+    placement_groups,
+    reservations,
+    templates,
+)
+from moto_kwok.aws.ec2.blueprint import check_user_data
+from moto_kwok.aws.ec2.launch_data import Data
+from moto_kwok.aws.region import Region
+from moto_kwok.aws.response import ExtendedResponse, operation_names
+from moto_kwok.aws.wire.query_parser import FieldError, QueryParser
+
+_MODULES = (catalog, fleets, images, instances, placement_groups, reservations, templates)
+_ACTIONS: list[Callable[[Region, Data], object]] = [
+    action for module in _MODULES for action in module.ACTIONS
+]
+_LONG_LISTS = (
+    "DescribeSubnets",
+    "DescribeVolumes",
+    "DescribeNetworkInterfaces",
+    "DescribeSpotInstanceRequests",
+    "DescribeTags",
+)
+
+
+class _Repeat(str):
+    """A filter name that a dict keeps beside its twin, so that moto applies both."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:
+        return id(self)
+
+
+class KwokEC2Response(ExtendedResponse, EC2Response):
+    FAST_XML_ACTIONS = frozenset(
+        [*(action.__name__.title().replace("_", "") for action in _ACTIONS), *_LONG_LISTS]
+    )
+    INVALID_CODE = "InvalidParameterValue"
+    MISSING_CODE = "MissingParameter"
+
+    def _get_action(self) -> str:
+        return str(self.querystring.get("Action", [""])[0])
+
+    def parse_parameters(self, request: Any) -> None:
+        action = self._get_action()
+        fields = ((name, values[0]) for name, values in self.querystring.items())
+        try:
+            self.params = _parser(action).parse(fields) if action in operation_names("ec2") else {}
+        except FieldError as error:
+            raise errors.invalid_value(str(error)) from None
+
+    def serialized(self, action_result: ActionResult) -> TYPE_RESPONSE:
+        if isinstance(error := action_result.result, ServiceException):  # moto sends every one as HTTP 400
+            return errors.error_document("ec2", error.code, error.message)
+        return super().serialized(action_result)
+
+    def _filters_from_querystring(self) -> dict[str, Any]:
+        merged: dict[str, Any] = dict(super()._filters_from_querystring())
+        for entry in self.params.get("Filters", ()):
+            if entry.get("Values", []) != merged[entry["Name"]]:
+                merged[_Repeat(entry["Name"])] = entry.get("Values", [])
+        return merged
+
+    def create_launch_template(self) -> ActionResult:
+        check_user_data(
+            self.params.get("LaunchTemplateData", {}).get("UserData"), "InvalidUserData.Malformed"
+        )
+        return super().create_launch_template()
+
+    def modify_instance_attribute(self) -> ActionResult:
+        check_user_data(
+            self.params.get("UserData", {}).get("Value", b"").decode(errors="replace"),
+            "InvalidParameterValue",
+        )
+        return super().modify_instance_attribute()
+
+    def create_tags(self) -> ActionResult:
+        self._require_resources()
+        for tag in self.params.get("Tags", ()):
+            if not tag.get("Key"):
+                raise errors.invalid_value("Tag keys cannot be empty.")
+            tag.setdefault("Value", "")
+        return super().create_tags()
+
+    def delete_tags(self) -> ActionResult:
+        self._require_resources()
+        return super().delete_tags()
+
+    def _require_resources(self) -> None:
+        """moto lets an unknown instance pass, and knows nothing of the other two."""
+        resource_ids, region = self.params.get("Resources", ()), self.here
+        region.backend.get_multi_instances_by_id(
+            [wanted for wanted in resource_ids if wanted.startswith("i-")]
+        )
+        for wanted in resource_ids:
+            if wanted.startswith("cr-"):
+                region.reservations.get(wanted)
+            elif wanted.startswith("pg-"):
+                region.placement_groups.get(wanted)
+
+
+@functools.cache
+def _parser(action: str) -> QueryParser:
+    return QueryParser(get_service_model("ec2").operation_model(action).input_shape)
+
+
+def _as_method(action: Callable[[Region, Data], object]) -> Callable[[KwokEC2Response], ActionResult]:
+    return lambda response: ActionResult(action(response.here, response.params))
+
+
+for _action in _ACTIONS:
+    setattr(KwokEC2Response, _action.__name__, _as_method(_action))

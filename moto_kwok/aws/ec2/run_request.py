@@ -1,0 +1,126 @@
+"""RunInstances, and moto's own calls of the backend's `run_instances`, on the shared launch path."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from moto import settings
+from moto.ec2.exceptions import InvalidInstanceTypeError
+from moto.ec2.models import instances as stock
+
+from moto_kwok.aws import catalog
+from moto_kwok.aws.ec2.choices import Choice, Chooser, Terms
+from moto_kwok.aws.ec2.launch_data import Data, LaunchSource, tag_specifications
+from moto_kwok.aws.ec2.launcher import Launch, Origin
+from moto_kwok.aws.errors import refused
+from moto_kwok.aws.wire import ids
+from moto_kwok.market.allocator import PRIORITIZED, Demand
+from moto_kwok.market.pool import ON_DEMAND, SPOT
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.region import Region
+
+DEFAULT_TYPE = "m1.small"
+
+
+class RunRequest:
+    """Building one checks all that does not depend on capacity, which is what DryRun asks for."""
+
+    def __init__(self, region: Region, template: Data | None, data: Data, origin: Origin) -> None:
+        source = LaunchSource.from_template(region.backend, template) if template else LaunchSource({})
+        source = source.under(data)
+        named_type = source.data.get("InstanceType")
+        if named_type and settings.EC2_ENABLE_INSTANCE_TYPE_VALIDATION and named_type not in catalog.TYPES:
+            raise InvalidInstanceTypeError(named_type)
+        market = (source.data.get("InstanceMarketOptions") or {}).get("MarketType")
+        terms = Terms(SPOT if market == SPOT else ON_DEMAND, reservations_only=market not in (None, SPOT))
+        self._choices = Chooser(region, terms).choices(source, [{"InstanceType": named_type or DEFAULT_TYPE}])
+        if not named_type:  # nobody asked for a type that newer zones lack
+            self._choices = [_without_type_check(choice) for choice in self._choices]
+        self._launch = Launch(region, origin)
+        usable = [choice for choice in self._choices if not choice.blocked]
+        refusal = None if usable else self._choices[0].blocked
+        if refusal and refusal.code not in ("SpotMaxPriceTooLow", "ReservationCapacityExceeded"):
+            raise refused(refusal)
+        if usable:
+            self._launch.blueprint(usable[0])
+
+    def launch(self, least: int, most: int) -> Any:
+        """As many as one zone can give, up to `most`. Returns moto's Reservation."""
+        if most == 0:  # EMR asks for empty instance groups
+            return stock.Reservation(ids.resource_id("r"), None)  # type: ignore[attr-defined,unused-ignore]
+        reserved_first = sorted(self._choices, key=lambda choice: choice.reservation is None)
+        allocation = self._launch.plan(reserved_first, Demand(most, PRIORITIZED, single_zone=True))
+        if allocation.fulfilled < least:
+            tried = [refusal for choice, refusal in allocation.refusals.items() if not choice.blocked]
+            raise refused((tried or list(allocation.refusals.values()))[0])
+        return next(iter(self._launch.build(allocation).values()))[0].sim.reservation
+
+
+def _without_type_check(choice: Choice) -> Choice:
+    return (
+        replace(choice, blocked=None) if choice.blocked and choice.blocked.code == "Unsupported" else choice
+    )
+
+
+def data_from_moto(image_id: str, user_data: object, group_names: list[str], options: Data) -> dict[str, Any]:
+    """Launch data for the keyword arguments that CloudFormation, Batch, EMR and users give the backend."""
+    is_spot = options.get("lifecycle") == SPOT or options.get("instance_market_options")
+    configuration = options.get("launch_config")
+    mappings = options.get("block_device_mappings") or getattr(
+        configuration, "block_device_mapping_dict", None
+    )
+    data = {
+        "ImageId": image_id,
+        "UserData": user_data,
+        "SecurityGroups": group_names,
+        "SecurityGroupIds": [
+            getattr(group, "id", group) for group in options.get("security_group_ids") or ()
+        ],
+        "InstanceType": None if options.get("is_instance_type_default") else options.get("instance_type"),
+        "Placement": _present(
+            AvailabilityZone=options.get("placement"), HostId=options.get("placement_hostid")
+        ),
+        "SubnetId": options.get("subnet_id"),
+        "KeyName": options.get("key_name"),
+        "NetworkInterfaces": options.get("nics"),
+        "PrivateIpAddress": options.get("private_ip"),
+        "Ipv6AddressCount": options.get("ipv6_address_count"),
+        "BlockDeviceMappings": mappings,
+        "TagSpecifications": tag_specifications(options.get("tags") or {}),
+        "EbsOptimized": options.get("ebs_optimized"),
+        "DisableApiStop": options.get("disable_api_stop"),
+        "DisableApiTermination": options.get("disable_api_termination"),
+        "InstanceInitiatedShutdownBehavior": options.get("instance_initiated_shutdown_behavior"),
+        "HibernationOptions": options.get("hibernation_options"),
+        "MetadataOptions": options.get("metadata_options"),
+        "Monitoring": _present(Enabled=options.get("monitoring_state") == "enabled"),
+        "InstanceMarketOptions": _present(MarketType=SPOT if is_spot else None),
+        "ClientToken": options.get("client_token"),
+    }
+    return _present(**data) | {"AssociatePublicIpAddress": options.get("associate_public_ip")}
+
+
+def launch_for_spot_request(region: Region, request: Any) -> Any:
+    """The instance of one of moto's own spot requests, from RequestSpotInstances or a Spot Fleet."""
+    wanted = request.launch_specification
+    groups = [group.id for group in wanted.groups if group and not group.is_default]
+    data = _present(
+        ImageId=wanted.image_id,
+        InstanceType=wanted.instance_type,
+        SubnetId=wanted.subnet_id,
+        KeyName=wanted.key_name,
+        Placement=_present(AvailabilityZone=wanted.availability_zone),
+        SecurityGroupIds=groups,
+        UserData=request.user_data,
+        TagSpecifications=tag_specifications(request.all_tags),
+        InstanceMarketOptions={"MarketType": SPOT},
+    )
+    (instance,) = RunRequest(region, None, data, Origin(spot_request_id=request.id)).launch(1, 1).instances
+    instance._spot_fleet_id = request.spot_fleet_id
+    return instance
+
+
+def _present(**fields: object) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,88 @@
+"""The spot request behind each spot instance."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from moto.core.model_instances import model_data
+from moto.ec2.models import spot_requests as stock
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.ec2.instance import Instance
+
+_MESSAGES = {
+    "fulfilled": "Your spot request is fulfilled.",
+    "marked-for-termination": "Spot Instance is marked for termination.",
+    "instance-stopped-by-user": "Spot Instance was stopped by the user.",
+    "instance-terminated-by-user": "Spot Instance was terminated by the user.",
+    "instance-terminated-no-capacity": "Spot Instance was terminated because there is no Spot capacity.",
+}
+
+
+class SpotInstanceRequest(stock.SpotInstanceRequest):
+    """A request for an instance that is launched already. moto's own launches one as it is built."""
+
+    def __init__(self, instance: Instance, request_id: str, request_type: str) -> None:
+        self.instance = instance
+        super().__init__(
+            ec2_backend=instance.ec2_backend,
+            spot_request_id=request_id,
+            price=f"{instance.sim.price:f}",
+            image_id=instance.image_id,
+            spot_instance_type=request_type,
+            valid_from=None,
+            valid_until=None,
+            launch_group=None,
+            availability_zone_group=None,
+            key_name=instance.key_name,  # type: ignore[arg-type]
+            security_groups=[group.id for group in instance.security_groups],
+            user_data=None,
+            instance_type=instance.instance_type,
+            placement=instance.sim.pool.zone,
+            kernel_id=None,
+            ramdisk_id=None,
+            monitoring_enabled=instance.monitoring_state == "enabled",
+            subnet_id=instance.subnet_id,  # type: ignore[arg-type]
+            tags={},
+            spot_fleet_id=None,
+            instance_interruption_behaviour=None,
+        )
+        self.created = instance.launch_time
+        self.launched_availability_zone = instance.sim.pool.zone
+        self.status_message = _MESSAGES["fulfilled"]
+
+    def launch_instance(self) -> stock.Instance:  # type: ignore[name-defined]
+        return self.instance
+
+    @property
+    def create_time(self) -> Any:
+        return self.created
+
+    @property
+    def status(self) -> dict[str, Any]:
+        return super().status | {"UpdateTime": self.created}
+
+    def get_filter_value(self, filter_name: str, method_name: str | None = None) -> Any:
+        if filter_name == "status-code":
+            return self._status_code
+        return super().get_filter_value(filter_name, method_name)
+
+
+def open_for(instance: Instance, request_id: str, request_type: str = "one-time") -> None:
+    request = SpotInstanceRequest(instance, request_id, request_type)
+    instance.ec2_backend.spot_instance_requests[request_id] = request
+    instance.spot_instance_request_id = request_id
+
+
+def follow(instance: Instance, state: str, status: str) -> None:
+    if request := instance.ec2_backend.spot_instance_requests.get(instance.spot_instance_request_id):
+        request.state = "cancelled" if request.state == "cancelled" else state
+        request._status_code, request.status_message = status, _MESSAGES[status]
+
+
+def erase(instance: Instance) -> None:
+    instance.ec2_backend.spot_instance_requests.pop(instance.spot_instance_request_id, None)
+    instance.ec2_backend.tags.pop(instance.spot_instance_request_id, None)
+
+
+model_data.pop("aws", None)  # moto's metaclass took this module for one of its services

@@ -1,0 +1,93 @@
+"""Send events through moto's EventBridge rules on the default bus."""
+
+from __future__ import annotations
+
+import functools
+import logging
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from moto.core.utils import unix_time_millis
+from moto.events.models import events_backends
+from moto.sqs.models import sqs_backends
+
+from moto_kwok.aws.wire import ids
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.region import Region
+
+log = logging.getLogger(__name__)
+
+STATE_CHANGE = "EC2 Instance State-change Notification"
+SPOT_WARNING = "EC2 Spot Instance Interruption Warning"
+REBALANCE = "EC2 Instance Rebalance Recommendation"
+RESERVATION_WARNING = "EC2 Capacity Reservation Instance Interruption Warning"
+HEALTH = "AWS Health Event"
+
+
+def publish(
+    region: Region, source: str, detail_type: str, resources: Sequence[str], detail: Mapping[str, Any]
+) -> None:
+    rules = _rules_for(region, source, detail_type)
+    if not rules:
+        return
+    event = {
+        "version": "0",
+        "id": ids.uuid(),
+        "detail-type": detail_type,
+        "source": source,
+        "account": region.account,
+        "time": region.cloud.clock.timestamp().strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "region": region.name,
+        "resources": list(resources),
+        "detail": dict(detail),
+    }
+    region.cloud.after_unlock(functools.partial(_deliver, rules, event))
+
+
+def publish_about(region: Region, instance_id: str, detail_type: str, detail: Mapping[str, Any]) -> None:
+    arn = region.arn("ec2", f"instance/{instance_id}")
+    publish(region, "aws.ec2", detail_type, [arn], {"instance-id": instance_id, **detail})
+
+
+def _rules_for(region: Region, source: str, detail_type: str) -> list[Any]:
+    """Enabled rules, less those whose plain source or detail-type list already rules the event out."""
+    backend = dict.get(dict.get(events_backends, region.account) or {}, region.name)  # creates none
+    if backend is None or "default" not in backend.event_buses:
+        return []
+
+    def may_match(wanted: object, value: str) -> bool:
+        return not isinstance(wanted, list) or any(item == value or isinstance(item, dict) for item in wanted)
+
+    return [
+        rule
+        for rule in list(backend.event_buses["default"].rules.values())
+        if rule.state != "DISABLED"
+        and (pattern := rule.event_pattern.get_pattern())
+        and may_match(pattern.get("source"), source)
+        and may_match(pattern.get("detail-type"), detail_type)
+    ]
+
+
+def _deliver(rules: list[Any], event: dict[str, Any]) -> None:
+    for rule in rules:
+        for target in list(rule.targets):
+            # moto gives up on a rule at its first failing target, so each target gets a rule of its own.
+            alone = object.__new__(type(rule))
+            vars(alone).update(vars(rule), targets=[target])
+            try:
+                _drop_expired_messages(rule, target["Arn"])
+                alone.send_to_targets(event)
+            except Exception as error:
+                log.debug("Rule %r did not deliver to %r: %r", rule.name, target["Arn"], error)
+
+
+def _drop_expired_messages(rule: Any, arn: str) -> None:
+    """moto keeps them for ever, so a queue that nobody reads would grow with every launch."""
+    if ":sqs:" not in arn:
+        return
+    queue = sqs_backends[rule.account_id][rule.region_name].get_queue(arn.rpartition(":")[2])
+    oldest_kept = unix_time_millis() - 1000 * queue.message_retention_period
+    with queue._messages_lock:
+        while queue._messages and queue._messages[0].sent_timestamp < oldest_kept:
+            queue._pending_messages.discard(queue._messages.pop(0))

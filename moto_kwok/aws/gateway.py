@@ -1,0 +1,77 @@
+"""What every AWS request passes through: latency, throttle, fault, lock and log."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from moto.core.common_types import TYPE_RESPONSE
+from moto.core.responses import BaseResponse
+
+from moto_kwok.aws import actions, errors
+from moto_kwok.clock import real_seconds
+from moto_kwok.market import refusals
+from moto_kwok.market.journal import Call
+from moto_kwok.market.pool import Refusal
+from moto_kwok.market.rules import FaultRule, LatencyRule
+from moto_kwok.settings.rate_limits import UNFILTERED
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.cloud import Cloud
+
+# These share state with instances and never wait. Others may: SQS on a long poll, CloudFormation on a Lambda.
+LOCKED_SERVICES = frozenset(
+    {"ec2", "autoscaling", "eks", "elb", "elbv2", "iam", "ssm", "pricing", "arc-zonal-shift"}
+)
+
+
+def handle(cloud: Cloud, response: BaseResponse, run: Callable[[], TYPE_RESPONSE]) -> TYPE_RESPONSE:
+    started = real_seconds()
+    service, action = actions.named_by(response)
+    account, region = response.current_account, response.region
+    if latency := cloud.rules.latest(LatencyRule, account, service, action):
+        cloud.closed.wait(latency.seconds)
+    answer: TYPE_RESPONSE = (500, {}, "<Code>InternalError</Code>")  # what the log shows if moto raises
+    try:
+        if refusal := _refusal(cloud, response, service, action):
+            answer = errors.error_document(errors.protocol_of(service, response.headers), *refusal)
+        else:
+            with cloud.transaction() if service in LOCKED_SERVICES else cloud.holding_marks():
+                answer = run()
+        return answer
+    finally:
+        status, code, took = int(answer[0]), errors.code_in(answer), real_seconds() - started
+        call = Call(cloud.clock.timestamp(), account, sys.intern(region), service, action, status, code, took)
+        with cloud.lock:
+            cloud.journal.record_call(call)
+
+
+def _refusal(cloud: Cloud, response: BaseResponse, service: str, action: str) -> Refusal | None:
+    if cloud.throttle.limits is None and not cloud.rules.any_of(FaultRule):
+        return None
+    account, region = response.current_account, response.region
+    with cloud.transaction():
+        if not _within_limits(cloud, response, service, action):
+            return refusals.THROTTLED if service == "ec2" else _throttled(service, response.headers)
+        if fault := cloud.rules.strike(FaultRule, account, service, action):
+            return Refusal(fault.code, fault.message or f"{action} failed in {region} by a scenario rule.")
+    return None
+
+
+def _within_limits(cloud: Cloud, response: Any, service: str, action: str) -> bool:
+    scope = (response.current_account, response.region, service)
+    params = getattr(response, "params", {}) if service == "ec2" else {}
+    unfiltered = action.startswith("Describe") and not params.keys() - {"DryRun"}
+    requests = cloud.throttle.bucket("requests", *scope, action + UNFILTERED if unfiltered else action)
+    if requests and not requests.take(1):
+        return False
+    if params.get("DryRun") or not params.get("InstanceIds"):
+        return True  # launches draw on their bucket pool by pool, in the launch path
+    instances = cloud.throttle.bucket("instances", *scope, action)
+    return instances is None or instances.take(len(set(params["InstanceIds"])))
+
+
+def _throttled(service: str, headers: Any) -> Refusal:
+    codes = {"query": "Throttling", "rest-xml": "Throttling", "s3": "SlowDown"}
+    return Refusal(codes.get(errors.protocol_of(service, headers), "ThrottlingException"), "Rate exceeded")

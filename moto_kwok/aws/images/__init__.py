@@ -1,0 +1,1 @@
+"""Public images, made on demand with stable ids."""

@@ -1,0 +1,78 @@
+"""Put a public image into a region when somebody first asks for it."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from moto_kwok.aws.ec2.filters import value_test
+from moto_kwok.aws.ec2.image import Ami
+from moto_kwok.aws.images import eks
+from moto_kwok.aws.images.spec import ImageSpec, release_date
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.cloud import Cloud
+    from moto_kwok.aws.region import Region
+
+FAMILIES = eks.FAMILIES
+
+
+def provide(region: Region, spec: ImageSpec) -> str:
+    image_id = spec.id_in(region.name)
+    if image_id not in region.backend.amis:
+        image = region.backend.amis[image_id] = Ami(
+            region.backend,
+            image_id,
+            name=spec.name,
+            description=f"Simulated {spec.family} image",
+            owner_id=spec.owner,
+            owner_alias=spec.owner_alias,
+            public=True,
+            virtualization_type="hvm",
+            architecture=spec.architecture,
+            creation_date=spec.created,  # type: ignore[arg-type,unused-ignore]
+            platform=spec.platform,
+            hypervisor="xen",
+            root_device_type="ebs",
+            root_device_name=spec.disks[0][0],
+        )
+        image.spec = spec
+        image.launch_mappings = [
+            {
+                "DeviceName": device,
+                "Ebs": {"VolumeSize": size, "VolumeType": "gp3", "DeleteOnTermination": True},
+            }
+            for device, size in spec.disks
+        ]
+        region.touch(image_id)
+    return image_id
+
+
+def parameter(region: Region, path: str) -> tuple[str, dt.datetime] | None:
+    """A public parameter's value and when it was set."""
+    spec = eks.at_path(path, region.cloud.image_releases)
+    return spec and (provide(region, spec), spec.created)
+
+
+def provide_named(region: Region, patterns: Sequence[str]) -> None:
+    """Only for patterns that name a family, so that a wide listing does not conjure images up."""
+    version = region.cloud.settings.kubernetes_minor
+    for pattern in patterns:
+        if pattern.startswith(eks.NAME_PREFIXES):
+            matches = value_test([pattern])
+            for spec in eks.candidates(pattern, version, region.cloud.image_releases):
+                if matches(spec.name):
+                    provide(region, spec)
+
+
+def publish(cloud: Cloud, family: str) -> None:
+    """Older images become deprecated, which is what makes Karpenter drop its cached `latest`."""
+    cloud.image_releases[family] += 1
+    newest, now = release_date(cloud.image_releases, family), cloud.clock.timestamp()
+    for region in cloud.regions.values():
+        for image in region.backend.amis.values():
+            spec = getattr(image, "spec", None)
+            if spec and spec.family == family and spec.created < newest:
+                image.deprecation_time = image.deprecation_time or f"{now.isoformat()[:19]}.000Z"
+                region.touch(image.id)

@@ -1,0 +1,132 @@
+"""Every place where the plugin attaches to moto. `attach` checks each, and its result undoes them all."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from moto.core import responses as core_responses
+from moto.core.base_backend import BackendDict
+from moto.core.responses import BaseResponse
+from moto.core.utils import method_names_from_class
+from moto.ec2 import utils as ec2_utils
+from moto.ec2.models import EC2Backend, ec2_backends
+from moto.ec2.models import instances as stock_instances
+from moto.ec2.models.elastic_block_store import Volume, VolumeAttachment
+from moto.ec2.models.elastic_network_interfaces import NetworkInterface
+from moto.ec2.models.iam_instance_profile import IamInstanceProfileAssociation
+from moto.ec2.models.launch_templates import LaunchTemplate
+from moto.ec2.models.spot_requests import LaunchSpecification, SpotInstanceRequest
+from moto.ec2.models.subnets import Subnet
+from moto.ec2.responses import EC2Response
+from moto.iam.responses import IamResponse
+from moto.s3.responses import S3Response
+from moto.sqs.models import Message
+from moto.ssm.models import ssm_backends
+
+from moto_kwok.aws import gateway
+from moto_kwok.aws.attachment import Attached
+from moto_kwok.aws.cloud import Cloud
+from moto_kwok.aws.ec2 import addresses, adoption
+from moto_kwok.aws.ec2.backend import KwokEC2Backend
+from moto_kwok.aws.ec2.fleet import Fleet
+from moto_kwok.aws.ec2.response import KwokEC2Response
+from moto_kwok.aws.ec2.run_request import launch_for_spot_request
+from moto_kwok.aws.iam import KwokIamResponse
+from moto_kwok.aws.patches import Patches, require
+from moto_kwok.aws.pricing import PricingResponse
+from moto_kwok.aws.ssm import KwokSSMBackend
+from moto_kwok.aws.wire import ids
+from moto_kwok.aws.zonal_shift import ZonalShiftResponse
+
+# moto lists every model that it ever built, for its dashboard. These come and go with instances.
+_CHURNING_MODELS = (
+    stock_instances.Instance,
+    NetworkInterface,
+    Volume,
+    VolumeAttachment,
+    IamInstanceProfileAssociation,
+    SpotInstanceRequest,
+    LaunchSpecification,
+    LaunchTemplate,
+    Fleet,
+    Message,
+)
+_NEW_ID_PREFIXES = {"capacity-reservation": "cr", "placement-group": "pg"}
+_method_names = functools.cache(lambda response_class: frozenset(method_names_from_class(response_class)))
+
+
+def attach(cloud: Cloud) -> Patches:
+    patches = Patches()
+    try:
+        with cloud.transaction():
+            patches.add(Attached, "cloud", cloud)
+            for part in (_attach_to_core, _attach_to_ec2, _attach_to_neighbours):
+                part(patches, cloud)
+    except BaseException:
+        patches.undo()
+        raise
+    return patches
+
+
+def _attach_to_core(patches: Patches, cloud: Cloud) -> None:
+    def through_gateway(stock: Callable[..., Any], response: BaseResponse, *args: Any) -> Any:
+        return gateway.handle(cloud, response, lambda: stock(response, *args))
+
+    def s3_through_gateway(stock: Callable[..., Any], response: S3Response, *args: Any) -> Any:
+        return gateway.handle(cloud, response, lambda: response._send_response(stock(response, *args)))
+
+    def reset(stock: Callable[[], None]) -> None:
+        # Our lock first, then moto's, in the same order as every request takes them.
+        with cloud.transaction():
+            cloud.is_resetting = True
+            try:
+                stock()
+            finally:
+                cloud.is_resetting = False
+            cloud.forget_everything()
+            cloud.on_reset()
+
+    require(BaseResponse, "setup_class", "parse_parameters", "serialized", "_enrich_response", "_get_action")
+    patches.wrap(BaseResponse, "call_action", through_gateway)
+    patches.wrap(S3Response, "_bucket_response", s3_through_gateway)  # S3 never calls call_action
+    patches.wrap(S3Response, "_key_response", s3_through_gateway)
+    patches.wrap(BackendDict, "reset", reset)
+    patches.replace(core_responses, "method_names_from_class", _method_names)
+    for model in _CHURNING_MODELS:
+        patches.replace(model, "__new__", staticmethod(lambda cls, *args, **kwargs: object.__new__(cls)))
+
+
+def _attach_to_ec2(patches: Patches, cloud: Cloud) -> None:
+    def hand_back() -> None:
+        for region in cloud.regions.values():
+            adoption.hand_back(region)
+
+    require(
+        EC2Backend, "run_instances", "create_fleet", "terminate_instances", "_create_default_encryption_key"
+    )
+    require(stock_instances.Instance, "prep_nics", "attach_eni", "start", "stop", "reboot", "terminate")
+    patches.substitute_backend(ec2_backends, KwokEC2Backend)
+    patches.substitute_response(EC2Response, KwokEC2Response)
+    patches.replace(ec2_utils, "random_resource_id", ids.random_hex)
+    patches.replace(Subnet, "available_ip_address_count", property(addresses.available_count))
+    patches.replace(
+        SpotInstanceRequest,
+        "launch_instance",
+        lambda request: launch_for_spot_request(cloud.region_of(request.ec2_backend), request),
+    )
+    for resource_type, prefix in _NEW_ID_PREFIXES.items():
+        patches.add_item(ec2_utils.EC2_RESOURCE_TO_PREFIX, resource_type, prefix)
+        patches.add_item(ec2_utils.EC2_PREFIX_TO_RESOURCE, prefix, resource_type)
+    patches.on_undo(hand_back)
+    for account in list(ec2_backends.values()):
+        for backend in list(account.values()):
+            adoption.adopt(cloud.region_of(backend))
+
+
+def _attach_to_neighbours(patches: Patches, cloud: Cloud) -> None:
+    patches.substitute_response(IamResponse, KwokIamResponse)
+    patches.substitute_backend(ssm_backends, KwokSSMBackend)
+    patches.add_service("pricing", r"(api\.)?pricing", PricingResponse)
+    patches.add_service("arc-zonal-shift", "arc-zonal-shift", ZonalShiftResponse)

@@ -1,0 +1,1 @@
+"""Faster stand-ins for moto's request parser and XML serialiser, with the same results."""

@@ -1,0 +1,69 @@
+"""`moto-kwok serve`."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import signal
+import threading
+from typing import TYPE_CHECKING, Any
+
+from moto_kwok.settings import load_settings, values
+from moto_kwok.settings.loading import FIELDS
+from moto_kwok.version import VERSION
+from moto_kwok.webguard import is_loopback
+
+if TYPE_CHECKING:
+    from moto_kwok.server.serving import Server
+
+
+def add_commands(commands: Any) -> None:
+    parser = commands.add_parser(
+        "serve", help="run moto's server with the plugin", argument_default=argparse.SUPPRESS
+    )
+    parser.add_argument("--config", metavar="FILE", help="YAML file of settings and scenario steps")
+    for name, field in FIELDS.items():
+        flag, text = "--" + name.replace("_", "-"), field.metadata["help"]
+        if field.metadata["read"] is values.flag:
+            parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
+        elif name != "scenario":
+            parser.add_argument(flag, help=f"{text} (default: {field.default})" if field.default else text)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    settings = load_settings({name: value for name, value in vars(arguments).items() if name != "run"})
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("moto_kwok").setLevel(logging.INFO)
+    stopping = threading.Event()
+    for stop_signal in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop_signal, lambda *_: stopping.set())
+
+    from moto_kwok.server.serving import Server  # after the settings, so that a bad one fails at once
+
+    server = Server(settings)
+    try:
+        print(_banner(server, token_is_new=not settings.token), flush=True)
+        stopping.wait()
+    finally:
+        server.stop()
+
+
+def _banner(server: Server, token_is_new: bool) -> str:
+    settings, simulator = server.settings, server.simulator
+    rows = {
+        "AWS endpoint": server.url,
+        "Control": f"{server.url}/moto-kwok/",
+        "Kubernetes": simulator.cluster_description,
+        "Kubeconfig": settings.kubeconfig_out or simulator.kubeconfig,
+        "Node owner": settings.owner,
+        "EKS cluster": settings.bootstrap,
+        "Token": settings.token if token_is_new else None,
+    }
+    lines = [
+        f"moto-kwok {VERSION} is ready",
+        *(f"  {name:<13} {value}" for name, value in rows.items() if value),
+    ]
+    if not is_loopback(settings.host):
+        lines.append("Other hosts can reach this server, and its AWS API, as in moto, checks no credentials.")
+    return "\n".join(lines)

@@ -1,0 +1,85 @@
+"""Why each pool won or lost a launch."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from moto_kwok.market import allocator
+from moto_kwok.market.allocator import Allocation, Demand, Offer
+
+
+@dataclass(frozen=True)
+class Verdict:
+    instance_type: str
+    zone: str
+    capacity_type: str
+    price: float
+    launched: int
+    error: str | None  # AWS's code, if the pool was tried and ran out or was unusable
+    reason: str
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One round of launching for a fleet or a group. `pools` is in the order of the strategy's ranking."""
+
+    time: dt.datetime
+    account: str
+    region: str
+    requester: str  # a fleet id or a group name
+    strategy: str
+    target: float
+    fulfilled: float
+    pools: Sequence[Verdict]
+
+
+def explain(allocation: Allocation[Any], demand: Demand) -> list[Verdict]:
+    winner = next(iter(allocation.counts), None)
+    verdicts = []
+    for offer in allocation.ranked:
+        launched = allocation.counts.get(offer, 0)
+        refusal = allocation.refusals.get(offer)
+        if launched:
+            reason = "won: " + _merit(offer, demand) + (f"; then: {refusal.message}" if refusal else "")
+        else:
+            reason = "lost: " + (refusal.message if refusal else _demerit(offer, winner, demand))
+        kind, zone, market = offer.pool
+        verdicts.append(Verdict(kind, zone, market, offer.price, launched, refusal and refusal.code, reason))
+    return verdicts
+
+
+def _merit(offer: Offer, demand: Demand) -> str:
+    if offer.optional:
+        return "it has an open capacity reservation"
+    return {
+        allocator.LOWEST_PRICE: "cheapest that could launch",
+        allocator.PRIORITIZED: "highest priority that could launch",
+        allocator.DIVERSIFIED: "diversified takes from every pool",
+        allocator.CAPACITY_OPTIMIZED: "most capacity left, then cheapest",
+        allocator.CAPACITY_OPTIMIZED_PRIORITIZED: "highest priority among the deepest pools",
+        allocator.PRICE_CAPACITY_OPTIMIZED: "cheapest among the deepest pools",
+    }[demand.strategy]
+
+
+def _demerit(offer: Offer, winner: Offer | None, demand: Demand) -> str:
+    if winner is None:
+        return "nothing could launch"
+    rival = f"{winner.pool.instance_type} in {winner.pool.zone}"
+    if demand.single_type and offer.pool.instance_type != winner.pool.instance_type:
+        return f"SingleInstanceType keeps to {winner.pool.instance_type}"
+    if demand.single_zone and offer.pool.zone != winner.pool.zone:
+        return f"SingleAvailabilityZone keeps to {winner.pool.zone}"
+    if winner.preferred and not offer.preferred:
+        return f"the capacity reservation for {rival} goes first"
+    if "capacity" in demand.strategy and offer.depth < min(winner.depth, demand.target / offer.weight):
+        return f"less capacity left than {rival}"
+    if "prioritized" in demand.strategy and offer.priority > winner.priority:
+        return f"lower priority than {rival}"
+    if demand.strategy != allocator.PRIORITIZED and offer.price / offer.weight > winner.price / winner.weight:
+        return f"dearer than {rival}"
+    if demand.strategy == allocator.CAPACITY_OPTIMIZED and offer.depth < winner.depth:
+        return f"less capacity left than {rival}"
+    return f"the target was met by {rival}, which comes first"

@@ -1,0 +1,83 @@
+"""Bounded logs of calls and launch decisions, and running totals that outlast them."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections import Counter, deque
+from typing import Any, NamedTuple
+
+from moto_kwok.market.allocator import Allocation, Demand
+from moto_kwok.market.decisions import Decision, explain
+
+CALLS_KEPT = 10_000
+DECISIONS_KEPT = 200
+POOLS_KEPT = 40_000  # over all decisions, since one fleet can have thousands
+
+
+class Call(NamedTuple):
+    time: dt.datetime
+    account: str
+    region: str
+    service: str
+    action: str
+    status: int
+    error: str | None  # AWS's code
+    seconds: float
+
+
+class _Round(NamedTuple):
+    time: dt.datetime
+    account: str
+    region: str
+    requester: str
+    demand: Demand
+    allocation: Allocation[Any]
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.calls: deque[Call] = deque(maxlen=CALLS_KEPT)
+        self.totals: Counter[tuple[str, str, str | None]] = Counter()  # by service, action and error
+        self._rounds: deque[_Round] = deque()
+        self._pools = 0
+
+    def record_call(self, call: Call) -> None:
+        self.calls.append(call)
+        self.totals[call.service, call.action, call.error] += 1
+
+    def record_decision(
+        self,
+        time: dt.datetime,
+        account: str,
+        region: str,
+        requester: str,
+        demand: Demand,
+        allocation: Allocation[Any],
+    ) -> None:
+        """Kept raw and put into words on reading, because most are never read."""
+        self._rounds.append(_Round(time, account, region, requester, demand, allocation))
+        self._pools += len(allocation.ranked)
+        while len(self._rounds) > DECISIONS_KEPT or (self._pools > POOLS_KEPT and len(self._rounds) > 1):
+            self._pools -= len(self._rounds.popleft().allocation.ranked)
+
+    def decisions(self, requester: str | None = None, last: int = DECISIONS_KEPT) -> list[Decision]:
+        rounds = [r for r in self._rounds if requester in (None, r.requester)]
+        return [
+            Decision(
+                r.time,
+                r.account,
+                r.region,
+                r.requester,
+                r.demand.strategy,
+                r.demand.target,
+                r.allocation.fulfilled,
+                explain(r.allocation, r.demand),
+            )
+            for r in rounds[max(0, len(rounds) - last) :]
+        ]
+
+    def clear(self) -> None:
+        self.calls.clear()
+        self.totals.clear()
+        self._rounds.clear()
+        self._pools = 0

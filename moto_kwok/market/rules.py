@@ -1,0 +1,192 @@
+"""The scenario rules in force. Patterns are globs; where several rules match, the latest wins."""
+
+from __future__ import annotations
+
+import dataclasses
+import random
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any, ClassVar, TypeVar
+
+from moto_kwok.market.pool import Pool
+
+
+@dataclass(kw_only=True)
+class Rule:
+    kind: ClassVar[str]
+    scope: ClassVar[tuple[str, ...]] = ("account",)  # the fields that are patterns
+    account: str
+
+    def covers(self, *names: str) -> bool:
+        """`names` are in the order of `scope`."""
+        return all(fnmatchcase(name, getattr(self, f)) for f, name in zip(self.scope, names, strict=True))
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        return tuple(getattr(self, name) for name in self.scope)
+
+
+@dataclass(kw_only=True)
+class PoolRule(Rule):
+    scope = ("account", "instance_type", "zone", "capacity_type")
+    instance_type: str
+    zone: str
+    capacity_type: str
+
+
+@dataclass(kw_only=True)
+class CapacityRule(PoolRule):
+    kind = "capacity"
+    count: int | None  # None exempts these pools from an earlier, wider rule
+
+
+@dataclass(kw_only=True)
+class PriceRule(PoolRule):
+    kind = "price"
+    price: float | None
+
+
+@dataclass(kw_only=True)
+class QuotaRule(Rule):
+    kind = "quota"
+    scope = ("account", "instance_type", "region", "capacity_type")
+    instance_type: str
+    region: str
+    capacity_type: str
+    vcpus: int
+
+
+@dataclass(kw_only=True)
+class OutageRule(Rule):
+    kind = "outage"
+    scope = ("account", "zone")
+    zone: str
+    down: bool = True
+
+
+@dataclass(kw_only=True)
+class ChanceRule(Rule):
+    times: int | None  # how often it may still strike; None is without end
+    probability: float
+
+
+@dataclass(kw_only=True)
+class FaultRule(ChanceRule):
+    kind = "fault"
+    scope = ("account", "service", "action")
+    service: str
+    action: str
+    code: str
+    message: str
+
+
+@dataclass(kw_only=True)
+class LatencyRule(Rule):
+    kind = "latency"
+    scope = ("account", "service", "action")
+    service: str
+    action: str
+    seconds: float
+
+
+@dataclass(kw_only=True)
+class RegistrationRule(PoolRule, ChanceRule):
+    kind = "registration"
+    delay: float | None  # None is never
+
+
+_TYPES = (CapacityRule, PriceRule, QuotaRule, OutageRule, FaultRule, LatencyRule, RegistrationRule)
+KINDS: dict[str, type[Rule]] = {rule_type.kind: rule_type for rule_type in _TYPES}
+
+R = TypeVar("R", bound=Rule)
+C = TypeVar("C", bound=ChanceRule)
+
+
+class Rules:
+    def __init__(self, chance: random.Random) -> None:
+        self._chance = chance
+        self._rules: dict[type[Rule], list[Any]] = {rule_type: [] for rule_type in _TYPES}
+        self._latest: dict[tuple[object, ...], Any] = {}  # a fleet asks about each of its 1,800 pools
+        self.revision = 0  # rises with every change
+
+    def put(self, rule: Rule) -> None:
+        """Add the rule, in place of one with the same patterns."""
+        kept = [other for other in self._rules[type(rule)] if other.patterns != rule.patterns]
+        self._set(type(rule), [*kept, rule])
+
+    def append(self, rule: Rule) -> None:
+        self._set(type(rule), [*self._rules[type(rule)], rule])
+
+    def lift(self, rule_type: type[Rule], *patterns: str) -> None:
+        """Drop the rules that lie within the patterns."""
+        rules = self._rules[rule_type]
+        self._set(rule_type, [r for r in rules if not all(map(_within, r.patterns, patterns))])
+
+    def overlap(self, rule: Rule) -> bool:
+        """Whether a rule in force may cover some of what this one does."""
+        return any(all(map(_may_overlap, other.patterns, rule.patterns)) for other in self._rules[type(rule)])
+
+    def clear(self) -> None:
+        for rule_type in _TYPES:
+            self._set(rule_type, [])
+
+    def any_of(self, rule_type: type[Rule]) -> bool:
+        return bool(self._rules[rule_type])
+
+    def matching(self, rule_type: type[R], *names: str) -> Iterator[R]:
+        return (rule for rule in self._rules[rule_type] if rule.covers(*names))
+
+    def latest(self, rule_type: type[R], *names: str) -> R | None:
+        if not self._rules[rule_type]:
+            return None
+        key = (rule_type, *names)
+        if key not in self._latest:
+            if len(self._latest) > 50_000:
+                self._latest.clear()
+            self._latest[key] = next((r for r in reversed(self._rules[rule_type]) if r.covers(*names)), None)
+        found: R | None = self._latest[key]
+        return found
+
+    def strike(self, rule_type: type[C], *names: str) -> C | None:
+        """The earliest matching rule that strikes now, which uses up one of its times."""
+        for rule in self.matching(rule_type, *names):
+            if rule.probability < 1 and self._chance.random() >= rule.probability:
+                continue
+            if rule.times is not None:
+                rule.times -= 1
+                self._set(rule_type, [other for other in self._rules[rule_type] if other.times != 0])
+            return rule
+        return None
+
+    def capacity(self, account: str, pool: Pool) -> int | None:
+        if self.is_down(account, pool.zone):
+            return 0
+        rule = self.latest(CapacityRule, account, *pool)
+        return None if rule is None else rule.count
+
+    def is_down(self, account: str, zone: str) -> bool:
+        rule = self.latest(OutageRule, account, zone)
+        return rule is not None and rule.down
+
+    def dump(self) -> list[dict[str, Any]]:
+        rules = (rule for rules in self._rules.values() for rule in rules)
+        return [{"kind": rule.kind, **dataclasses.asdict(rule)} for rule in rules]
+
+    def load(self, dumped: Iterable[Mapping[str, Any]]) -> None:
+        for record in dumped:
+            self.append(KINDS[record["kind"]](**{k: v for k, v in record.items() if k != "kind"}))
+
+    def _set(self, rule_type: type[Rule], rules: list[Any]) -> None:
+        self._rules[rule_type] = rules
+        self._latest.clear()
+        self.revision += 1
+
+
+def _within(inner: str, outer: str) -> bool:
+    return inner == outer or fnmatchcase(inner, outer)
+
+
+def _may_overlap(one: str, other: str) -> bool:
+    both_globs = all(any(mark in pattern for mark in "*?[") for pattern in (one, other))
+    return both_globs or _within(one, other) or _within(other, one)

@@ -1,0 +1,181 @@
+"""The handle that tests and servers hold."""
+
+from __future__ import annotations
+
+import datetime as dt
+import uuid
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from moto_kwok.aws import seams
+from moto_kwok.aws.cloud import Cloud
+from moto_kwok.aws.views import InstanceViews
+from moto_kwok.clock import Clock, Timers
+from moto_kwok.cluster.embedded import EmbeddedCluster
+from moto_kwok.cluster.protocol import Cluster
+from moto_kwok.cluster.real import RealCluster
+from moto_kwok.cluster.reconciler import Reconciler
+from moto_kwok.errors import InstallError, ScenarioError
+from moto_kwok.market.decisions import Decision
+from moto_kwok.market.journal import Call
+from moto_kwok.settings import Settings, values
+from moto_kwok.simulator.scenario import Scenario
+from moto_kwok.simulator.steps import Seconds, step, steps_of
+from moto_kwok.simulator.ticker import Ticker
+
+
+class Simulator(Scenario):
+    """Get one from `mock_kwok`, `install`, `current` or the `kwok` fixture."""
+
+    def __init__(self, settings: Settings, embedded: EmbeddedCluster | None = None) -> None:
+        self.settings = settings
+        self.owner = settings.owner or uuid.uuid4().hex[:12]
+        self._clock = Clock()
+        self._ticker = Ticker(self._tick)
+        self._cloud = Cloud(settings, self._clock, Timers(self._clock, self._ticker.wake))
+        self._attached = ExitStack()
+        self._running = ExitStack()
+        self._keep_nodes = True  # a start that fails must not reap the Nodes of an earlier run
+        try:
+            self._start(embedded)
+        except BaseException:
+            self._stop()
+            self._detach()
+            raise
+        self._keep_nodes = False
+
+    def nodes(self) -> list[dict[str, Any]]:
+        """Our Nodes in Kubernetes' JSON form, after settling."""
+        self.sync()
+        return self._reconciler.nodes()
+
+    @property
+    def kubeconfig(self) -> str:
+        """The path of a kubeconfig for the cluster in use."""
+        self._require_running()
+        return self._cluster.kubeconfig_path()
+
+    def write_kubeconfig(self, path: str) -> None:
+        """Write a kubeconfig for the cluster in use, readable by its owner only."""
+        self._require_running()
+        self._cluster.write_kubeconfig(path)
+
+    @property
+    def cluster_description(self) -> str:
+        return self._cluster.description
+
+    def api_client(self) -> Any:
+        """A `kubernetes.client.ApiClient` for the cluster in use."""
+        self._require_running()
+        return self._cluster.api_client()
+
+    @step
+    def sync(self) -> None:
+        """Settle now, and raise what stops it."""
+        self._require_running()
+        self._tick()
+        self._reconciler.sync()
+
+    @step
+    def advance(self, seconds: Seconds) -> None:
+        """Move the simulator's clock, then settle."""
+        self._skip(float(seconds))
+        self.sync()
+
+    def now(self) -> dt.datetime:
+        """The simulator's time, in UTC."""
+        return self._clock.timestamp().replace(tzinfo=dt.timezone.utc)
+
+    def calls(self, action: str | None = None) -> list[Call]:
+        """The latest AWS calls, oldest first."""
+        with self._cloud.lock:
+            return [call for call in self._cloud.journal.calls if action in (None, call.action)]
+
+    def decisions(self, requester: str | None = None) -> list[Decision]:
+        """Why each pool won or lost, for the latest launches or for one fleet id or group name."""
+        with self._cloud.lock:
+            return self._cloud.journal.decisions(requester)
+
+    def rules(self) -> list[dict[str, Any]]:
+        """The scenario rules in force."""
+        with self._cloud.lock:
+            return self._cloud.rules.dump()
+
+    def run_step(self, name: str, arguments: Mapping[str, object]) -> Any:
+        """Run a scenario step by its name, as the routes and the config file do."""
+        if (key := values.key_of(name)) not in STEPS:
+            raise ScenarioError(f"unknown step {name!r}{values.suggest(key, STEPS)}")
+        return getattr(self, key)(**STEPS[key].read(arguments))
+
+    def _start(self, embedded: EmbeddedCluster | None) -> None:
+        cloud, settings = self._cloud, self.settings
+        self._cluster: Cluster
+        if settings.uses_real_cluster:
+            self._cluster = RealCluster.connect(settings.kubeconfig, settings.in_cluster)
+        else:
+            self._cluster = embedded = embedded or EmbeddedCluster()
+            embedded.before_read = self._settle_quietly
+        self._running.callback(self._cluster.close)
+        self._reconciler = Reconciler(self._cluster, InstanceViews(cloud), settings, self.owner)
+        self._running.callback(lambda: self._reconciler.stop(remove_nodes=not self._keep_nodes))
+        self._running.callback(self._ticker.stop)
+        cloud.on_instances_changed = self._reconciler.mark
+        self._attached.callback(seams.attach(cloud).undo)
+        self._set_the_scene()
+        cloud.on_reset = self._after_reset
+        self._reconciler.start()
+
+    def _set_the_scene(self) -> None:
+        if self.settings.bootstrap:
+            self.bootstrap(self.settings.bootstrap)
+        for configured in self.settings.scenario:
+            try:
+                if values.key_of(configured.name) in ("sync", "advance"):
+                    raise ScenarioError(f"{configured.name} needs a running simulator")
+                self.run_step(configured.name, configured.arguments)
+            except ScenarioError as error:
+                raise ScenarioError(f"{configured.place}: {error}") from None
+
+    def _after_reset(self) -> None:
+        self._reconciler.mark_all()
+        self._set_the_scene()
+
+    def _stop(self) -> None:
+        """End the threads and let go of the cluster. moto stays patched until `_detach`."""
+        self._cloud.closed.set()
+        with self._cloud.lock:
+            self._cloud.on_reset = lambda: None
+            self._cloud.on_instances_changed = lambda ids: None
+        self._running.close()
+
+    def _detach(self) -> None:
+        with self._cloud.lock:
+            self._attached.close()
+
+    def _skip(self, seconds: float) -> None:
+        self._require_running()
+        if self._clock.skipped + seconds > _LONGEST_SKIP:
+            raise ScenarioError("advance: the clock can be moved by at most 1000 years in all")
+        with self._cloud.transaction():
+            self._cloud.timers.advance(seconds, self._cloud.settle)
+
+    def _tick(self) -> float | None:
+        with self._cloud.lock:
+            deadline = self._cloud.timers.next_deadline()
+        if deadline is not None and deadline <= self._clock.now():
+            with self._cloud.transaction():
+                deadline = self._cloud.timers.next_deadline()
+        return None if deadline is None else deadline - self._clock.now()
+
+    def _settle_quietly(self) -> None:
+        self._tick()
+        self._reconciler.flush()
+
+    def _require_running(self) -> None:
+        if self._cloud.closed.is_set():
+            raise InstallError("this handle's mock_kwok or install() has ended")
+
+
+_LONGEST_SKIP = 1000 * 365 * 86400
+STEPS = steps_of(Simulator)

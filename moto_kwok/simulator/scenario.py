@@ -1,0 +1,292 @@
+"""The steps that shape what AWS does next. A rule holds for one account, unless `account` is a glob."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+from typing import Annotated, Any
+
+from moto_kwok.aws import actions, catalog, disruptions
+from moto_kwok.aws.bootstrap import bootstrap
+from moto_kwok.aws.cloud import Cloud
+from moto_kwok.aws.ec2 import lifecycle
+from moto_kwok.aws.ec2.instance import Instance
+from moto_kwok.aws.images import provider
+from moto_kwok.errors import ScenarioError
+from moto_kwok.market import rules
+from moto_kwok.market.pool import CAPACITY_TYPES, ON_DEMAND, SPOT
+from moto_kwok.settings.rate_limits import read_rate_limits
+from moto_kwok.settings.values import suggest
+from moto_kwok.simulator.steps import (
+    Name,
+    OptionalCount,
+    OptionalFraction,
+    OptionalNumber,
+    OptionalSeconds,
+    OptionalText,
+    Seconds,
+    Text,
+    step,
+)
+
+LONGEST_LATENCY = 600
+
+
+class Scenario:
+    _cloud: Cloud
+
+    @step
+    def set_capacity(
+        self,
+        instance_type: Name,
+        count: OptionalCount,
+        zone: Name = "*",
+        capacity_type: Name = "*",
+        account: OptionalText = None,
+    ) -> None:
+        """Allow at most `count` running instances in each matching pool; none lifts the limit."""
+        pools = _pools(account, instance_type, zone, capacity_type)
+        self._put_or_lift(rules.CapacityRule(count=count, **pools), lift=count is None)
+
+    @step
+    def set_price(
+        self,
+        instance_type: Name,
+        price: OptionalNumber,
+        zone: Name = "*",
+        capacity_type: Name = ON_DEMAND,
+        account: OptionalText = None,
+    ) -> None:
+        """Set the matching pools' price in dollars an hour; none restores it."""
+        pools = _pools(account, instance_type, zone, capacity_type)
+        self._put_or_lift(rules.PriceRule(price=price, **pools), lift=price is None)
+
+    @step
+    def set_quota(
+        self,
+        vcpus: OptionalCount,
+        capacity_type: Name = ON_DEMAND,
+        instance_type: Name = "*",
+        region: Name = "*",
+        account: OptionalText = None,
+    ) -> None:
+        """Allow at most `vcpus` over all matching types together, in each region; none lifts the quota."""
+        scope = _pools(account, instance_type, "*", capacity_type)
+        del scope["zone"]
+        rule = rules.QuotaRule(vcpus=vcpus or 0, region=_matching(region, catalog.ZONES, "region"), **scope)
+        with self._cloud.transaction():
+            if vcpus is None:
+                self._cloud.rules.lift(rules.QuotaRule, *rule.patterns)
+            else:
+                self._cloud.rules.put(rule)
+
+    @step
+    def fail_zone(self, zone: Name, account: OptionalText = None) -> None:
+        """Take a zone down: nothing launches there, and EKS clusters shift away from it."""
+        self._put_or_lift(rules.OutageRule(account=_account(account), zone=_zone(zone)), lift=False)
+
+    @step
+    def restore_zone(self, zone: Name = "*", account: OptionalText = None) -> None:
+        """End a zone's outage."""
+        self._put_or_lift(
+            rules.OutageRule(account=_account(account), zone=_zone(zone), down=False), lift=True
+        )
+
+    @step
+    def fail(
+        self,
+        action: Text,
+        code: Text,
+        times: OptionalCount = None,
+        probability: OptionalFraction = None,
+        message: OptionalText = None,
+        account: OptionalText = None,
+    ) -> None:
+        """Fail the next calls of an action, such as CreateFleet or sqs:Receive*, with an error code.
+
+        It strikes once by default, and without end if only a probability is given. `times=0` lifts it.
+        """
+        service, action = actions.resolve(action)
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.]{0,99}", code):
+            raise ScenarioError(f"fail: code: expected an AWS error code such as InternalError, not {code!r}")
+        rule = rules.FaultRule(
+            account=_account(account),
+            service=service,
+            action=action,
+            code=code,
+            message=message or "",
+            times=1 if times is None and probability is None else times,
+            probability=1 if probability is None else probability,
+        )
+        with self._cloud.transaction():
+            if times == 0:
+                self._cloud.rules.lift(rules.FaultRule, *rule.patterns)
+            else:
+                self._cloud.rules.append(rule)
+
+    @step
+    def set_latency(self, action: Text, seconds: Seconds, account: OptionalText = None) -> None:
+        """Hold each call of an action back for this long, in real time; 0 lifts it."""
+        service, action = actions.resolve(action)
+        if float(seconds) > LONGEST_LATENCY:
+            raise ScenarioError(f"set_latency: seconds: expected at most {LONGEST_LATENCY}, not {seconds}")
+        rule = rules.LatencyRule(
+            account=_account(account), service=service, action=action, seconds=float(seconds)
+        )
+        self._put_or_lift(rule, lift=not seconds)
+
+    @step
+    def delay_registration(
+        self,
+        seconds: OptionalSeconds,
+        instance_type: Name = "*",
+        zone: Name = "*",
+        capacity_type: Name = "*",
+        times: OptionalCount = None,
+        probability: OptionalFraction = None,
+        account: OptionalText = None,
+    ) -> None:
+        """Make matching new instances register this late, or never if none is given; `times=0` lifts it."""
+        rule = rules.RegistrationRule(
+            delay=None if seconds is None else float(seconds),
+            times=times,
+            probability=1 if probability is None else probability,
+            **_pools(account, instance_type, zone, capacity_type),
+        )
+        with self._cloud.transaction():
+            if times == 0:
+                self._cloud.rules.lift(rules.RegistrationRule, *rule.patterns)
+            else:
+                self._cloud.rules.put(rule)
+
+    @step
+    def set_rate_limits(self, limits: Annotated[Any, read_rate_limits]) -> None:
+        """Throttle by `aws`, by a table of buckets, or not at all (`off`)."""
+        with self._cloud.transaction():
+            self._cloud.throttle.set_limits(limits)
+
+    @step
+    def clear_rules(self) -> None:
+        """Lift every scenario rule."""
+        with self._cloud.transaction():
+            self._cloud.rules.clear()
+
+    @step
+    def interrupt(self, instance_id: Text) -> None:
+        """Warn a spot instance, or one in an interruptible reservation, now; terminate it 120 s later."""
+        with self._cloud.transaction():
+            instance = self._active_instance(instance_id)
+            if instance.lifecycle not in (SPOT, "interruptible-capacity-reservation"):
+                raise ScenarioError(
+                    f"{instance_id} is not a spot instance, nor in an interruptible reservation"
+                )
+            lifecycle.warn(instance)
+
+    @step
+    def recommend_rebalance(self, instance_id: Text) -> None:
+        """Send a spot instance's rebalance recommendation."""
+        with self._cloud.transaction():
+            instance = self._active_instance(instance_id)
+            if instance.lifecycle != SPOT:
+                raise ScenarioError(f"{instance_id} is not a spot instance")
+            lifecycle.recommend_rebalance(instance)
+
+    @step
+    def schedule_event(
+        self, instance_id: Text, code: Name = "instance-retirement", after: Seconds = 3600
+    ) -> None:
+        """Announce a retirement, stop, reboot or maintenance, and carry it out `after` that long."""
+        with self._cloud.transaction():
+            disruptions.schedule_event(
+                self._active_instance(instance_id),
+                _one_of(code, disruptions.EVENT_CODES, "event code"),
+                float(after),
+            )
+
+    @step
+    def impair(self, instance_id: Text, check: Name = "instance") -> None:
+        """Fail an instance's `instance` or `system` status check."""
+        with self._cloud.transaction():
+            disruptions.set_impaired(
+                self._active_instance(instance_id), _one_of(check, disruptions.CHECKS, "check"), True
+            )
+
+    @step
+    def repair(self, instance_id: Text) -> None:
+        """Let an instance pass its status checks again."""
+        with self._cloud.transaction():
+            for check in disruptions.CHECKS:
+                disruptions.set_impaired(self._active_instance(instance_id), check, False)
+
+    @step
+    def publish_image(self, family: Name = "*") -> None:
+        """Publish a new release of the public images, and deprecate the older ones."""
+        _matching(family, provider.FAMILIES, "image family")
+        with self._cloud.transaction():
+            for name in provider.FAMILIES:
+                if fnmatchcase(name, family):
+                    provider.publish(self._cloud, name)
+
+    @step
+    def bootstrap(
+        self, name: Text, region: OptionalText = None, account: OptionalText = None
+    ) -> dict[str, Any]:
+        """Create an EKS cluster with its VPC, subnets, security group, node role, queue and rules."""
+        if not re.fullmatch(r"[0-9A-Za-z][-\w]{0,44}", name, re.ASCII):
+            raise ScenarioError(
+                f"bootstrap: name: expected at most 45 letters, digits, - and _, not {name!r}"
+            )
+        region = _one_of(region or self._cloud.settings.region, catalog.ZONES, "region")
+        if not (account := _account(account)).isdigit():
+            raise ScenarioError(f"bootstrap: account: expected one account id, not {account!r}")
+        with self._cloud.transaction():
+            return bootstrap(self._cloud.region(account, region), name)
+
+    def _put_or_lift(self, rule: rules.Rule, lift: bool) -> None:
+        with self._cloud.transaction():
+            if lift:
+                self._cloud.rules.lift(type(rule), *rule.patterns)
+            if not lift or self._cloud.rules.overlap(rule):  # then it exempts its pools from a wider rule
+                self._cloud.rules.put(rule)
+
+    def _active_instance(self, instance_id: str) -> Instance:
+        instance = self._cloud.instances.get(instance_id)
+        if instance is None:
+            raise ScenarioError(f"there is no instance {instance_id!r}")
+        if instance.state not in lifecycle.ACTIVE:
+            raise ScenarioError(f"{instance_id} is {instance.state}")
+        return instance
+
+
+def _pools(account: str | None, instance_type: str, zone: str, capacity_type: str) -> dict[str, Any]:
+    market = re.sub(r"^on[ _]?demand$", ON_DEMAND, capacity_type)
+    return {
+        "account": _account(account),
+        "instance_type": _matching(instance_type, catalog.TYPES, "instance type"),
+        "zone": _zone(zone),
+        "capacity_type": _matching(market, CAPACITY_TYPES, "capacity type"),
+    }
+
+
+def _zone(pattern: str) -> str:
+    by_id = next((zone for zone, zone_id in catalog.ZONE_IDS.items() if zone_id == pattern), None)
+    return by_id or _matching(pattern, catalog.ZONE_IDS, "zone")
+
+
+def _account(account: str | None) -> str:
+    if account and not re.fullmatch(r"\d{12}|[\d?]*[*?][\d*?]*", account, re.ASCII):
+        raise ScenarioError(f"account: expected 12 digits or a glob such as *, not {account!r}")
+    return account or catalog.default_account()
+
+
+def _matching(pattern: str, names: Collection[str], what: str) -> str:
+    if pattern not in names and not any(fnmatchcase(name, pattern) for name in names):
+        raise ScenarioError(f"no {what} matches {pattern!r}{suggest(pattern, names)}")
+    return pattern
+
+
+def _one_of(name: str, names: Collection[str], what: str) -> str:
+    if name not in names:
+        raise ScenarioError(f"unknown {what} {name!r}{suggest(name, names)}")
+    return name
