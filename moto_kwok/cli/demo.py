@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from contextlib import closing
 from typing import Any
 
 from moto_kwok.mock import mock_kwok
@@ -33,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     with mock_kwok(**dict.fromkeys(FIELDS)) as kwok:
         subnets = kwok.bootstrap("demo")["subnet_ids"]
         ec2 = boto3.client("ec2", region_name=_REGION, endpoint_url=f"https://ec2.{_REGION}.amazonaws.com")
-        api = kwok.api_client()
+        kubeconfig = kwok.kubeconfig
 
         console.print("1. On-demand m7g.large, the cheapest pool, runs out of capacity.", style="bold")
         kwok.set_capacity("m7g.large", 0, capacity_type="on-demand")
@@ -44,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
             console.print(f"   {error['ErrorCode']}: {error['ErrorMessage'].partition('). ')[0]})")
 
         console.print("3. The Kubernetes API now lists these Nodes.", style="bold")
-        console.print(_nodes_table(api))
+        console.print(_nodes_table(kubeconfig))
 
         spot_ids = [
             i for entry in fleet["Instances"] if entry["Lifecycle"] == "spot" for i in entry["InstanceIds"]
@@ -54,7 +55,7 @@ def run(arguments: argparse.Namespace) -> None:
             style="bold",
         )
         ec2.terminate_instances(InstanceIds=spot_ids[1:])
-        console.print(_nodes_table(api))
+        console.print(_nodes_table(kubeconfig))
 
 
 def _launch_fleet(ec2: Any, subnets: list[str]) -> Any:
@@ -79,15 +80,20 @@ def _launch_fleet(ec2: Any, subnets: list[str]) -> Any:
     )
 
 
-def _nodes_table(api: Any) -> Any:
+def _nodes_table(kubeconfig: str) -> Any:
     from rich import box
     from rich.table import Table
 
-    from moto_kwok.cluster.real import list_nodes_through
+    from moto_kwok.cluster.protocol import NODES, list_all
+    from moto_kwok.cluster.real import RealCluster
 
     table = Table("Node", "Ready", *_COLUMNS, "CPU", box=box.SIMPLE_HEAD, pad_edge=False)
-    for node in list_nodes_through(api):
-        ready = next(condition.status for condition in node.status.conditions if condition.type == "Ready")
-        labels = [node.metadata.labels[label] for label in _COLUMNS.values()]
-        table.add_row(node.metadata.name, ready, *labels, node.status.allocatable["cpu"])
+    with closing(RealCluster.connect(kubeconfig, in_cluster=False)) as api:  # over HTTP, as kubectl would
+        for node in list_all(api, NODES):
+            metadata, status = node["metadata"], node["status"]
+            ready = next(
+                condition["status"] for condition in status["conditions"] if condition["type"] == "Ready"
+            )
+            labels = [metadata["labels"][label] for label in _COLUMNS.values()]
+            table.add_row(metadata["name"], ready, *labels, status["allocatable"]["cpu"])
     return table

@@ -139,6 +139,7 @@ class Simulator(Scenario):
 
     def _after_reset(self) -> None:
         self._reconciler.mark_all()
+        self._cloud.after_unlock(self._reconciler.flush)  # a seeded moto will hand out the same ids again
         self._set_the_scene()
 
     def _stop(self) -> None:

@@ -1,0 +1,39 @@
+import os
+
+import boto3
+import pytest
+
+from tests.support.aws import Account
+from tests.support.server import ServerProcess
+
+pytest_plugins = ["tests.support.control_plane", "pytester"]
+
+# Loading moto's 1,365 sample images would take most of each test's time.
+os.environ.setdefault("MOTO_EC2_LOAD_DEFAULT_AMIS", "false")
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull)
+
+
+@pytest.fixture(scope="session")
+def boto_session():
+    """One for the whole run, since each new session parses the API models again."""
+    return boto3.Session("testing", "testing")
+
+
+@pytest.fixture
+def aws(kwok, boto_session):
+    """Clients and shorthands for the default account, under the `kwok` fixture."""
+    return Account(boto_session)
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts `moto-kwok serve` with the given flags, and stops it after the test."""
+    servers = []
+
+    def start(*flags, **options):
+        servers.append(ServerProcess(tmp_path / f"server-{len(servers)}", flags, **options))
+        return servers[-1].wait_until_ready()
+
+    yield start
+    for server in servers:
+        server.stop()
