@@ -77,7 +77,8 @@ def error_document(protocol: str, code: str, message: str, status: int | None = 
     fields = f"<Code>{escape(code)}</Code><Message>{escape(message)}</Message>"
     body: Any
     if protocol == "ec2":
-        body = f"<Response><Errors><Error>{fields}</Error></Errors><RequestID>{request_id}</RequestID></Response>"
+        error = f"<Errors><Error>{fields}</Error></Errors>"
+        body = f"<Response>{error}<RequestID>{request_id}</RequestID></Response>"
     elif protocol == "s3":
         body = f"<Error>{fields}<RequestId>{request_id}</RequestId></Error>"
     elif protocol in ("query", "rest-xml"):

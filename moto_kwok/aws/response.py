@@ -12,6 +12,7 @@ from moto.core.common_types import TYPE_RESPONSE
 from moto.core.exceptions import ServiceException
 from moto.core.responses import ActionResult, BaseResponse
 from moto.core.utils import get_service_model
+from moto.ec2.exceptions import FilterNotImplementedError
 from werkzeug.exceptions import HTTPException
 
 from moto_kwok.aws import errors, gateway
@@ -65,6 +66,8 @@ class ExtendedResponse(BaseResponse, Attached):
             return STOCK_CALL_ACTION(self)
         except ServiceException as error:
             return self._error(self.headers, error.code, error.message)
+        except FilterNotImplementedError as error:
+            return self._error(self.headers, self.INVALID_CODE, str(error))
         except NotImplementedError as error:
             return self._error(self.headers, "UnsupportedOperation", f"{action} is not simulated: {error}")
         except Exception as error:

@@ -16,10 +16,8 @@ class Addresses:
     def __init__(self) -> None:
         self._next_offset: dict[str, int] = {}
 
-    def take(self, subnet: Any, wanted: str | None = None) -> str:
-        if wanted:
-            check(subnet, wanted)
-        address = wanted or self._next_free(subnet)
+    def take(self, subnet: Any) -> str:
+        address = self._next_free(subnet)
         mark_used(subnet, address)
         return address
 
@@ -56,14 +54,13 @@ def available_count(subnet: Any) -> int:
 
 
 def check(subnet: Any, address: str) -> None:
+    """An address that AWS keeps for itself passes, as on stock moto, where many suites use one."""
     try:
         parsed = ipaddress.ip_address(address)
     except ValueError:
         raise invalid_value(f"Invalid value '{address}' for PrivateIpAddress.") from None
     if parsed not in subnet.cidr:
         raise invalid_value(f"Address {address} does not fall within the subnet's address range")
-    if not _is_host(subnet, parsed):
-        raise invalid_value(f"Address {address} is in subnet's reserved address range")
     if address in subnet._subnet_ips:
         raise ec2_error("InvalidIPAddress.InUse", f"Address {address} is in use.")
 

@@ -173,10 +173,9 @@ def _disks(backend: Any, data: Data, image: Any) -> tuple[str, bool, list[Data]]
     if image is not None:
         root = image.root_device_name or "/dev/sda1"
     else:  # a made-up image has whatever root the caller expects
-        devices = [mapping["DeviceName"] for mapping in asked]
-        root = next(
-            (d for d in ("/dev/xvda", "/dev/sda1") if d in devices), devices[0] if devices else "/dev/sda1"
-        )
+        usual = (m for device in ("/dev/xvda", "/dev/sda1") for m in asked if m["DeviceName"] == device)
+        sized = (m for m in asked if m["Ebs"].get("VolumeSize") or m["Ebs"].get("SnapshotId"))
+        root = next((mapping["DeviceName"] for mapping in (*usual, *sized)), "/dev/sda1")
     own = getattr(image, "launch_mappings", None) or []
     mappings = overlay({"BlockDeviceMappings": own}, {"BlockDeviceMappings": asked})["BlockDeviceMappings"]
     by_device = {mapping["DeviceName"]: dict(mapping["Ebs"]) for mapping in mappings}

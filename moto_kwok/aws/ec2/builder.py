@@ -1,4 +1,4 @@
-"""Turn a checked blueprint into moto's objects. Only the launch path and restore put instances in the registry."""
+"""Turn a checked blueprint into moto's objects, for the launch path and for restore."""
 
 from __future__ import annotations
 

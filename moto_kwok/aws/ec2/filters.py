@@ -95,8 +95,8 @@ def _one_filter(
     if name and name.startswith("tag:"):
         key = name[4:]
         return lambda item: (value := tags_of(item).get(key)) is not None and accepts(value)
-    if name not in fields:
-        raise invalid_value(f"The filter '{name or 'null'}' is invalid")
+    if name is None or name not in fields:
+        raise invalid_value(f"The filter '{name or 'null'}' is invalid.")
     path = fields[name].split(".")
 
     def test(item: Any) -> bool:

@@ -119,7 +119,7 @@ class FleetRequest:
             message = f"{name}.MinTargetCapacity needs SingleInstanceType or SingleAvailabilityZone."
             raise ec2_error("InvalidFleetConfig", message)
         if (single_type or single_zone) and self.type != INSTANT:
-            message = f"{name}: SingleInstanceType, SingleAvailabilityZone and MinTargetCapacity need an instant fleet."
+            message = f"{name}: SingleInstanceType and SingleAvailabilityZone need an instant fleet."
             raise ec2_error("InvalidFleetConfig", message)
         budget = (
             dollars(options["MaxTotalPrice"], "MaxTotalPrice") if "MaxTotalPrice" in options else math.inf

@@ -70,7 +70,9 @@ FIELDS: dict[str, str] = {
     "block-device-mapping.volume-id": "block_device_mappings.Ebs.VolumeId",
     f"{_RESERVATION}-preference": "capacity_reservation_specification.CapacityReservationPreference",
     f"{_RESERVATION}-target.capacity-reservation-id": f"{_TARGET}.CapacityReservationId",
-    f"{_RESERVATION}-target.capacity-reservation-resource-group-arn": f"{_TARGET}.CapacityReservationResourceGroupArn",
+    f"{_RESERVATION}-target.capacity-reservation-resource-group-arn": (
+        f"{_TARGET}.CapacityReservationResourceGroupArn"
+    ),
     "enclave-options.enabled": "enclave_options.Enabled",
     "group-name": "security_groups.name",
     "hibernation-options.configured": "hibernation_options.Configured",
@@ -84,7 +86,9 @@ FIELDS: dict[str, str] = {
     "placement-group-name": "placement.group_name",
     "placement-partition-number": "placement.partition_number",
     f"{_DNS}.enable-resource-name-dns-a-record": "private_dns_name_options.EnableResourceNameDnsARecord",
-    f"{_DNS}.enable-resource-name-dns-aaaa-record": "private_dns_name_options.EnableResourceNameDnsAAAARecord",
+    f"{_DNS}.enable-resource-name-dns-aaaa-record": (
+        "private_dns_name_options.EnableResourceNameDnsAAAARecord"
+    ),
     f"{_DNS}.hostname-type": "private_dns_name_options.HostnameType",
     "reason": "state_transition_reason",
     "reservation-id": "sim.reservation.id",

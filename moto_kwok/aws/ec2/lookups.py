@@ -93,7 +93,9 @@ class IndexedEC2Backend(EC2Backend, Attached):
             raise InvalidNetworkInterfaceIdError(eni_id)
         return self.enis[eni_id]
 
-    def get_security_group_from_id(self, group_id: str) -> Any:
+    def get_security_group_from_id(self, group_id: Any) -> Any:
+        if isinstance(group_id, dict):  # as moto's Spot Fleets pass it
+            group_id = group_id.get("GroupId")
         for groups in list(self.groups.values()):
             if group_id in groups:
                 return groups[group_id]

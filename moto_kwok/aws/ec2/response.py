@@ -20,6 +20,7 @@ from moto_kwok.aws.ec2.actions import (
     instances,
     placement_groups,
     reservations,
+    reserved_offerings,
     templates,
 )
 from moto_kwok.aws.ec2.blueprint import check_user_data
@@ -28,7 +29,7 @@ from moto_kwok.aws.region import Region
 from moto_kwok.aws.response import ExtendedResponse, operation_names
 from moto_kwok.aws.wire.query_parser import FieldError, QueryParser
 
-_MODULES = (catalog, fleets, images, instances, placement_groups, reservations, templates)
+_MODULES = (catalog, fleets, images, instances, placement_groups, reservations, reserved_offerings, templates)
 _ACTIONS: list[Callable[[Region, Data], object]] = [
     action for module in _MODULES for action in module.ACTIONS
 ]

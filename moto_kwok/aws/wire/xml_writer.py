@@ -81,7 +81,8 @@ class XmlWriter:
         if shape is not None:
             wrapper = shape.serialization.get("resultWrapper", f"{shape.name}Result")
             body = f"<{wrapper}>{body}</{wrapper}>" if body else f"<{wrapper}/>"
-        return f"{opening}{body}<ResponseMetadata><RequestId>{request_id}</RequestId></ResponseMetadata></{name}>"
+        metadata = f"<ResponseMetadata><RequestId>{request_id}</RequestId></ResponseMetadata>"
+        return f"{opening}{body}{metadata}</{name}>"
 
     def _renderer(self, shape: Any, path: str) -> Render:
         if shape.type_name == "structure":

@@ -1,4 +1,4 @@
-"""Register and list images. moto drops most of what RegisterImage is given, and ignores filters beside ids."""
+"""Register and list images. moto drops most of what RegisterImage is given."""
 
 from __future__ import annotations
 
@@ -62,8 +62,8 @@ def describe_images(region: Region, params: Data) -> object:
     for entry in entries:
         if entry.get("Name") == "name":
             provider.provide_named(region, entry.get("Values", ()))
-    ours = [e for e in entries if e.get("Name") in _FIELDS or str(e.get("Name")).startswith("tag")]
-    motos = {entry.get("Name", "null"): entry.get("Values", []) for entry in entries if entry not in ours}
+    ours = [e for e in entries if e.get("Name") in _FIELDS or e.get("Name", "tag").startswith("tag")]
+    motos = {entry["Name"]: entry.get("Values", []) for entry in entries if entry not in ours}
     images = backend.describe_images(
         params.get("ImageIds"), motos, params.get("ExecutableUsers"), params.get("Owners")
     )
