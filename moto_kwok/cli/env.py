@@ -93,7 +93,8 @@ def _cluster_variables(bootstrapped: str | None, settings: Mapping[str, Any]) ->
 
 def _write_cloud_config(path: str, url: str, region: str) -> None:
     sections = (
-        f'[ServiceOverride "{service}"]\nService={service}\nRegion={region}\nURL={url}\nSigningRegion={region}\n'
+        f'[ServiceOverride "{service}"]\n'
+        f"Service={service}\nRegion={region}\nURL={url}\nSigningRegion={region}\n"
         for service in _AUTOSCALER_SERVICES
     )
     try:

@@ -22,6 +22,8 @@ _STAGES = (
     "pod/fast/pod-complete.yaml",
     "pod/fast/pod-delete.yaml",
 )
+# An etcd older than 3.4.31 cannot stream lists, and kwok would then retry with back-off instead of watching.
+_APISERVER_FLAGS = ("--feature-gates=WatchList=false",)
 # At the default 20 and 50 requests a second, these two would set the pace of every large test.
 _CONTROLLER_FLAGS = (
     "--secure-port=0",
@@ -48,7 +50,7 @@ class Stack:
         self._kwok, self._stages = path_from("E2E_KWOK"), path_from("E2E_KWOK_STAGES")
         require_isolation()
         self.directory = Path(directory)
-        self.control_plane = ControlPlane(self.directory)
+        self.control_plane = ControlPlane(self.directory, _APISERVER_FLAGS)
         self.kubeconfig = self.control_plane.kubeconfig
         self.kube = Kube(self.control_plane)
         self.server = None
