@@ -63,7 +63,7 @@ class KwokMock:
     def _decorate_class(self, cls: Any) -> None:
         """Each test gets one simulator, which its set-up and tear-down share."""
         if issubclass(cls, unittest.TestCase):
-            cls.run = self._decorate_function(cls.run)  # type: ignore[method-assign]
+            cls.run = self._decorate_function(cls.run)
             return
         set_up, tear_down = getattr(cls, "setup_method", None), getattr(cls, "teardown_method", None)
         for name, member in inspect.getmembers(cls, inspect.isfunction):

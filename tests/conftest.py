@@ -4,7 +4,6 @@ import boto3
 import pytest
 
 from tests.support.aws import Account
-from tests.support.server import ServerProcess
 
 pytest_plugins = ["tests.support.control_plane", "pytester"]
 
@@ -28,6 +27,8 @@ def aws(kwok, boto_session):
 @pytest.fixture
 def serve(tmp_path):
     """Starts `moto-kwok serve` with the given flags, and stops it after the test."""
+    from tests.support.server import ServerProcess  # here, so that pytest loads control_plane first
+
     servers = []
 
     def start(*flags, **options):

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from moto.core.utils import unix_time_millis
+from moto.core.utils import unix_time_millis, utcnow
 from moto.events.models import events_backends
 from moto.sqs.models import sqs_backends
 
@@ -77,16 +77,26 @@ def _deliver(rules: list[Any], event: dict[str, Any]) -> None:
             vars(alone).update(vars(rule), targets=[target])
             try:
                 _drop_expired_messages(rule, target["Arn"])
-                alone.send_to_targets(event)
+                if "InputTransformer" in target:
+                    alone.send_to_targets(event | {"ingestion-time": utcnow()})
+                else:  # moto's default transformation is slow, and drops the account
+                    alone.send_to_targets(event, transform_input=False)
+            except NotImplementedError:
+                pass  # moto's rules reach only some kinds of target
             except Exception as error:
-                log.debug("Rule %r did not deliver to %r: %r", rule.name, target["Arn"], error)
+                _warn_once(rule.name, target["Arn"], type(error).__name__)
+
+
+@functools.lru_cache(maxsize=256)
+def _warn_once(rule_name: str, arn: str, cause: str) -> None:
+    log.warning("Event rule %r cannot deliver to %r: %s", rule_name, arn, cause)
 
 
 def _drop_expired_messages(rule: Any, arn: str) -> None:
     """moto keeps them for ever, so a queue that nobody reads would grow with every launch."""
     if ":sqs:" not in arn:
         return
-    queue = sqs_backends[rule.account_id][rule.region_name].get_queue(arn.rpartition(":")[2])
+    queue: Any = sqs_backends[rule.account_id][rule.region_name].get_queue(arn.rpartition(":")[2])
     oldest_kept = unix_time_millis() - 1000 * queue.message_retention_period
     with queue._messages_lock:
         while queue._messages and queue._messages[0].sent_timestamp < oldest_kept:

@@ -88,7 +88,7 @@ class ExtendedResponse(BaseResponse, Attached):
         return (
             200,
             headers,
-            xml_writer(type(self), self.boto3_service_name, action).document(result, request_id),
+            _xml_writer(type(self), self.boto3_service_name, action).document(result, request_id),
         )
 
     @staticmethod
@@ -118,7 +118,7 @@ class ExtendedResponse(BaseResponse, Attached):
 
 
 @functools.cache
-def xml_writer(response_class: type[BaseResponse], service: str, action: str) -> XmlWriter:
+def _xml_writer(response_class: Any, service: str, action: str) -> XmlWriter:
     operation = get_service_model(service).operation_model(action)
     return XmlWriter(operation, response_class.RESPONSE_KEY_PATH_TO_TRANSFORMER)
 

@@ -80,7 +80,7 @@ def allocate(
     """Never exceeds a limit, and never falls short of the target without a refusal."""
     if demand.target <= _ROUNDING:
         return Allocation(())
-    ranked = sorted(offers, key=_ranking(demand))
+    ranked = sorted(offers, key=_ranking(offers, demand))
     if demand.strategy == DIVERSIFIED:
         ranked = _types_in_turn(ranked)
     blocked = {offer: offer.blocked for offer in ranked if offer.blocked}
@@ -103,17 +103,26 @@ def allocate(
     return best
 
 
-def _ranking(demand: Demand) -> Callable[[Offer], tuple[float, ...]]:
-    def shallow(offer: Offer) -> bool:
-        return offer.depth * offer.weight < demand.target
+def unit_price(offers: Sequence[Offer], demand: Demand) -> Callable[[Offer], float]:
+    """Per unit of weight, unless any one instance would exceed the target."""
+    if all(offer.weight > demand.target for offer in offers):
+        return lambda offer: offer.price
+    return lambda offer: offer.price / offer.weight
 
+
+def is_shallow(offer: Offer, demand: Demand) -> bool:
+    return offer.depth * offer.weight < demand.target
+
+
+def _ranking(offers: Sequence[Offer], demand: Demand) -> Callable[[Offer], tuple[float, ...]]:
+    price = unit_price(offers, demand)
     rankings: dict[str, Callable[[Offer], tuple[float, ...]]] = {
         PRIORITIZED: lambda o: (not o.preferred, o.priority),
-        CAPACITY_OPTIMIZED: lambda o: (-o.depth * o.weight, o.price / o.weight),
-        CAPACITY_OPTIMIZED_PRIORITIZED: lambda o: (shallow(o), o.priority, o.price / o.weight),
-        PRICE_CAPACITY_OPTIMIZED: lambda o: (shallow(o), o.price / o.weight),
+        CAPACITY_OPTIMIZED: lambda o: (-o.depth * o.weight, price(o)),
+        CAPACITY_OPTIMIZED_PRIORITIZED: lambda o: (is_shallow(o, demand), o.priority, price(o)),
+        PRICE_CAPACITY_OPTIMIZED: lambda o: (is_shallow(o, demand), price(o)),
     }
-    return rankings.get(demand.strategy, lambda o: (not o.preferred, o.price / o.weight))
+    return rankings.get(demand.strategy, lambda o: (not o.preferred, price(o)))
 
 
 def _types_in_turn(ranked: list[AnyOffer]) -> list[AnyOffer]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +38,7 @@ class Decision:
 
 def explain(allocation: Allocation[Any], demand: Demand) -> list[Verdict]:
     winner = next(iter(allocation.counts), None)
+    price = allocator.unit_price(allocation.ranked, demand)
     verdicts = []
     for offer in allocation.ranked:
         launched = allocation.counts.get(offer, 0)
@@ -45,7 +46,7 @@ def explain(allocation: Allocation[Any], demand: Demand) -> list[Verdict]:
         if launched:
             reason = "won: " + _merit(offer, demand) + (f"; then: {refusal.message}" if refusal else "")
         else:
-            reason = "lost: " + (refusal.message if refusal else _demerit(offer, winner, demand))
+            reason = "lost: " + (refusal.message if refusal else _demerit(offer, winner, demand, price))
         kind, zone, market = offer.pool
         verdicts.append(Verdict(kind, zone, market, offer.price, launched, refusal and refusal.code, reason))
     return verdicts
@@ -64,7 +65,7 @@ def _merit(offer: Offer, demand: Demand) -> str:
     }[demand.strategy]
 
 
-def _demerit(offer: Offer, winner: Offer | None, demand: Demand) -> str:
+def _demerit(offer: Offer, winner: Offer | None, demand: Demand, price: Callable[[Offer], float]) -> str:
     if winner is None:
         return "nothing could launch"
     rival = f"{winner.pool.instance_type} in {winner.pool.zone}"
@@ -74,12 +75,14 @@ def _demerit(offer: Offer, winner: Offer | None, demand: Demand) -> str:
         return f"SingleAvailabilityZone keeps to {winner.pool.zone}"
     if winner.preferred and not offer.preferred:
         return f"the capacity reservation for {rival} goes first"
-    if "capacity" in demand.strategy and offer.depth < min(winner.depth, demand.target / offer.weight):
+    if demand.strategy == allocator.CAPACITY_OPTIMIZED:
+        has_less = offer.depth * offer.weight < winner.depth * winner.weight
+    else:
+        has_less = allocator.is_shallow(offer, demand) and not allocator.is_shallow(winner, demand)
+    if has_less and "capacity" in demand.strategy:
         return f"less capacity left than {rival}"
     if "prioritized" in demand.strategy and offer.priority > winner.priority:
         return f"lower priority than {rival}"
-    if demand.strategy != allocator.PRIORITIZED and offer.price / offer.weight > winner.price / winner.weight:
+    if demand.strategy != allocator.PRIORITIZED and price(offer) > price(winner):
         return f"dearer than {rival}"
-    if demand.strategy == allocator.CAPACITY_OPTIMIZED and offer.depth < winner.depth:
-        return f"less capacity left than {rival}"
     return f"the target was met by {rival}, which comes first"

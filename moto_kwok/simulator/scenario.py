@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
@@ -13,10 +14,11 @@ from moto_kwok.aws.cloud import Cloud
 from moto_kwok.aws.ec2 import lifecycle
 from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.aws.images import provider
-from moto_kwok.errors import ScenarioError
+from moto_kwok.errors import InstallError, ScenarioError
 from moto_kwok.market import rules
 from moto_kwok.market.pool import CAPACITY_TYPES, ON_DEMAND, SPOT
-from moto_kwok.settings.rate_limits import read_rate_limits
+from moto_kwok.settings import Settings
+from moto_kwok.settings.rate_limits import AWS, UNFILTERED, RateLimits, read_rate_limits
 from moto_kwok.settings.values import suggest
 from moto_kwok.simulator.steps import (
     Name,
@@ -75,7 +77,7 @@ class Scenario:
         scope = _pools(account, instance_type, "*", capacity_type)
         del scope["zone"]
         rule = rules.QuotaRule(vcpus=vcpus or 0, region=_matching(region, catalog.ZONES, "region"), **scope)
-        with self._cloud.transaction():
+        with self._change():
             if vcpus is None:
                 self._cloud.rules.lift(rules.QuotaRule, *rule.patterns)
             else:
@@ -119,7 +121,7 @@ class Scenario:
             times=1 if times is None and probability is None else times,
             probability=1 if probability is None else probability,
         )
-        with self._cloud.transaction():
+        with self._change():
             if times == 0:
                 self._cloud.rules.lift(rules.FaultRule, *rule.patterns)
             else:
@@ -154,7 +156,7 @@ class Scenario:
             probability=1 if probability is None else probability,
             **_pools(account, instance_type, zone, capacity_type),
         )
-        with self._cloud.transaction():
+        with self._change():
             if times == 0:
                 self._cloud.rules.lift(rules.RegistrationRule, *rule.patterns)
             else:
@@ -163,19 +165,20 @@ class Scenario:
     @step
     def set_rate_limits(self, limits: Annotated[Any, read_rate_limits]) -> None:
         """Throttle by `aws`, by a table of buckets, or not at all (`off`)."""
-        with self._cloud.transaction():
+        check_actions(limits)
+        with self._change():
             self._cloud.throttle.set_limits(limits)
 
     @step
     def clear_rules(self) -> None:
         """Lift every scenario rule."""
-        with self._cloud.transaction():
+        with self._change():
             self._cloud.rules.clear()
 
     @step
     def interrupt(self, instance_id: Text) -> None:
         """Warn a spot instance, or one in an interruptible reservation, now; terminate it 120 s later."""
-        with self._cloud.transaction():
+        with self._change():
             instance = self._active_instance(instance_id)
             if instance.lifecycle not in (SPOT, "interruptible-capacity-reservation"):
                 raise ScenarioError(
@@ -186,7 +189,7 @@ class Scenario:
     @step
     def recommend_rebalance(self, instance_id: Text) -> None:
         """Send a spot instance's rebalance recommendation."""
-        with self._cloud.transaction():
+        with self._change():
             instance = self._active_instance(instance_id)
             if instance.lifecycle != SPOT:
                 raise ScenarioError(f"{instance_id} is not a spot instance")
@@ -197,7 +200,7 @@ class Scenario:
         self, instance_id: Text, code: Name = "instance-retirement", after: Seconds = 3600
     ) -> None:
         """Announce a retirement, stop, reboot or maintenance, and carry it out `after` that long."""
-        with self._cloud.transaction():
+        with self._change():
             disruptions.schedule_event(
                 self._active_instance(instance_id),
                 _one_of(code, disruptions.EVENT_CODES, "event code"),
@@ -205,17 +208,20 @@ class Scenario:
             )
 
     @step
-    def impair(self, instance_id: Text, check: Name = "instance") -> None:
-        """Fail an instance's `instance` or `system` status check."""
-        with self._cloud.transaction():
+    def impair(self, instance_id: Text, check: Name = "instance", since: Seconds = 0) -> None:
+        """Fail an instance's `instance` or `system` status check, as of `since` ago."""
+        with self._change():
             disruptions.set_impaired(
-                self._active_instance(instance_id), _one_of(check, disruptions.CHECKS, "check"), True
+                self._active_instance(instance_id),
+                _one_of(check, disruptions.CHECKS, "check"),
+                True,
+                float(since),
             )
 
     @step
     def repair(self, instance_id: Text) -> None:
         """Let an instance pass its status checks again."""
-        with self._cloud.transaction():
+        with self._change():
             for check in disruptions.CHECKS:
                 disruptions.set_impaired(self._active_instance(instance_id), check, False)
 
@@ -223,7 +229,7 @@ class Scenario:
     def publish_image(self, family: Name = "*") -> None:
         """Publish a new release of the public images, and deprecate the older ones."""
         _matching(family, provider.FAMILIES, "image family")
-        with self._cloud.transaction():
+        with self._change():
             for name in provider.FAMILIES:
                 if fnmatchcase(name, family):
                     provider.publish(self._cloud, name)
@@ -240,11 +246,16 @@ class Scenario:
         region = _one_of(region or self._cloud.settings.region, catalog.ZONES, "region")
         if not (account := _account(account)).isdigit():
             raise ScenarioError(f"bootstrap: account: expected one account id, not {account!r}")
-        with self._cloud.transaction():
+        with self._change():
             return bootstrap(self._cloud.region(account, region), name)
 
+    def _change(self) -> AbstractContextManager[None]:
+        if self._cloud.closed.is_set():
+            raise InstallError("this handle's mock_kwok or install() has ended")
+        return self._cloud.transaction()
+
     def _put_or_lift(self, rule: rules.Rule, lift: bool) -> None:
-        with self._cloud.transaction():
+        with self._change():
             if lift:
                 self._cloud.rules.lift(type(rule), *rule.patterns)
             if not lift or self._cloud.rules.overlap(rule):  # then it exempts its pools from a wider rule
@@ -257,6 +268,24 @@ class Scenario:
         if instance.state not in lifecycle.ACTIVE:
             raise ScenarioError(f"{instance_id} is {instance.state}")
         return instance
+
+
+def check_settings(settings: Settings) -> None:
+    """What the settings cannot check by themselves, since it takes moto's data."""
+    _one_of(settings.region, catalog.ZONES, "region")
+    check_actions(settings.rate_limits)
+
+
+def check_actions(limits: RateLimits | None) -> None:
+    for pattern in (*limits.requests, *limits.instances) if limits and limits is not AWS else ():
+        try:
+            actions.resolve(
+                pattern.removesuffix(UNFILTERED)
+                if ":" in pattern
+                else f"ec2:{pattern.removesuffix(UNFILTERED)}"
+            )
+        except ScenarioError as error:
+            raise ScenarioError(f"rate_limits: {error}") from None
 
 
 def _pools(account: str | None, instance_type: str, zone: str, capacity_type: str) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def download(directory):
 def main(arguments):
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(os.environ.get("MOTO_SOURCE") or download(Path(scratch)))
-        # Only moto's tests are in reach: its `tests` package has our package's name, and its source is not wanted.
+        # A folder with moto's tests alone: we have a `tests` package too, and its source must not load.
         root = Path(scratch, "run")
         root.mkdir()
         (root / "tests").symlink_to(source.resolve() / "tests")

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from moto_kwok.aws.region import Region
 
 MOST_POOLS = 20_000
+_LEAST_MAX_PRICE = 0.001
 
 _OVERRIDDEN_DATA = (
     "ImageId",
@@ -119,7 +120,11 @@ class Chooser:
             )
         if not blocked and terms.capacity_type == SPOT:
             ceiling = override.get("MaxPrice") or _spot_options(source).get("MaxPrice")
-            if ceiling and (most := dollars(ceiling, "MaxPrice") * self._priced_units(override)) < price:
+            if (
+                ceiling
+                and (most := dollars(ceiling, "MaxPrice", _LEAST_MAX_PRICE) * self._priced_units(override))
+                < price
+            ):
                 blocked = refusals.price_too_low(most, price)
         weight = override.get("WeightedCapacity")
         return Choice(
@@ -258,12 +263,12 @@ def types_meeting(
     return requirements.matching_types(wanted, offered, architectures, virtualization)
 
 
-def dollars(text: object, name: str) -> float:
+def dollars(text: object, name: str, least: float = 0) -> float:
     try:
         amount = float(str(text))
     except ValueError:
         amount = math.nan
-    if not 0 <= amount < math.inf:
+    if not least <= amount < math.inf:
         raise invalid_value(f"Invalid value '{text}' for {name}.")
     return amount
 

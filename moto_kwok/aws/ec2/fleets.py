@@ -138,7 +138,9 @@ class Fleets:
         if fleet.state != "active":
             return
         params = fleet.request
-        rebalances = "CapacityRebalance" in (params.get("SpotOptions", {}).get("MaintenanceStrategies") or {})
+        rebalances = (params.get("SpotOptions", {}).get("MaintenanceStrategies") or {}).get(
+            "CapacityRebalance"
+        )
         for member in list(fleet.members.values()):
             if member.sim.impaired and params.get("ReplaceUnhealthyInstances"):
                 lifecycle.terminate(member)
@@ -152,6 +154,14 @@ class Fleets:
             self._fill(fleet, request, self._choices(request, fleet.id), counted)
         except ServiceException:  # its template was deleted
             self._record_progress(fleet, fulfilled=False)
+        replaced = fleet.activity_status == "fulfilled"
+        if replaced and rebalances and rebalances.get("ReplacementStrategy") == "launch-before-terminate":
+            deadline = self._region.cloud.clock.now() + rebalances.get(
+                "TerminationDelay", lifecycle.WARNING_TIME
+            )
+            for member in fleet.members.values():
+                if member.sim.at_risk and "reclaim" not in member.sim.due:
+                    lifecycle.schedule(member, "reclaim", deadline)
 
     def _fill(
         self, fleet: Fleet, request: FleetRequest, choices: dict[str, list[Choice]], counted: list[Instance]

@@ -79,7 +79,7 @@ class Launch:
         return self._blueprints[choice]
 
     def build(self, allocation: Allocation[Choice]) -> dict[Choice, list[Instance]]:
-        launched = {}
+        launched: dict[Choice, list[Instance]] = {}
         with all_or_nothing(self._region):
             for choice, count in allocation.counts.items():
                 # RunInstances answers with one reservation, even if a capacity reservation covers only part.

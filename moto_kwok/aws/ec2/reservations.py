@@ -176,7 +176,7 @@ class CapacityReservations:
 
     def describe(self, reservation: CapacityReservation) -> dict[str, Any]:
         region = self._region
-        described = {
+        described: dict[str, Any] = {
             "CapacityReservationId": reservation.id,
             "CapacityReservationArn": region.arn("ec2", f"capacity-reservation/{reservation.id}"),
             "OwnerId": region.account,

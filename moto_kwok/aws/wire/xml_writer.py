@@ -102,7 +102,7 @@ class XmlWriter:
             kind = type(value)
             if kind is Constant:
                 value.xml = xml = value.xml or render(dict(value))
-                return xml  # type: ignore[no-any-return]
+                return xml
             read: Callable[[Any, Any, Any], Any]
             if isinstance(value, dict):
                 names, read = tuple(value), dict.get

@@ -1,0 +1,136 @@
+"""Fleets after their first launch."""
+
+import datetime as dt
+
+import pytest
+
+from tests.support.aws import error_of, ids_in, tag_specs, tags_of, where
+
+
+def members(aws, fleet_id):
+    return [i["InstanceId"] for i in aws.ec2.describe_fleet_instances(FleetId=fleet_id)["ActiveInstances"]]
+
+
+def described(aws, fleet_id):
+    return aws.ec2.describe_fleets(FleetIds=[fleet_id])["Fleets"][0]
+
+
+def resize(aws, fleet_id, total, **arguments):
+    aws.ec2.modify_fleet(
+        FleetId=fleet_id, TargetCapacitySpecification={"TotalTargetCapacity": total}, **arguments
+    )
+
+
+@pytest.mark.parametrize(("fleet_type", "left"), [("maintain", 3), ("request", 1)])
+def test_only_a_maintain_fleet_replaces_what_it_loses(aws, kwok, fleet_type, left):
+    fleet_id = aws.fleet(3, market="spot", Type=fleet_type)["FleetId"]
+    terminated, interrupted, _ = members(aws, fleet_id)
+    aws.ec2.terminate_instances(InstanceIds=[terminated])
+    kwok.interrupt(interrupted)
+    kwok.advance(120)
+    assert sorted(members(aws, fleet_id)) == aws.live_ids()
+    assert len(kwok.nodes()) == described(aws, fleet_id)["FulfilledCapacity"] == left
+    assert not {terminated, interrupted} & set(aws.live_ids())
+
+
+def test_a_maintain_fleet_keeps_trying(aws, kwok):
+    kwok.set_capacity("m5.large", 1)
+    fleet_id = aws.fleet(3, ["m5.large"], Type="maintain")["FleetId"]
+    assert (described(aws, fleet_id)["ActivityStatus"], len(members(aws, fleet_id))) == ("error", 1)
+    kwok.set_capacity("m5.large", None)
+    kwok.advance(30)
+    assert (described(aws, fleet_id)["ActivityStatus"], len(members(aws, fleet_id))) == ("fulfilled", 3)
+
+
+def test_modify_fleet_grows_and_shrinks(aws):
+    fleet_id = aws.fleet(2, Type="maintain")["FleetId"]
+    resize(aws, fleet_id, 5)
+    assert len(aws.live_ids()) == 5
+    resize(aws, fleet_id, 3)
+    assert len(aws.live_ids()) == 3
+    resize(aws, fleet_id, 1, ExcessCapacityTerminationPolicy="no-termination")
+    assert len(aws.live_ids()) == 3
+    assert described(aws, fleet_id)["TargetCapacitySpecification"]["TotalTargetCapacity"] == 1
+
+
+def test_a_bad_modification_changes_nothing(aws):
+    fleet_id = aws.fleet(2, Type="maintain")["FleetId"]
+    gone = [{"LaunchTemplateSpecification": {"LaunchTemplateName": "gone"}}]
+    assert error_of(resize, aws, fleet_id, 5, LaunchTemplateConfigs=gone)["Code"].startswith(
+        "InvalidLaunchTemplateName"
+    )
+    assert described(aws, fleet_id)["TargetCapacitySpecification"]["TotalTargetCapacity"] == 2
+    assert error_of(resize, aws, aws.fleet(Type="request")["FleetId"], 2)["Code"] == "UnsupportedOperation"
+
+
+@pytest.mark.parametrize(
+    ("fleet_type", "terminate", "state", "left"),
+    [
+        ("maintain", True, "deleted_terminating", 0),
+        ("maintain", False, "deleted_running", 2),
+        ("instant", False, "deleted_terminating", 0),
+    ],
+)
+def test_delete_fleets(aws, fleet_type, terminate, state, left):
+    fleet_id = aws.fleet(2, Type=fleet_type)["FleetId"]
+    answer = aws.ec2.delete_fleets(FleetIds=[fleet_id, "fleet-0"], TerminateInstances=terminate)
+    assert answer["SuccessfulFleetDeletions"] == [
+        {"FleetId": fleet_id, "PreviousFleetState": "active", "CurrentFleetState": state}
+    ]
+    assert answer["UnsuccessfulFleetDeletions"][0]["Error"]["Code"] == "fleetIdDoesNotExist"
+    assert len(aws.live_ids()) == left
+
+
+def test_a_deleted_fleet_replaces_nothing_and_vanishes(aws, kwok):
+    fleet_id = aws.fleet(1, Type="maintain")["FleetId"]
+    aws.ec2.delete_fleets(FleetIds=[fleet_id], TerminateInstances=False)
+    aws.ec2.terminate_instances(InstanceIds=aws.live_ids())
+    kwok.advance(60)
+    assert (aws.live_ids(), described(aws, fleet_id)["FleetState"]) == ([], "deleted")
+    kwok.advance(3600)
+    assert error_of(described, aws, fleet_id)["Code"] == "InvalidFleetId.NotFound"
+
+
+def test_an_instant_fleet_is_described_by_id_only(aws):
+    fleet = aws.fleet(2, ["m5.large"], TagSpecifications=tag_specs({"team": "a"}, "fleet"))
+    other = aws.fleet(Type="request")["FleetId"]
+    shown = described(aws, fleet["FleetId"])
+    assert (ids_in(shown), shown["Errors"], tags_of(shown)) == (ids_in(fleet), [], {"team": "a"})
+    assert shown["LaunchTemplateConfigs"][0]["Overrides"] == [aws.override("m5.large")]
+    assert [f["FleetId"] for f in aws.ec2.describe_fleets()["Fleets"]] == [other]
+    assert aws.ec2.describe_fleets(Filters=[where("type", "maintain")])["Fleets"] == []
+    assert error_of(members, aws, fleet["FleetId"])["Code"] == "Unsupported"
+
+
+def test_a_fleet_runs_between_its_dates(aws, kwok):
+    start, end = (kwok.now() + dt.timedelta(hours=hours) for hours in (1, 2))
+    fleet = aws.fleet(
+        2, Type="maintain", ValidFrom=start, ValidUntil=end, TerminateInstancesWithExpiration=True
+    )
+    assert (described(aws, fleet["FleetId"])["FleetState"], aws.live_ids()) == ("submitted", [])
+    kwok.advance("1h")
+    assert len(aws.live_ids()) == 2
+    kwok.advance("1h")
+    assert aws.live_ids() == []
+
+
+def test_capacity_rebalance_launches_before_it_terminates(aws, kwok):
+    rebalance = {
+        "CapacityRebalance": {"ReplacementStrategy": "launch-before-terminate", "TerminationDelay": 300}
+    }
+    fleet_id = aws.fleet(1, market="spot", Type="maintain", SpotOptions={"MaintenanceStrategies": rebalance})[
+        "FleetId"
+    ]
+    (at_risk,) = members(aws, fleet_id)
+    kwok.recommend_rebalance(at_risk)
+    assert len(aws.live_ids()) == 2
+    kwok.advance(300)
+    assert len(aws.live_ids()) == 1
+    assert aws.state(at_risk) == "terminated"
+
+
+def test_unhealthy_members_are_replaced_on_request(aws, kwok):
+    fleet_id = aws.fleet(1, Type="maintain", ReplaceUnhealthyInstances=True)["FleetId"]
+    (sick,) = members(aws, fleet_id)
+    kwok.impair(sick)
+    assert (aws.state(sick), len(aws.live_ids())) == ("terminated", 1)
