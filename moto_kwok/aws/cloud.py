@@ -15,8 +15,10 @@ from moto.events.models import events_backends
 
 from moto_kwok.aws import catalog
 from moto_kwok.aws.ec2 import lifecycle
+from moto_kwok.aws.records.changes import Change, Reach
 from moto_kwok.aws.region import Region
 from moto_kwok.clock import Clock, Timers
+from moto_kwok.errors import StateError
 from moto_kwok.market import prices
 from moto_kwok.market.journal import Journal
 from moto_kwok.market.meter import Meter
@@ -54,6 +56,8 @@ class Cloud:
         # Set by the simulator, and all called under the lock.
         self.on_instances_changed: Callable[[Collection[str]], None] = lambda ids: None
         self.on_commit: Callable[[dict[str, Region]], None] = lambda touched: None
+        self.on_change: Callable[[Change], None] | None = None  # None while no state is stored
+        self.on_record_touched: Callable[[tuple[str, str, str], str], None] = lambda table, record_id: None
         self.on_reset: Callable[[], None] = lambda: None
         # Parts of the AWS side that follow instances. They run inside the change, so they defer their work.
         self.state_listeners: list[Callable[[Instance], None]] = []
@@ -91,8 +95,11 @@ class Cloud:
         return prices.on_demand_price(instance_type)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Hold the lock. The outermost one settles follow-ups, commits, and then sends what waited."""
+    def transaction(self, must_store: bool = True) -> Iterator[None]:
+        """Hold the lock. The outermost one settles follow-ups, commits, and then sends what waited.
+
+        A store that cannot be written raises `StateError`, unless the caller only came to read.
+        """
         outbox: list[Callable[[], None]] = []
         try:
             with self.lock:
@@ -106,8 +113,12 @@ class Cloud:
                     try:
                         if self._depth == 1:
                             self._commit()
-                            outbox, self._outbox = self._outbox, []
+                    except StateError:
+                        if must_store:
+                            raise
                     finally:
+                        if self._depth == 1:
+                            outbox, self._outbox = self._outbox, []
                         self._depth -= 1
         finally:
             for send in outbox:
@@ -131,6 +142,15 @@ class Cloud:
     def touch(self, region: Region, resource_id: str) -> None:
         """Note that a resource changed or is gone."""
         self._touched[resource_id] = region
+
+    def touch_record(self, region: Region, kind: str, record_id: str) -> None:
+        """The same, for a stored resource that has no EC2 id."""
+        self.on_record_touched((kind, region.account, region.name), record_id)
+
+    def touch_all(self, region: Region) -> None:
+        """For work outside any request that makes VPCs, roles, queues and the like."""
+        if self.on_change:
+            self.on_change(Change(region.account, region.name, Reach.ALL_SERVICES))
 
     def soon(self, key: Hashable, action: Callable[[], None]) -> None:
         """Run `action` once before the transaction ends, when the current change is whole."""

@@ -1,4 +1,4 @@
-"""What every AWS request passes through: latency, throttle, fault, lock and log."""
+"""What every AWS request passes through: latency, throttle, fault, lock, store and log."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ from moto.core.common_types import TYPE_RESPONSE
 from moto.core.responses import BaseResponse
 
 from moto_kwok.aws import actions, errors
+from moto_kwok.aws.records import changes
 from moto_kwok.clock import real_seconds
+from moto_kwok.errors import StateError
 from moto_kwok.market import refusals
 from moto_kwok.market.journal import Call
 from moto_kwok.market.pool import Refusal
@@ -36,6 +38,8 @@ def handle(cloud: Cloud, response: BaseResponse, run: Callable[[], TYPE_RESPONSE
     try:
         if refusal := _refusal(cloud, response, service, action):
             answer = errors.error_document(errors.protocol_of(service, response.headers), *refusal)
+        elif cloud.on_change:
+            answer = _run_and_store(cloud, response, service, action, run)
         else:
             with cloud.transaction() if service in LOCKED_SERVICES else cloud.holding_marks():
                 answer = run()
@@ -47,11 +51,35 @@ def handle(cloud: Cloud, response: BaseResponse, run: Callable[[], TYPE_RESPONSE
             cloud.journal.record_call(call)
 
 
+def _run_and_store(
+    cloud: Cloud, response: BaseResponse, service: str, action: str, run: Callable[[], TYPE_RESPONSE]
+) -> TYPE_RESPONSE:
+    account, region, reach = response.current_account, response.region, changes.reach_of(service, action)
+    body: object = ""
+    try:
+        with cloud.transaction(reach is not None) if service in LOCKED_SERVICES else cloud.holding_marks():
+            try:
+                answer = run()
+                body = answer[2]
+                if service == "ec2" and int(answer[0]) < 400:
+                    cloud.region(account, region)  # the caller may have seen its default VPC
+            finally:
+                if reach is not None:  # even a request that failed may have done half its work
+                    ids = changes.ids_in(service, action, response, body)
+                    with cloud.transaction():
+                        if cloud.on_change:
+                            cloud.on_change(changes.Change(account, region, reach, service, action, ids))
+    except StateError as error:
+        protocol = errors.protocol_of(service, response.headers)
+        return errors.error_document(protocol, "InternalError", str(error))
+    return answer
+
+
 def _refusal(cloud: Cloud, response: BaseResponse, service: str, action: str) -> Refusal | None:
     if cloud.throttle.limits is None and not cloud.rules.any_of(FaultRule):
         return None
     account, region = response.current_account, response.region
-    with cloud.transaction():
+    with cloud.transaction(must_store=False):
         if not _within_limits(cloud, response, service, action):
             return refusals.THROTTLED if service == "ec2" else _throttled(service, response.headers)
         if fault := cloud.rules.strike(FaultRule, account, service, action):

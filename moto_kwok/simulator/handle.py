@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import datetime as dt
+import json
+import logging
 import uuid
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from moto_kwok.aws import seams
@@ -16,21 +19,30 @@ from moto_kwok.cluster.embedded import EmbeddedCluster
 from moto_kwok.cluster.protocol import Cluster
 from moto_kwok.cluster.real import RealCluster
 from moto_kwok.cluster.reconciler import Reconciler
-from moto_kwok.errors import InstallError, ScenarioError
+from moto_kwok.errors import InstallError, ScenarioError, StateError
 from moto_kwok.market.decisions import Decision
 from moto_kwok.market.journal import Call
 from moto_kwok.settings import Settings, values
-from moto_kwok.simulator.scenario import Scenario
+from moto_kwok.settings.definition import Step
+from moto_kwok.simulator.persistence import Persistence, store_for
+from moto_kwok.simulator.scenario import Scenario, check_settings
 from moto_kwok.simulator.steps import Seconds, step, steps_of
 from moto_kwok.simulator.ticker import Ticker
+
+log = logging.getLogger(__name__)
 
 
 class Simulator(Scenario):
     """Get one from `mock_kwok`, `install`, `current` or the `kwok` fixture."""
 
-    def __init__(self, settings: Settings, embedded: EmbeddedCluster | None = None) -> None:
+    def __init__(
+        self, settings: Settings, embedded: EmbeddedCluster | None = None, default_owner: str | None = None
+    ) -> None:
+        """`default_owner` holds unless the settings or the stored state name one."""
+        check_settings(settings)
         self.settings = settings
-        self.owner = settings.owner or uuid.uuid4().hex[:12]
+        self.owner = settings.owner or default_owner or uuid.uuid4().hex[:12]
+        self._persistence: Persistence | None = None
         self._clock = Clock()
         self._ticker = Ticker(self._tick)
         self._cloud = Cloud(settings, self._clock, Timers(self._clock, self._ticker.wake))
@@ -40,10 +52,12 @@ class Simulator(Scenario):
         try:
             self._start(embedded)
         except BaseException:
-            self._stop()
-            self._detach()
+            with ExitStack() as cleanup:
+                cleanup.callback(self._detach)
+                cleanup.enter_context(suppress(StateError))  # the cause of the failed start matters more
+                self._stop()
             raise
-        self._keep_nodes = False
+        self._keep_nodes = self._persistence is not None
 
     def nodes(self) -> list[dict[str, Any]]:
         """Our Nodes in Kubernetes' JSON form, after settling."""
@@ -64,6 +78,16 @@ class Simulator(Scenario):
     @property
     def cluster_description(self) -> str:
         return self._cluster.description
+
+    @property
+    def store_description(self) -> str | None:
+        """Where the state is stored, if it is."""
+        return self._persistence.store.description if self._persistence else None
+
+    @property
+    def store_problem(self) -> str | None:
+        """Why the stored state is behind, while it is."""
+        return self._persistence.store.problem if self._persistence else None
 
     def api_client(self) -> Any:
         """A `kubernetes.client.ApiClient` for the cluster in use."""
@@ -117,29 +141,60 @@ class Simulator(Scenario):
             self._cluster = embedded = embedded or EmbeddedCluster()
             embedded.before_read = self._settle_quietly
         self._running.callback(self._cluster.close)
+        if store := store_for(settings, self._cluster, self._leave_the_nodes):
+            self._open(Persistence(cloud, store))
         self._reconciler = Reconciler(self._cluster, InstanceViews(cloud), settings, self.owner)
         self._running.callback(lambda: self._reconciler.stop(remove_nodes=not self._keep_nodes))
         self._running.callback(self._ticker.stop)
         cloud.on_instances_changed = self._reconciler.mark
         self._attached.callback(seams.attach(cloud).undo)
-        self._set_the_scene()
-        cloud.on_reset = self._after_reset
+        with cloud.transaction():  # one, so that no timer or request meets half of the restored state
+            if persistence := self._persistence:
+                persistence.restore()
+                persistence.run.steps_taken = self._set_the_scene(persistence.run.steps_taken)
+                persistence.start_recording()
+            else:
+                self._set_the_scene()
+            cloud.on_reset = self._after_reset
         self._reconciler.start()
 
-    def _set_the_scene(self) -> None:
-        if self.settings.bootstrap:
-            self.bootstrap(self.settings.bootstrap)
-        for configured in self.settings.scenario:
+    def _open(self, persistence: Persistence) -> None:
+        self._running.callback(persistence.close)
+        persistence.open()
+        stored = persistence.run.owner
+        if stored and self.settings.owner not in (None, stored):
+            log.warning("The owner was %s before; Nodes with that label are no longer ours", stored)
+        self.owner = persistence.run.owner = self.settings.owner or stored or self.owner
+        self._persistence = persistence
+
+    def _leave_the_nodes(self) -> None:
+        """Another process has taken our state over, and our reaper would delete the Nodes that it makes."""
+        self._reconciler.stop(remove_nodes=False)
+
+    def _set_the_scene(self, taken: Sequence[str] = ()) -> list[str]:
+        """Take the configured steps, less those whose effects were restored. Returns what names each."""
+        settings, restored, names = self.settings, Counter(taken), []
+        steps = list(settings.scenario)
+        if settings.bootstrap:
+            steps.insert(0, Step("bootstrap", {"name": settings.bootstrap, "region": settings.region}, ""))
+        for configured in steps:
+            names.append(json.dumps({configured.name: configured.arguments}, sort_keys=True, default=str))
+            restored[names[-1]] -= 1
+            if restored[names[-1]] >= 0:
+                continue
             try:
                 if values.key_of(configured.name) in ("sync", "advance"):
                     raise ScenarioError(f"{configured.name} needs a running simulator")
                 self.run_step(configured.name, configured.arguments)
             except ScenarioError as error:
-                raise ScenarioError(f"{configured.place}: {error}") from None
+                raise ScenarioError(f"{configured.place}: {error}".removeprefix(": ")) from None
+        return names
 
     def _after_reset(self) -> None:
         self._reconciler.mark_all()
         self._cloud.after_unlock(self._reconciler.flush)  # a seeded moto will hand out the same ids again
+        if self._persistence:
+            self._persistence.note_everything()
         self._set_the_scene()
 
     def _stop(self) -> None:
@@ -165,7 +220,7 @@ class Simulator(Scenario):
         with self._cloud.lock:
             deadline = self._cloud.timers.next_deadline()
         if deadline is not None and deadline <= self._clock.now():
-            with self._cloud.transaction():
+            with self._cloud.transaction(must_store=False):
                 deadline = self._cloud.timers.next_deadline()
         return None if deadline is None else deadline - self._clock.now()
 

@@ -25,11 +25,16 @@ class Installation:
             raise InstallError("moto-kwok is not active: use mock_kwok(), the kwok fixture or install()")
         return self._simulator
 
-    def acquire(self, settings: Settings | None, embedded: EmbeddedCluster | None = None) -> Simulator:
+    def acquire(
+        self,
+        settings: Settings | None,
+        embedded: EmbeddedCluster | None = None,
+        default_owner: str | None = None,
+    ) -> Simulator:
         """`settings` may be None to join whichever simulator is active."""
         with self._lock:
             if self._simulator is None:
-                self._simulator = Simulator(settings or Settings(), embedded)
+                self._simulator = Simulator(settings or Settings(), embedded, default_owner)
             elif settings not in (None, self._simulator.settings):
                 raise InstallError(
                     "moto-kwok is active already, with other settings; "

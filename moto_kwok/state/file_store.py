@@ -1,0 +1,117 @@
+"""A SQLite file. A write has reached the operating system when it returns, so it outlives the process."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import zlib
+from contextlib import closing, suppress
+from pathlib import Path
+
+from moto_kwok.errors import StateError
+from moto_kwok.state.store import FORMAT, Edits, Lines, check_format, damaged
+
+APPLICATION_ID = int.from_bytes(b"kwok", "big")
+
+_IDENTITY = ("PRAGMA application_id", "PRAGMA user_version", "SELECT count(*) FROM sqlite_master")
+_SCHEMA = f"""
+BEGIN;
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+CREATE TABLE IF NOT EXISTS records (number INTEGER PRIMARY KEY, crc32 INTEGER NOT NULL, json TEXT NOT NULL);
+COMMIT;
+"""
+
+
+class FileStore:
+    def __init__(self, path: str) -> None:
+        self.description = f"state file {path}"
+        self.problem: str | None = None
+        self._path = Path(os.path.realpath(os.path.expanduser(path)))
+        self._lock: sqlite3.Connection | None = None
+        self._database: sqlite3.Connection | None = None  # from the first write on
+
+    def open(self) -> Lines:
+        try:
+            if self._path.exists() and not self._path.is_file():
+                raise StateError(f"{self.description} is not a regular file")
+            self._take_lock()
+            return self._read() if self._path.exists() and self._path.stat().st_size else {}
+        except (OSError, sqlite3.OperationalError) as error:
+            raise StateError(f"{self.description} cannot be opened: {error}") from error
+        except sqlite3.DatabaseError as error:
+            raise damaged(self.description, error) from error
+
+    def write(self, edits: Edits) -> None:
+        rows = [(number, zlib.crc32(line.encode()), line) for number, line in edits.items() if line]
+        try:
+            database = self._database = self._database or self._connect()
+            with database:
+                database.executemany("REPLACE INTO records VALUES (?, ?, ?)", rows)
+                if len(rows) < len(edits):
+                    gone = [(number,) for number, line in edits.items() if not line]
+                    database.executemany("DELETE FROM records WHERE number = ?", gone)
+        except (OSError, sqlite3.Error) as error:
+            self.problem = f"{self.description} cannot be written: {error}"
+            raise StateError(self.problem) from error
+        self.problem = None
+
+    def close(self) -> None:
+        for connection in (self._database, self._lock):
+            if connection:
+                connection.close()
+        self._database = self._lock = None
+
+    def _take_lock(self) -> None:
+        """SQLite's lock, which ends with the process on every platform.
+
+        It is on a file of its own, so that others can still read the state and back it up.
+        """
+        path = f"{self._path}-lock"
+        _create_privately(path)
+        self._lock = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+        try:
+            self._lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if "locked" in str(error):
+                raise StateError(f"{self.description} is in use by another moto-kwok") from None
+            raise
+
+    def _read(self) -> Lines:
+        # Closing a writable connection would fold a crashed run's log into a file that we may refuse.
+        mode = "mode=ro" if os.path.exists(f"{self._path}-wal") else "immutable=1"
+        with closing(sqlite3.connect(f"{self._path.as_uri()}?{mode}", uri=True)) as database:
+            database.text_factory = bytes
+            application, found_format, tables = (database.execute(query).fetchone()[0] for query in _IDENTITY)
+            if (application, found_format, tables) == (0, 0, 0):  # a crash came before the first write
+                return {}
+            if application != APPLICATION_ID:
+                raise StateError(f"{self.description} is a database of some other program")
+            check_format(found_format, self.description)
+            if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != b"ok":
+                raise damaged(self.description, " ".join(verdict.decode(errors="replace").split()))
+            lines = {}
+            for number, checksum, line in database.execute("SELECT number, crc32, json FROM records"):
+                if not isinstance(line, bytes) or zlib.crc32(line) != checksum:
+                    raise damaged(self.description, f"record {number} fails its checksum")
+                lines[number] = line.decode()
+            return lines
+
+    def _connect(self) -> sqlite3.Connection:
+        _create_privately(self._path)
+        with suppress(PermissionError):  # a volume may lend us a file that another user owns
+            self._path.chmod(0o600)  # SQLite gives its log the same mode
+        database = sqlite3.connect(self._path, check_same_thread=False)
+        try:
+            # NORMAL syncs only at checkpoints: a power cut may lose the last writes, but never tears one.
+            database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;" + _SCHEMA)
+        except BaseException:
+            database.close()
+            raise
+        return database
+
+
+def _create_privately(path: str | Path) -> None:
+    """Never opens a file that exists, since closing it would drop this process's locks on it."""
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
