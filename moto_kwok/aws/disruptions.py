@@ -19,10 +19,10 @@ EVENT_CODES = {
 }
 
 
-def set_impaired(instance: Instance, check: str, impaired: bool) -> None:
+def set_impaired(instance: Instance, check: str, impaired: bool, age: float = 0) -> None:
     checks = dict(instance.sim.impaired or {})
     if impaired:
-        checks.setdefault(check, instance.sim.region.cloud.clock.timestamp())
+        checks.setdefault(check, instance.sim.region.cloud.clock.timestamp() - dt.timedelta(seconds=age))
     else:
         checks.pop(check, None)
     instance.sim.impaired = checks or None

@@ -32,16 +32,6 @@ _CONTROLLER_FLAGS = (
     "--kube-api-burst=2000",
 )
 
-_UNTIL_ENV_IS_WIRED = """
-import argparse, sys
-from moto_kwok.cli import env
-settings = {"region": "us-east-1", "bootstrap": "demo", "cluster_name": None, "kubeconfig": sys.argv[1]}
-env.ControlClient.request = lambda *_: settings
-parser = argparse.ArgumentParser()
-env.add_commands(parser.add_subparsers())
-env.run(parser.parse_args(sys.argv[2:]))
-"""
-
 
 class Stack:
     """`with Stack(directory, server_flags) as stack`. Each program logs to a file in that directory."""
@@ -90,7 +80,6 @@ class Stack:
         """What a bare shell holds after `eval "$(moto-kwok env)"`."""
         script = 'eval "$("$@")" && exec env -0'
         command = ["sh", "-c", script, "sh", *COMMAND, "env", "--url", self.server.url, *map(str, env_flags)]
-        command[4 : 4 + len(COMMAND)] = [COMMAND[0], "-c", _UNTIL_ENV_IS_WIRED, self.kubeconfig]
         printed = subprocess.check_output(command, env=self._bare_environment, text=True, timeout=120)
         return dict(entry.split("=", 1) for entry in printed.split("\0") if entry)
 
