@@ -21,13 +21,21 @@ def is_loopback(host: str) -> bool:
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
+def from_browser(environ: Mapping[str, Any]) -> bool:
+    """No SDK sends these headers, and no page can keep its browser from sending them."""
+    return "HTTP_ORIGIN" in environ or "HTTP_SEC_FETCH_SITE" in environ
+
+
 class Guard:
     def __init__(self, token: str | None) -> None:
         self._token = token.encode() if token else None
 
-    def refusal(self, environ: Mapping[str, Any]) -> tuple[int, str] | None:
-        """The HTTP status and reason with which to refuse a WSGI request, or None to serve it."""
-        if _from_another_origin(environ) and not _opens_a_page(environ):
+    def refusal(self, environ: Mapping[str, Any], linkable: bool = True) -> tuple[int, str] | None:
+        """The HTTP status and reason with which to refuse a WSGI request, or None to serve it.
+
+        `linkable` says that a GET changes nothing, so that a link on any page may lead here.
+        """
+        if _from_another_origin(environ) and not (linkable and _opens_a_page(environ)):
             return 403, "requests from a web page of another origin are refused"
         if self._token is not None:
             scheme, _, offered = environ.get("HTTP_AUTHORIZATION", "").partition(" ")

@@ -7,7 +7,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from moto_kwok.cli import control, demo, serve
+from moto_kwok.cli import control, demo, env, serve, status
+from moto_kwok.cli.terminal import printable
 from moto_kwok.errors import MotoKwokError
 from moto_kwok.version import VERSION
 
@@ -18,14 +19,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"moto-kwok {VERSION}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (serve, demo, control):
+    for module in (serve, demo, env, status, control):
         module.add_commands(commands)
     arguments = parser.parse_args(argv)
     try:
         arguments.run(arguments)
         sys.stdout.flush()
     except MotoKwokError as error:
-        print(f"moto-kwok: {error}", file=sys.stderr)
+        print(f"moto-kwok: {printable(error)}", file=sys.stderr)
         return 1
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -9,8 +9,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from moto_kwok.cli.client import ControlClient, add_server_options
-from moto_kwok.simulator.handle import STEPS
-from moto_kwok.simulator.steps import StepDefinition
+from moto_kwok.cli.step_table import STEP_TABLE
 
 _LISTS = {
     "calls": ("print the latest AWS calls as JSON", "action"),
@@ -26,19 +25,16 @@ def add_commands(commands: Any) -> None:
             parser.add_argument(selector, nargs="?")
         add_server_options(parser)
         parser.set_defaults(run=functools.partial(_list, name, selector))
-    for step in STEPS.values():
-        summary = step.summary[0].lower() + step.summary[1:].rstrip(".")
-        parser = commands.add_parser(step.name.replace("_", "-"), help=summary, description=step.summary)
-        for parameter in step.parameters.values():
-            if parameter.required:
-                parser.add_argument(parameter.name)
-            else:
-                default = None if parameter.default is None else f"default: {parameter.default}"
-                parser.add_argument(
-                    "--" + parameter.name.replace("_", "-"), default=argparse.SUPPRESS, help=default
-                )
+    for step, (sentence, required, defaults) in STEP_TABLE.items():
+        summary = sentence[0].lower() + sentence[1:].rstrip(".").replace("%", "%%")
+        parser = commands.add_parser(step.replace("_", "-"), help=summary, description=sentence)
+        for name in required:
+            parser.add_argument(name)
+        for name, default in defaults.items():
+            hint = None if default is None else f"default: {default}"
+            parser.add_argument("--" + name.replace("_", "-"), default=argparse.SUPPRESS, help=hint)
         add_server_options(parser)
-        parser.set_defaults(run=functools.partial(_run_step, step))
+        parser.set_defaults(run=functools.partial(_run_step, step, [*required, *defaults]))
 
 
 def _list(route: str, selector: str | None, arguments: argparse.Namespace) -> None:
@@ -46,7 +42,7 @@ def _list(route: str, selector: str | None, arguments: argparse.Namespace) -> No
     print(json.dumps(ControlClient(arguments).request(f"{route}?{urlencode(query)}"), indent=2))
 
 
-def _run_step(step: StepDefinition, arguments: argparse.Namespace) -> None:
-    given = {name: value for name, value in vars(arguments).items() if name in step.parameters}
-    if result := ControlClient(arguments).request(step.name, given):
+def _run_step(step: str, parameters: list[str], arguments: argparse.Namespace) -> None:
+    given = {name: value for name, value in vars(arguments).items() if name in parameters}
+    if result := ControlClient(arguments).request(step, given):
         print(json.dumps(result, indent=2))

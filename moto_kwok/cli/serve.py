@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import logging
 import signal
 import threading
@@ -15,6 +16,8 @@ from moto_kwok.webguard import is_loopback
 
 if TYPE_CHECKING:
     from moto_kwok.server.serving import Server
+
+_OPEN_FILES = 8192
 
 
 def add_commands(commands: Any) -> None:
@@ -41,6 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from moto_kwok.server.serving import Server  # after the settings, so that a bad one fails at once
 
+    _allow_many_connections()
     server = Server(settings)
     try:
         print(_banner(server, token_is_new=not settings.token), flush=True)
@@ -49,21 +53,37 @@ def run(arguments: argparse.Namespace) -> None:
         server.stop()
 
 
+def _allow_many_connections() -> None:
+    """The usual soft limit on open files, 1,024 or even 256, is below the servers' own limits."""
+    with contextlib.suppress(ImportError, OSError, ValueError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 def _banner(server: Server, token_is_new: bool) -> str:
     settings, simulator = server.settings, server.simulator
+    new_token = settings.token if token_is_new else None  # one that was given stays out of the logs
     rows = {
         "AWS endpoint": server.url,
-        "Control": f"{server.url}/moto-kwok/",
+        "Status page": f"{server.url}/moto-kwok/" + (f"#token={new_token}" if new_token else ""),
         "Kubernetes": simulator.cluster_description,
         "Kubeconfig": settings.kubeconfig_out or simulator.kubeconfig,
-        "Node owner": settings.owner,
+        "Node owner": simulator.owner,
+        "State": simulator.store_description,
         "EKS cluster": settings.bootstrap,
-        "Token": settings.token if token_is_new else None,
+        "Token": new_token,
     }
     lines = [
         f"moto-kwok {VERSION} is ready",
         *(f"  {name:<13} {value}" for name, value in rows.items() if value),
     ]
     if not is_loopback(settings.host):
-        lines.append("Other hosts can reach this server, and its AWS API, as in moto, checks no credentials.")
+        lines.append(
+            f"Listening on {settings.host}: other hosts can reach this server. The control routes need the\n"
+            "token, but the AWS API, as in moto, checks no credentials."
+        )
     return "\n".join(lines)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import re
 import secrets
 import socket
@@ -10,12 +11,15 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import Any
 
-from moto_kwok.aws.wsgi import MotoApplication
 from moto_kwok.cluster.embedded import EmbeddedCluster
+from moto_kwok.server.aws_api import AwsApi
+from moto_kwok.server.bodies import Bodies
+from moto_kwok.server.history import History
 from moto_kwok.server.http import HttpServer
 from moto_kwok.server.routes import PREFIX, ControlRoutes
 from moto_kwok.settings import Settings
 from moto_kwok.simulator.installation import INSTALLATION
+from moto_kwok.simulator.status import Status
 from moto_kwok.webguard import Guard, is_loopback
 
 
@@ -29,26 +33,32 @@ class Server:
             self.settings = settings = dataclasses.replace(
                 settings,
                 port=http.port,
-                owner=settings.owner or _default_owner(http.port),
                 token=settings.token or (None if is_loopback(settings.host) else secrets.token_urlsafe(24)),
             )
+            os.environ.setdefault("MOTO_PORT", str(http.port))  # where moto's services call each other
             embedded = None
             if not settings.uses_real_cluster:
                 embedded = EmbeddedCluster(settings.host, settings.kube_port, settings.token)
                 embedded.start_server()
-            self.simulator = INSTALLATION.acquire(settings, embedded)
+            self.simulator = INSTALLATION.acquire(settings, embedded, default_owner=_default_owner(http.port))
             cleanup.callback(INSTALLATION.release)
             cleanup.callback(http.stop)  # first, so that no request meets stock moto
             if settings.kubeconfig_out:
                 self.simulator.write_kubeconfig(settings.kubeconfig_out)
-            self._moto = MotoApplication()
-            self._control = ControlRoutes(self.simulator, Guard(settings.token))
+            history = History(Status(self.simulator).gauges)
+            history.start()
+            cleanup.callback(history.stop)
+            guard, bodies = Guard(settings.token), Bodies()
+            self._aws = AwsApi(guard, bodies)
+            self._control = ControlRoutes(self.simulator, history, guard, bodies)
             http.start(self._route)
             self._cleanup = cleanup.pop_all()
 
     @property
     def url(self) -> str:
-        host = self.settings.host
+        """For a client on this host."""
+        host = self.settings.host.strip("[]")
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         return f"http://{f'[{host}]' if ':' in host else host}:{self.settings.port}"
 
     def stop(self) -> None:
@@ -56,7 +66,13 @@ class Server:
 
     def _route(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
         is_ours = (environ["PATH_INFO"] + "/").startswith(PREFIX)
-        return (self._control if is_ours else self._moto)(environ, start_response)
+        if is_ours and not _is_signed(environ):  # an S3 bucket may have our name
+            return self._control(environ, start_response)
+        return self._aws(environ, start_response)
+
+
+def _is_signed(environ: dict[str, Any]) -> bool:
+    return environ.get("HTTP_AUTHORIZATION", "").startswith("AWS") or "Signature=" in environ["QUERY_STRING"]
 
 
 def _default_owner(port: int) -> str:

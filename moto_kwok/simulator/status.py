@@ -1,0 +1,133 @@
+"""What the page, `moto-kwok status` and the metrics show. Reading it settles and changes nothing."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from moto_kwok.aws import census
+from moto_kwok.aws.census import Cohort, Tally
+from moto_kwok.cluster.reconciler.controller import SyncStatus
+from moto_kwok.simulator.handle import Simulator
+from moto_kwok.version import VERSION
+
+Key = TypeVar("Key", bound=Hashable)
+
+MOST_POOLS = 100
+_THROTTLES = frozenset(
+    {"RequestLimitExceeded", "Throttling", "ThrottlingException", "TooManyRequestsException", "SlowDown"}
+)
+
+
+class Gauges(NamedTuple):
+    sync: SyncStatus
+    hourly_cost: float
+    cost_so_far: float
+
+
+class Status:
+    def __init__(self, simulator: Simulator) -> None:
+        self._simulator = simulator
+        self._cloud = simulator._cloud
+        self._reconciler = simulator._reconciler
+
+    def gauges(self) -> Gauges:
+        """Cheap enough to sample all day."""
+        with self._cloud.lock:
+            hourly, spent = self._cloud.meter.hourly, self._cloud.meter.spent
+        return Gauges(self._reconciler.status(), hourly, spent)
+
+    def catalogued_cohorts(self) -> dict[tuple[str, ...], Tally]:
+        """By instance type, zone, market and state, none of which a caller can make up."""
+        return _grouped(self._cohorts(), lambda cohort: (*census.catalogued(cohort.pool), cohort.state))
+
+    def call_totals(self) -> Counter[tuple[str, str, str | None]]:
+        return census.call_totals(self._cloud)
+
+    def summary(self) -> dict[str, Any]:
+        cohorts, gauges = self._cohorts(), self.gauges()
+        live = {cohort: tally for cohort, tally in cohorts.items() if cohort.state != "terminated"}
+        pools = _largest_first(_grouped(live, lambda cohort: (cohort.account, cohort.pool)))
+        types = _largest_first(_grouped(live, lambda cohort: cohort.pool.instance_type))
+        markets = _largest_first(_grouped(live, lambda cohort: cohort.pool.capacity_type))
+        return {
+            "version": VERSION,
+            "time": self._simulator._clock.timestamp(),
+            "cluster": self._simulator.cluster_description,
+            "owner": self._simulator.owner,
+            "store": self._simulator.store_description,
+            "store_problem": self.store_problem(),
+            "instances": sum(tally.instances for tally in live.values()),
+            "states": {state: t.instances for state, t in _grouped(cohorts, lambda c: c.state).items()},
+            "nodes": gauges.sync.nodes,
+            "hourly_cost": gauges.hourly_cost,
+            "cost_so_far": gauges.cost_so_far,
+            "sync": {name: getattr(gauges.sync, name) for name in ("backlog", "errors", "last_error")},
+            "zones": self._zones(live),
+            "instance_types": [{"name": name, **_figures(tally)} for name, tally in types],
+            "capacity_types": [{"name": name, **_figures(tally)} for name, tally in markets],
+            "pool_count": len(pools),
+            "pools": [
+                {"account": account, **pool._asdict(), **_figures(tally)}
+                for (account, pool), tally in pools[:MOST_POOLS]
+            ],
+            "calls": self._calls(),
+            "rules": self.rules(),
+        }
+
+    def store_problem(self) -> str | None:
+        return self._simulator.store_problem
+
+    def rules(self) -> list[dict[str, Any]]:
+        return self._simulator.rules()
+
+    def instances(self, query: str, offset: int, limit: int) -> dict[str, Any]:
+        return census.search(self._cloud, self._reconciler.node_names(), query, offset, limit)
+
+    def launches(self) -> list[dict[str, Any]]:
+        return census.launches(self._cloud, last=8, most_pools=12)
+
+    def _cohorts(self) -> dict[Cohort, Tally]:
+        return census.count(self._cloud, self._reconciler.node_names())
+
+    def _zones(self, live: Mapping[Cohort, Tally]) -> list[dict[str, Any]]:
+        zones = {zone: Tally() for zone in census.home_zones(self._cloud)}
+        zones |= _grouped(live, lambda cohort: cohort.pool.zone)
+        down = census.zones_down(self._cloud, {(cohort.account, cohort.pool.zone) for cohort in live})
+        return [{"name": name, **_figures(zones[name]), "down": name in down} for name in sorted(zones)]
+
+    def _calls(self) -> list[dict[str, Any]]:
+        outcomes: dict[tuple[str, str], dict[str | None, int]] = defaultdict(dict)
+        for (service, action, error), calls in self.call_totals().items():
+            outcomes[service, action][error] = calls
+        rows: list[dict[str, Any]] = []
+        for (service, action), by_error in outcomes.items():
+            codes = {code: calls for code, calls in by_error.items() if code and code not in _THROTTLES}
+            rows.append(
+                {
+                    "service": service,
+                    "action": action,
+                    "calls": sum(by_error.values()),
+                    "throttled": sum(by_error.get(code, 0) for code in _THROTTLES),
+                    "errors": sum(codes.values()),
+                    "error_codes": codes,
+                }
+            )
+        return sorted(rows, key=lambda row: -row["calls"])
+
+
+def _grouped(cohorts: Mapping[Cohort, Tally], key: Callable[[Cohort], Key]) -> dict[Key, Tally]:
+    groups: dict[Key, Tally] = defaultdict(Tally)
+    for cohort, tally in cohorts.items():
+        groups[key(cohort)].add(tally)
+    return groups
+
+
+def _largest_first(groups: Mapping[Key, Tally]) -> list[tuple[Key, Tally]]:
+    return sorted(groups.items(), key=lambda item: -item[1].instances)
+
+
+def _figures(tally: Tally) -> dict[str, Any]:
+    return dataclasses.asdict(tally) | {"hourly_cost": round(tally.hourly_cost, 6)}
