@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import json
 import logging
 from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from moto.core.utils import unix_time_millis, utcnow
+from moto.core.utils import unix_time_millis
 from moto.events.models import events_backends
 from moto.sqs.models import sqs_backends
 
@@ -71,20 +73,35 @@ def _rules_for(region: Region, source: str, detail_type: str) -> list[Any]:
 
 def _deliver(rules: list[Any], event: dict[str, Any]) -> None:
     for rule in rules:
-        for target in list(rule.targets):
-            # moto gives up on a rule at its first failing target, so each target gets a rule of its own.
-            alone = object.__new__(type(rule))
-            vars(alone).update(vars(rule), targets=[target])
+        for target in list(rule.targets) if rule.event_pattern.matches_event(event) else ():
             try:
-                _drop_expired_messages(rule, target["Arn"])
-                if "InputTransformer" in target:
-                    alone.send_to_targets(event | {"ingestion-time": utcnow()})
-                else:  # moto's default transformation is slow, and drops the account
-                    alone.send_to_targets(event, transform_input=False)
+                _send(rule, target, event)
             except NotImplementedError:
                 pass  # moto's rules reach only some kinds of target
             except Exception as error:
                 _warn_once(rule.name, target["Arn"], type(error).__name__)
+
+
+def _send(rule: Any, target: dict[str, Any], event: dict[str, Any]) -> None:
+    if ":sqs:" in target["Arn"]:
+        sqs, queue_name = sqs_backends[rule.account_id][rule.region_name], target["Arn"].rpartition(":")[2]
+        _drop_expired_messages(sqs.get_queue(queue_name))
+        if "InputTransformer" not in target:  # moto's default transformation is slow, and drops the account
+            group_id = target.get("SqsParameters", {}).get("MessageGroupId")
+            sqs.send_message(queue_name, json.dumps(event), group_id=group_id)
+            return
+    # moto gives up on an event at its first failing target, so each target gets a bus of its own.
+    bus = SimpleNamespace(rules={rule.name: _altered(rule, targets=[target])})
+    backend = _altered(events_backends[rule.account_id][rule.region_name], describe_event_bus=lambda _: bus)
+    entry = {"Source": event["source"], "DetailType": event["detail-type"], "Resources": event["resources"]}
+    backend.put_events([entry | {"Detail": json.dumps(event["detail"])}])
+
+
+def _altered(original: Any, **attributes: object) -> Any:
+    """A copy made without the class's own `__new__`, where moto would keep it for ever."""
+    altered = object.__new__(type(original))
+    vars(altered).update(vars(original), **attributes)
+    return altered
 
 
 @functools.lru_cache(maxsize=256)
@@ -92,11 +109,8 @@ def _warn_once(rule_name: str, arn: str, cause: str) -> None:
     log.warning("Event rule %r cannot deliver to %r: %s", rule_name, arn, cause)
 
 
-def _drop_expired_messages(rule: Any, arn: str) -> None:
+def _drop_expired_messages(queue: Any) -> None:
     """moto keeps them for ever, so a queue that nobody reads would grow with every launch."""
-    if ":sqs:" not in arn:
-        return
-    queue: Any = sqs_backends[rule.account_id][rule.region_name].get_queue(arn.rpartition(":")[2])
     oldest_kept = unix_time_millis() - 1000 * queue.message_retention_period
     with queue._messages_lock:
         while queue._messages and queue._messages[0].sent_timestamp < oldest_kept:

@@ -136,3 +136,12 @@ def test_a_zone_outage_shifts_the_cluster_away(aws, kwok, cluster):
     assert shifts() == [("use1-az6", "APPLIED")]
     kwok.restore_zone()
     assert shifts() == []
+
+
+def test_a_targets_input_transformer_applies(aws):
+    aws.sqs.create_queue(QueueName="mine")
+    transformer = {"InputPathsMap": {"state": "$.detail.state"}, "InputTemplate": '{"now": "<state>"}'}
+    target = {"Id": "mine", "Arn": "arn:aws:sqs:us-east-1:123456789012:mine", "InputTransformer": transformer}
+    aws.events.put_targets(Rule="demo-StateChange", Targets=[target])
+    aws.run()
+    assert aws.drain_events("mine") == [{"now": "pending"}, {"now": "running"}]

@@ -1,6 +1,7 @@
 """Capacity rules, faults, latency and registration, from the handle."""
 
 import threading
+from importlib.util import find_spec
 
 import pytest
 from botocore.exceptions import ClientError
@@ -86,7 +87,13 @@ def test_faults_strike_in_order_and_do_nothing_else(aws, kwok):
         ("lambda:ListFunctions", lambda aws: aws.__getattr__("lambda").list_functions()),
         ("route53:ListHostedZones", lambda aws: aws.route53.list_hosted_zones()),
         ("cloudwatch:ListMetrics", lambda aws: aws.cloudwatch.list_metrics()),
-        ("s3:CreateBucket", lambda aws: aws.s3.create_bucket(Bucket="bucket")),
+        pytest.param(
+            "s3:CreateBucket",
+            lambda aws: aws.s3.create_bucket(Bucket="bucket"),
+            marks=pytest.mark.xfail(
+                not find_spec("moto.core.routing"), reason="this moto cannot name S3's actions"
+            ),
+        ),
     ],
 )
 def test_any_service_can_fail(aws, kwok, action, call):

@@ -1,0 +1,92 @@
+"""Servers as child processes, and a bare HTTP client that sends them pre-encoded EC2 requests."""
+
+import http.client
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from urllib.parse import urlencode
+
+import botocore.serialize
+import botocore.session
+import psutil
+
+_EC2 = botocore.session.get_session().get_service_model("ec2")
+_SERIALIZER = botocore.serialize.create_serializer("ec2")
+_HEADERS = {
+    "Content-Type": "application/x-www-form-urlencoded; charset=utf-8",
+    "Authorization": "AWS4-HMAC-SHA256 Credential=testing/20260101/us-east-1/ec2/aws4_request, Signature=0",
+}
+
+
+def encode(action, **params):
+    return urlencode(_SERIALIZER.serialize_to_request(params, _EC2.operation_model(action))["body"]).encode()
+
+
+def values(tag, xml):
+    return re.findall(f"<{tag}>([^<]+)</{tag}>", xml)
+
+
+class Server:
+    def __init__(self, process, port):
+        self.process = psutil.Process(process.pid)
+        self._connection = http.client.HTTPConnection("127.0.0.1", port, timeout=900)
+
+    def send(self, body, path="/", headers=_HEADERS):
+        self._connection.request("POST", path, body, headers)
+        response = self._connection.getresponse()
+        answer = response.read().decode()
+        if response.status != 200:
+            raise RuntimeError(f"HTTP {response.status}: {answer[:500]}")
+        return answer
+
+    def call(self, action, **params):
+        return self.send(encode(action, **params))
+
+    def step(self, name, body="{}"):
+        return self.send(body, f"/moto-kwok/{name}", {})
+
+    def reconnect(self):
+        self._connection.close()
+
+    def cpu_seconds(self):
+        return sum(self.process.cpu_times()[:2])
+
+    def resident_bytes(self):
+        return self.process.memory_info().rss
+
+
+@contextmanager
+def _running(module, *flags):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    env = {name: value for name, value in os.environ.items() if not name.startswith("MOTO_")}
+    command = [sys.executable, "-m", module, *flags, "--host", "127.0.0.1", "--port", str(port)]
+    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            server = Server(process, port)
+            _wait_for(server)
+            yield server
+        finally:
+            process.kill()
+
+
+def _wait_for(server):
+    for _ in range(600):
+        try:
+            return server.call("DescribeVpcs")
+        except OSError:
+            server.reconnect()
+            time.sleep(0.1)
+    raise TimeoutError("the server did not start")
+
+
+def stock_moto():
+    return _running("moto.server")
+
+
+def moto_kwok(*flags):
+    return _running("moto_kwok", "serve", *flags)
