@@ -6,12 +6,15 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from moto_kwok.aws import catalog
+from moto_kwok.aws.autoscaling.groups import Groups
 from moto_kwok.aws.ec2.addresses import Addresses
 from moto_kwok.aws.ec2.fleets import Fleets
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.placement_groups import PlacementGroups
 from moto_kwok.aws.ec2.reservations import CapacityReservations
 from moto_kwok.aws.ec2.tokens import ClientTokens
+from moto_kwok.aws.eks.node_groups import NodeGroups
+from moto_kwok.aws.load_balancers.membership import LoadBalancers
 from moto_kwok.market.pool import Pool
 
 if TYPE_CHECKING:
@@ -30,6 +33,9 @@ class Region:
         self.fleets = Fleets(self)
         self.reservations = CapacityReservations(self)
         self.placement_groups = PlacementGroups(self)
+        self.groups = Groups(self)
+        self.node_groups = NodeGroups(self)
+        self.load_balancers = LoadBalancers(self)
         self.usage: Counter[Pool] = Counter()  # instances and reservations that hold capacity
 
     @property

@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from moto.autoscaling.models import AutoScalingBackend, autoscaling_backends
+from moto.autoscaling.responses import AutoScalingResponse
 from moto.core import responses as core_responses
 from moto.core.base_backend import BackendDict
 from moto.core.responses import BaseResponse
@@ -20,6 +22,10 @@ from moto.ec2.models.launch_templates import LaunchTemplate
 from moto.ec2.models.spot_requests import LaunchSpecification, SpotInstanceRequest
 from moto.ec2.models.subnets import Subnet
 from moto.ec2.responses import EC2Response
+from moto.eks.models import eks_backends
+from moto.eks.responses import EKSResponse
+from moto.elb.models import elb_backends
+from moto.elbv2.models import FakeHealthStatus, elbv2_backends
 from moto.iam.responses import IamResponse
 from moto.s3.responses import S3Response
 from moto.sqs.models import Message
@@ -27,13 +33,21 @@ from moto.ssm.models import ssm_backends
 
 from moto_kwok.aws import gateway
 from moto_kwok.aws.attachment import Attached
+from moto_kwok.aws.autoscaling import adoption as group_adoption
+from moto_kwok.aws.autoscaling import groups
+from moto_kwok.aws.autoscaling.backend import FORWARDED, KwokAutoScalingBackend
+from moto_kwok.aws.autoscaling.response import KwokAutoScalingResponse
 from moto_kwok.aws.cloud import Cloud
 from moto_kwok.aws.ec2 import addresses, adoption
 from moto_kwok.aws.ec2.backend import KwokEC2Backend
 from moto_kwok.aws.ec2.fleet import Fleet
 from moto_kwok.aws.ec2.response import KwokEC2Response
 from moto_kwok.aws.ec2.run_request import launch_for_spot_request
+from moto_kwok.aws.eks.backend import KwokEKSBackend
+from moto_kwok.aws.eks.response import KwokEKSResponse
 from moto_kwok.aws.iam import KwokIamResponse
+from moto_kwok.aws.load_balancers import membership
+from moto_kwok.aws.load_balancers.backends import KwokELBBackend, KwokELBv2Backend
 from moto_kwok.aws.patches import Patches, require
 from moto_kwok.aws.pricing import PricingResponse
 from moto_kwok.aws.ssm import KwokSSMBackend
@@ -52,6 +66,7 @@ _CHURNING_MODELS = (
     LaunchTemplate,
     Fleet,
     Message,
+    FakeHealthStatus,
 )
 _NEW_ID_PREFIXES = {"capacity-reservation": "cr", "placement-group": "pg"}
 _method_names = functools.cache(lambda response_class: frozenset(method_names_from_class(response_class)))
@@ -62,7 +77,7 @@ def attach(cloud: Cloud) -> Patches:
     try:
         with cloud.transaction():
             patches.add(Attached, "cloud", cloud)
-            for part in (_attach_to_core, _attach_to_ec2, _attach_to_neighbours):
+            for part in (_attach_to_core, _attach_to_ec2, _attach_to_neighbours, _attach_to_groups):
                 part(patches, cloud)
     except BaseException:
         patches.undo()
@@ -120,9 +135,8 @@ def _attach_to_ec2(patches: Patches, cloud: Cloud) -> None:
         patches.add_item(ec2_utils.EC2_RESOURCE_TO_PREFIX, resource_type, prefix)
         patches.add_item(ec2_utils.EC2_PREFIX_TO_RESOURCE, prefix, resource_type)
     patches.on_undo(hand_back)
-    for account in list(ec2_backends.values()):
-        for backend in list(account.values()):
-            adoption.adopt(cloud.region_of(backend))
+    for backend in _existing(ec2_backends):
+        adoption.adopt(cloud.region_of(backend))
 
 
 def _attach_to_neighbours(patches: Patches, cloud: Cloud) -> None:
@@ -130,3 +144,27 @@ def _attach_to_neighbours(patches: Patches, cloud: Cloud) -> None:
     patches.substitute_backend(ssm_backends, KwokSSMBackend)
     patches.add_service("pricing", r"(api\.)?pricing", PricingResponse)
     patches.add_service("arc-zonal-shift", "arc-zonal-shift", ZonalShiftResponse)
+
+
+def _attach_to_groups(patches: Patches, cloud: Cloud) -> None:
+    def hand_back() -> None:
+        for region in cloud.regions.values():
+            group_adoption.hand_back(region)
+
+    require(AutoScalingBackend, *FORWARDED, "set_desired_capacity", "delete_auto_scaling_group")
+    patches.substitute_backend(elb_backends, KwokELBBackend)
+    patches.substitute_backend(elbv2_backends, KwokELBv2Backend)
+    patches.substitute_backend(autoscaling_backends, KwokAutoScalingBackend)
+    patches.substitute_response(AutoScalingResponse, KwokAutoScalingResponse)
+    patches.substitute_backend(eks_backends, KwokEKSBackend)
+    patches.substitute_response(EKSResponse, KwokEKSResponse)
+    patches.on_undo(hand_back)
+    cloud.state_listeners += [groups.follow_instance, membership.follow_instance]
+    for backend in _existing(autoscaling_backends):
+        group_adoption.adopt(backend.here, backend)
+    for backend in _existing(eks_backends):
+        backend.adopt_nodegroups()
+
+
+def _existing(backends: BackendDict[Any]) -> list[Any]:
+    return [backend for account in list(backends.values()) for backend in list(account.values())]

@@ -28,13 +28,15 @@ class InstanceViews:
             }
 
     def _joins(self, instance: Instance) -> bool:
-        return instance.state != "terminated" and joins(
-            instance.tags_by_key, self._cloud.settings.cluster_name
-        )
+        group = instance.sim.region.groups.of_instance.get(instance.id)
+        if instance.state == "terminated" or (group and group.members[instance.id].is_warm):
+            return False
+        return joins(instance.tags_by_key, self._cloud.settings.cluster_name)
 
 
 def _view(instance: Instance) -> InstanceView:
     sim, backend = instance.sim, instance.ec2_backend
+    group = sim.region.groups.of_instance.get(instance.id)
     image = backend.amis.get(instance.image_id)
     volumes = {
         device: backend.volumes.get(block.volume_id)
@@ -67,6 +69,7 @@ def _view(instance: Instance) -> InstanceView:
         efa_interfaces=sum(nic.interface_type in ("efa", "efa-only") for nic in instance.nics.values()),
         efa_only_on_first_card=sim.efa_only_on_first_card,
         hourly_price=sim.price,
+        group=sim.region.node_groups.view_of(group) if group else None,
     )
 
 

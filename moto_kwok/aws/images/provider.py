@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from moto_kwok.aws.ec2.filters import value_test
 from moto_kwok.aws.ec2.image import Ami
-from moto_kwok.aws.images import eks
+from moto_kwok.aws.images import eks, linux
 from moto_kwok.aws.images.spec import ImageSpec, release_date
 
 if TYPE_CHECKING:
     from moto_kwok.aws.cloud import Cloud
     from moto_kwok.aws.region import Region
 
-FAMILIES = eks.FAMILIES
+FAMILIES = (*eks.FAMILIES, *linux.FAMILIES)
 
 
 def provide(region: Region, spec: ImageSpec) -> str:
@@ -51,25 +51,32 @@ def provide(region: Region, spec: ImageSpec) -> str:
 
 def parameter(region: Region, path: str) -> tuple[str, dt.datetime] | None:
     """A public parameter's value and when it was set."""
-    spec = eks.at_path(path, region.cloud.image_releases)
+    releases = region.cloud.image_releases
+    spec = eks.at_path(path, releases) or linux.at_path(path, releases)
     return spec and (provide(region, spec), spec.created)
 
 
 def provide_named(region: Region, patterns: Sequence[str]) -> None:
     """Only for patterns that name a family, so that a wide listing does not conjure images up."""
-    version = region.cloud.settings.kubernetes_minor
+    version, releases = region.cloud.settings.kubernetes_minor, region.cloud.image_releases
     for pattern in patterns:
         if pattern.startswith(eks.NAME_PREFIXES):
-            matches = value_test([pattern])
-            for spec in eks.candidates(pattern, version, region.cloud.image_releases):
-                if matches(spec.name):
-                    provide(region, spec)
+            candidates = eks.candidates(pattern, version, releases)
+        elif pattern.startswith(linux.NAME_PREFIXES):
+            candidates = linux.candidates(pattern, releases)
+        else:
+            continue
+        matches = value_test([pattern])
+        for spec in candidates:
+            if matches(spec.name):
+                provide(region, spec)
 
 
 def publish(cloud: Cloud, family: str) -> None:
     """Older images become deprecated, which is what makes Karpenter drop its cached `latest`."""
     cloud.image_releases[family] += 1
-    newest, now = release_date(cloud.image_releases, family), cloud.clock.timestamp()
+    newest = release_date(cloud.image_releases, family)
+    now = cloud.clock.timestamp() - dt.timedelta(seconds=cloud.clock.skipped)  # clients use their own clock
     for region in cloud.regions.values():
         for image in region.backend.amis.values():
             spec = getattr(image, "spec", None)

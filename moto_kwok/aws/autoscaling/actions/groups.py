@@ -1,0 +1,202 @@
+"""Create, change and delete groups."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from moto.autoscaling.exceptions import InvalidInstanceError
+from moto.autoscaling.models import FakeLaunchConfiguration, autoscaling_backends
+
+from moto_kwok.aws.autoscaling import activities, configuration, health, hooks, refresh, sources, transitions
+from moto_kwok.aws.autoscaling.actions import tags, traffic
+from moto_kwok.aws.autoscaling.faults import check_one_of, fault, invalid
+from moto_kwok.aws.autoscaling.group import IN_SERVICE, LAUNCH_KEYS, Group
+from moto_kwok.aws.ec2.launch_data import Data
+from moto_kwok.aws.wire import ids
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.region import Region
+
+PROCESSES = (
+    "Launch",
+    "Terminate",
+    "AddToLoadBalancer",
+    "AlarmNotification",
+    "AZRebalance",
+    "HealthCheck",
+    "InstanceRefresh",
+    "ReplaceUnhealthy",
+    "ScheduledActions",
+)
+
+
+def create_auto_scaling_group(region: Region, params: Data) -> None:
+    name = params["AutoScalingGroupName"]
+    if not 0 < len(name) <= 255 or ":" in name:
+        raise invalid("AutoScalingGroupName must have 1 to 255 characters, and no colon.")
+    if sum(bool(params.get(key)) for key in (*LAUNCH_KEYS, "InstanceId")) != 1:
+        raise invalid(
+            "Valid requests must contain either LaunchTemplate, LaunchConfigurationName, "
+            "InstanceId or MixedInstancesPolicy parameter."
+        )
+    if name in region.groups.by_name:
+        message = (
+            f"AutoScalingGroup by this name already exists - A group with the name {name} already exists"
+        )
+        raise fault("AlreadyExists", message)
+    model = region.instances.by_id.get(params.get("InstanceId", ""))
+    if params.get("InstanceId") and model is None:
+        raise InvalidInstanceError(params["InstanceId"])
+    if model and not (params.get("VPCZoneIdentifier") or params.get("AvailabilityZones")):
+        params = {**params, "VPCZoneIdentifier": model.subnet_id}
+    config = configuration.merged(region, configuration.defaults(region), params)
+    config |= traffic.checked(region, params)
+    new_hooks = [hooks.checked({}, hook) for hook in params.get("LifecycleHookSpecificationList", ())]
+    arn = region.arn("autoscaling", f"autoScalingGroup:{ids.uuid()}:autoScalingGroupName/{name}")
+    group = Group(region, name, arn, region.cloud.clock.timestamp(), config)
+    tags.check(group, params.get("Tags", ()))
+
+    if model:
+        FakeLaunchConfiguration.create_from_instance(
+            name, model, autoscaling_backends[region.account][region.name]
+        )
+        config["LaunchConfigurationName"] = name
+    tags.put(group, params.get("Tags", ()))
+    for hook in new_hooks:
+        hooks.put(group, hook)
+    region.groups.by_name[name] = group
+    _give_cause(group, "a user request created an AutoScalingGroup", 0)
+
+
+def update_auto_scaling_group(region: Region, params: Data) -> None:
+    if params["AutoScalingGroupName"] not in region.groups.by_name:
+        raise invalid("AutoScalingGroup name not found - null")
+    group = region.groups.to_change(params["AutoScalingGroupName"])
+    before, config = group.config, configuration.merged(region, group.config, params)
+    changed = {name for name in {*before, *config} if before.get(name) != config.get(name)}
+    if changed & {*LAUNCH_KEYS} and group.refresh and group.refresh.desired:
+        raise invalid(
+            "The launch settings cannot change during an instance refresh with a desired configuration."
+        )
+    group.config = config
+    if changed & {*LAUNCH_KEYS, "DesiredCapacityType"}:
+        sources.reweigh(group)
+    if changed & {"MaxInstanceLifetime", "CapacityRebalance"}:
+        health.check_all(group)
+        for member in group.members.values():
+            if member.state == IN_SERVICE:
+                transitions.set_lifetime(group, member)
+    bounds = f"min: {config['MinSize']}, max: {config['MaxSize']}, desired: {group.desired}"
+    _give_cause(
+        group, f"a user request update of AutoScalingGroup constraints to {bounds}", before["DesiredCapacity"]
+    )
+
+
+def set_desired_capacity(region: Region, params: Data) -> None:
+    group, wanted = region.groups.to_change(params["AutoScalingGroupName"]), params["DesiredCapacity"]
+    if wanted > (most := group.config["MaxSize"]):
+        raise invalid(
+            f"New SetDesiredCapacity value {wanted} is above max value {most} for the AutoScalingGroup."
+        )
+    if wanted < (least := group.config["MinSize"]):
+        raise invalid(
+            f"New SetDesiredCapacity value {wanted} is below min value {least} for the AutoScalingGroup."
+        )
+    if params.get("HonorCooldown") and group.now < group.cooldown_ends:
+        raise fault(
+            "ScalingActivityInProgress", f"The cooldown of AutoScalingGroup {group.name} is in progress."
+        )
+    resize(group, wanted, "a user request explicitly set group desired capacity")
+
+
+def resize(group: Group, desired: int, requester: str) -> None:
+    before, group.config["DesiredCapacity"] = group.desired, desired
+    if desired != before:
+        group.cooldown_ends = group.now + group.config["DefaultCooldown"]
+    _give_cause(group, requester, before)
+
+
+def delete_auto_scaling_group(region: Region, params: Data) -> None:
+    group, force = region.groups.get(params["AutoScalingGroupName"]), params.get("ForceDelete")
+    protection = group.config.get("DeletionProtection")
+    if protection == "prevent-all-deletion" or (force and protection == "prevent-force-deletion"):
+        raise invalid(f"AutoScalingGroup {group.name} has deletion protection: {protection}.")
+    if not force and any(not member.is_leaving for member in group.members.values()):
+        message = "You cannot delete an AutoScalingGroup while there are instances or pending Spot instance request(s) still in the group."
+        raise fault("ResourceInUse", message)
+    if not force and group.members:
+        message = "You cannot delete an AutoScalingGroup while there are scaling activities in progress for that group."
+        raise fault("ScalingActivityInProgress", message)
+    delete(group)
+
+
+def delete(group: Group) -> None:
+    """The group stays, with a status, until its instances have terminated."""
+    if group.refresh:
+        refresh.finish(group, group.refresh, "Cancelled", "The group was deleted.")
+    group.is_deleting = True
+    group.config.update(MinSize=0, MaxSize=0, DesiredCapacity=0)
+    cause = activities.at_this_time(group, "a user request force deleted AutoScaling group")
+    for member in group.members.values():
+        transitions.retire_at_once(group, member, cause)
+    backend = autoscaling_backends[group.region.account][group.region.name]
+    for table in (backend.policies, backend.scheduled_actions):
+        for key in [key for key, entry in table.items() if entry.auto_scaling_group_name == group.name]:
+            del table[key]
+    group.region.groups.converge(group)  # at once, so that the name is free for the rest of the transaction
+
+
+def suspend_processes(region: Region, params: Data) -> None:
+    group = region.groups.to_change(params["AutoScalingGroupName"])
+    reason = f"User suspended at {region.cloud.clock.timestamp().isoformat()[:19]}Z"
+    group.suspended = dict.fromkeys(_processes(params), reason) | group.suspended
+
+
+def resume_processes(region: Region, params: Data) -> None:
+    group = region.groups.to_change(params["AutoScalingGroupName"])
+    for process in _processes(params):
+        group.suspended.pop(process, None)
+    health.check_all(group)
+    group.review()
+
+
+def enable_metrics_collection(region: Region, params: Data) -> None:
+    group = region.groups.to_change(params["AutoScalingGroupName"])
+    group.metrics = list(dict.fromkeys([*group.metrics, *(params.get("Metrics") or _all_metrics())]))
+
+
+def disable_metrics_collection(region: Region, params: Data) -> None:
+    group = region.groups.to_change(params["AutoScalingGroupName"])
+    group.metrics = [metric for metric in group.metrics if metric not in (params.get("Metrics") or [metric])]
+
+
+def _all_metrics() -> list[str]:
+    states = ("InService", "Pending", "Standby", "Terminating", "Total")
+    counts = [f"Group{state}{measure}" for measure in ("Instances", "Capacity") for state in states]
+    return ["GroupMinSize", "GroupMaxSize", "GroupDesiredCapacity", *counts]
+
+
+def _processes(params: Data) -> list[str]:
+    processes = list(params.get("ScalingProcesses") or PROCESSES)
+    for process in processes:
+        check_one_of("ScalingProcesses", process, PROCESSES)
+    return processes
+
+
+def _give_cause(group: Group, requester: str, before: int) -> None:
+    if before != group.desired:
+        change = f"changing the desired capacity from {before} to {group.desired}"
+        group.cause = activities.at_this_time(group, f"{requester} {change}")
+    group.review()
+
+
+ACTIONS = (
+    create_auto_scaling_group,
+    update_auto_scaling_group,
+    set_desired_capacity,
+    delete_auto_scaling_group,
+    suspend_processes,
+    resume_processes,
+    enable_metrics_collection,
+    disable_metrics_collection,
+)

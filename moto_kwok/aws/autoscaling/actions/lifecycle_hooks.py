@@ -1,0 +1,75 @@
+"""Define lifecycle hooks and answer their actions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from moto_kwok.aws.autoscaling import hooks, transitions
+from moto_kwok.aws.autoscaling.faults import check_one_of, fault, invalid
+from moto_kwok.aws.autoscaling.group import Document, Group, Member
+from moto_kwok.aws.ec2.launch_data import Data
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.region import Region
+
+
+def put_lifecycle_hook(region: Region, params: Data) -> None:
+    group, name = region.groups.to_change(params["AutoScalingGroupName"]), params["LifecycleHookName"]
+    if name not in group.hooks and len(group.hooks) >= hooks.MOST_HOOKS:
+        raise fault(
+            "LimitExceeded", f"An Auto Scaling group can have at most {hooks.MOST_HOOKS} lifecycle hooks."
+        )
+    hooks.put(group, hooks.checked(group.hooks.get(name, {}), params))
+
+
+def describe_lifecycle_hooks(region: Region, params: Data) -> Document:
+    group = region.groups.get(params["AutoScalingGroupName"])
+    names = params.get("LifecycleHookNames") or group.hooks
+    described = [
+        hook | {"AutoScalingGroupName": group.name} for name, hook in group.hooks.items() if name in names
+    ]
+    return {"LifecycleHooks": described}
+
+
+def delete_lifecycle_hook(region: Region, params: Data) -> None:
+    """Its open actions end first: launches are abandoned, and terminations continue."""
+    group, name = region.groups.to_change(params["AutoScalingGroupName"]), params["LifecycleHookName"]
+    if group.hooks.pop(name, None) is None:
+        raise invalid(f"No Lifecycle Hook found with name {name} for group {group.name}")
+    for member in group.members.values():
+        if name in member.actions:
+            transitions.complete_action(
+                group, member, name, hooks.CONTINUE if member.is_leaving else hooks.ABANDON
+            )
+
+
+def complete_lifecycle_action(region: Region, params: Data) -> None:
+    result = params["LifecycleActionResult"]
+    check_one_of("LifecycleActionResult", result, (hooks.CONTINUE, hooks.ABANDON))
+    transitions.complete_action(*_waiting(region, params), params["LifecycleHookName"], result)
+
+
+def record_lifecycle_action_heartbeat(region: Region, params: Data) -> None:
+    hooks.extend(*_waiting(region, params), params["LifecycleHookName"])
+
+
+def _waiting(region: Region, params: Data) -> tuple[Group, Member]:
+    group, name = region.groups.to_change(params["AutoScalingGroupName"]), params["LifecycleHookName"]
+    instance_id, token = params.get("InstanceId"), params.get("LifecycleActionToken")
+    if not instance_id and not token:
+        raise invalid("Either InstanceId or LifecycleActionToken must be specified.")
+    for member in [group.members.get(instance_id)] if instance_id else group.members.values():
+        if member and name in member.actions and token in (None, member.actions[name].token):
+            region.touch(member.id)
+            return group, member
+    named = f"token {token}" if token else f"instance ID {instance_id}"
+    raise invalid(f"No active Lifecycle Action found with {named}")
+
+
+ACTIONS = (
+    put_lifecycle_hook,
+    describe_lifecycle_hooks,
+    delete_lifecycle_hook,
+    complete_lifecycle_action,
+    record_lifecycle_action_heartbeat,
+)

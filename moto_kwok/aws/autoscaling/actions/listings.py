@@ -1,0 +1,124 @@
+"""Describe groups, their members and their activities."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from moto_kwok.aws import catalog
+from moto_kwok.aws.autoscaling.actions import page, tags, traffic
+from moto_kwok.aws.autoscaling.faults import check_one_of, invalid
+from moto_kwok.aws.autoscaling.group import Document, Group, Member
+from moto_kwok.aws.ec2.launch_data import Data
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.region import Region
+
+
+def describe_auto_scaling_groups(region: Region, params: Data) -> Document:
+    known = region.groups.by_name
+    names = dict.fromkeys(params.get("AutoScalingGroupNames") or known)
+    tests = [
+        _tag_test(entry.get("Name", ""), set(entry.get("Values", ()))) for entry in params.get("Filters", ())
+    ]
+    matching = [known[name] for name in names if name in known and all(test(known[name]) for test in tests)]
+    groups, token = page(matching, params, lambda group: group.name)
+    described = [_described(group, params.get("IncludeInstances", True)) for group in groups]
+    return {"AutoScalingGroups": described, "NextToken": token}
+
+
+def describe_auto_scaling_instances(region: Region, params: Data) -> Document:
+    groups = region.groups.of_instance
+    wanted = [key for key in dict.fromkeys(params.get("InstanceIds") or groups) if key in groups]
+    shown, token = page(wanted, params, str, most=50)
+    members = [(groups[key].name, groups[key].members[key]) for key in shown]
+    described = [
+        described_member(member) | {"AutoScalingGroupName": name, "HealthStatus": _health(member).upper()}
+        for name, member in members
+    ]
+    return {"AutoScalingInstances": described, "NextToken": token}
+
+
+def describe_scaling_activities(region: Region, params: Data) -> Document:
+    known, name = region.groups.by_name, params.get("AutoScalingGroupName")
+    groups = [group for group in known.values() if name in (None, group.name)]
+    found = [activity for group in groups for activity in group.activities]
+    if params.get("IncludeDeletedGroups"):
+        found += [
+            old for old in region.groups.deleted_activities if name in (None, old["AutoScalingGroupName"])
+        ]
+    if name is None:
+        found.sort(key=lambda activity: activity["StartTime"], reverse=True)
+    if wanted := params.get("ActivityIds"):
+        found = [activity for activity in found if activity["ActivityId"] in wanted]
+    for entry in params.get("Filters", ()):
+        found = list(filter(_activity_test(entry.get("Name"), entry.get("Values", [])), found))
+    shown, token = page(found, params, lambda activity: str(activity["ActivityId"]), default=100)
+    return {"Activities": shown, "NextToken": token}
+
+
+def described_member(member: Member) -> Document:
+    return {
+        "InstanceId": member.id,
+        "InstanceType": member.instance_type,
+        "AvailabilityZone": member.zone,
+        "AvailabilityZoneId": catalog.ZONE_IDS.get(member.zone),
+        "LifecycleState": member.state,
+        "HealthStatus": _health(member),
+        "ProtectedFromScaleIn": member.protected,
+        "WeightedCapacity": member.weight,
+        **member.launched_from,
+    }
+
+
+def _health(member: Member) -> str:
+    return "Healthy" if member.healthy else "Unhealthy"
+
+
+def _described(group: Group, with_members: bool) -> Document:
+    members = group.members.values() if with_members else ()
+    zones = group.config["AvailabilityZones"]
+    return {
+        **group.config,
+        "AutoScalingGroupName": group.name,
+        "AutoScalingGroupARN": group.arn,
+        "AvailabilityZoneIds": [catalog.ZONE_IDS[zone] for zone in zones if zone in catalog.ZONE_IDS],
+        "CreatedTime": group.created,
+        "EnabledMetrics": [{"Metric": metric, "Granularity": "1Minute"} for metric in group.metrics],
+        "Instances": [described_member(member) for member in members if not member.is_warm],
+        "Status": "Delete in progress" if group.is_deleting else None,
+        "SuspendedProcesses": [
+            {"ProcessName": process, "SuspensionReason": reason}
+            for process, reason in group.suspended.items()
+        ],
+        "Tags": tags.described(group),
+        "TrafficSources": traffic.sources_of(group),
+        "WarmPoolConfiguration": group.warm_pool,
+        "WarmPoolSize": len(group.warm) if group.warm_pool else None,
+    }
+
+
+def _tag_test(name: str, values: set[str]) -> Callable[[Group], bool]:
+    if name.startswith("tag:"):
+        return lambda group: group.tags.get(name[4:]) in values
+    check_one_of("Filters.Name", name, ("tag-key", "tag-value", "tag:<key>"))
+    return lambda group: not values.isdisjoint(group.tags if name == "tag-key" else group.tags.values())
+
+
+def _activity_test(name: str | None, values: list[str]) -> Callable[[Document], bool]:
+    check_one_of("Filters.Name", name, ("Status", "StartTimeLowerBound", "StartTimeUpperBound"))
+    if name == "Status":
+        return lambda activity: activity["StatusCode"] in values
+    try:
+        (text,) = values
+        bound = dt.datetime.fromisoformat(text.replace("Z", "+00:00"))
+    except ValueError:
+        raise invalid(f"The filter {name} takes one time in ISO 8601 format.") from None
+    bound = bound.replace(tzinfo=None) - (bound.utcoffset() or dt.timedelta())
+    if name == "StartTimeLowerBound":
+        return lambda activity: bool(activity["StartTime"] >= bound)
+    return lambda activity: bool(activity["StartTime"] <= bound)
+
+
+ACTIONS = (describe_auto_scaling_groups, describe_auto_scaling_instances, describe_scaling_activities)

@@ -1,0 +1,90 @@
+"""A group's tags."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from moto_kwok.aws.autoscaling.actions import page
+from moto_kwok.aws.autoscaling.faults import check_one_of, fault, invalid
+from moto_kwok.aws.autoscaling.group import Document, Group
+from moto_kwok.aws.ec2.launch_data import Data, is_true
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.region import Region
+
+_MOST_TAGS = 50
+_FIELDS = {
+    "auto-scaling-group": "ResourceId",
+    "key": "Key",
+    "value": "Value",
+    "propagate-at-launch": "PropagateAtLaunch",
+}
+
+
+def create_or_update_tags(region: Region, params: Data) -> None:
+    by_group = _by_group(region, params)
+    for group, tags in by_group.items():
+        check(group, tags)
+    for group, tags in by_group.items():
+        put(group, tags)
+
+
+def delete_tags(region: Region, params: Data) -> None:
+    for group, tags in _by_group(region, params).items():
+        for tag in tags:
+            group.tags.pop(tag.get("Key", ""), None)
+            group.propagated.discard(tag.get("Key", ""))
+
+
+def describe_tags(region: Region, params: Data) -> Document:
+    """Filters with different names are ANDed. Those that share a name are ORed, which kops relies on."""
+    wanted: dict[str, set[str]] = defaultdict(set)
+    for entry in params.get("Filters", ()):
+        check_one_of("Filters.Name", entry.get("Name"), _FIELDS)
+        field, values = _FIELDS[entry["Name"]], entry.get("Values", ())
+        wanted[field].update(map(str.capitalize, values) if field == "PropagateAtLaunch" else values)
+    matching = [
+        tag
+        for group in region.groups.by_name.values()
+        for tag in described(group)
+        if all(str(tag[field]) in values for field, values in wanted.items())
+    ]
+    shown, token = page(matching, params, lambda tag: f"{tag['ResourceId']}:{tag['Key']}")
+    return {"Tags": shown, "NextToken": token}
+
+
+def check(group: Group, tags: Sequence[Data]) -> None:
+    for tag in tags:
+        if not 0 < len(tag.get("Key", "")) <= 128 or len(str(tag.get("Value", ""))) > 256:
+            raise invalid("A tag's key must have 1 to 128 characters, and its value at most 256.")
+    keys = {*group.tags, *(tag["Key"] for tag in tags)}
+    if sum(not key.startswith("aws:") for key in keys) > _MOST_TAGS:
+        raise fault("LimitExceeded", f"An Auto Scaling group can have at most {_MOST_TAGS} tags.")
+
+
+def put(group: Group, tags: Sequence[Data]) -> None:
+    for tag in tags:
+        group.tags[tag["Key"]] = "" if tag.get("Value") is None else str(tag["Value"])
+        (group.propagated.add if is_true(tag.get("PropagateAtLaunch")) else group.propagated.discard)(
+            tag["Key"]
+        )
+
+
+def described(group: Group) -> list[Document]:
+    resource = {"ResourceId": group.name, "ResourceType": "auto-scaling-group"}
+    return [
+        {**resource, "Key": key, "Value": value, "PropagateAtLaunch": key in group.propagated}
+        for key, value in group.tags.items()
+    ]
+
+
+def _by_group(region: Region, params: Data) -> dict[Group, list[Data]]:
+    by_group = defaultdict(list)
+    for tag in params.get("Tags", ()):
+        by_group[region.groups.to_change(tag.get("ResourceId", ""))].append(tag)
+    return by_group
+
+
+ACTIONS = (create_or_update_tags, delete_tags, describe_tags)

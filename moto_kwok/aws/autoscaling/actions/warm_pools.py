@@ -1,0 +1,63 @@
+"""Define, list and delete a group's warm pool."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from moto_kwok.aws.autoscaling import activities, launch_settings, sources, transitions, warm_pool
+from moto_kwok.aws.autoscaling.actions import page
+from moto_kwok.aws.autoscaling.actions.listings import described_member
+from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, invalid
+from moto_kwok.aws.autoscaling.group import Document
+from moto_kwok.aws.ec2.launch_data import Data
+from moto_kwok.market.pool import SPOT
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.region import Region
+
+_SETTINGS = ("MaxGroupPreparedCapacity", "MinSize", "PoolState", "InstanceReusePolicy")
+
+
+def put_warm_pool(region: Region, params: Data) -> None:
+    group = region.groups.to_change(params["AutoScalingGroupName"])
+    given = {name: params[name] for name in _SETTINGS if params.get(name) is not None}
+    pool: Document = {"MinSize": 0, "PoolState": "Stopped", **(group.warm_pool or {}), **given}
+    if pool.get("Status") == warm_pool.PENDING_DELETE:
+        raise invalid(f"The warm pool of AutoScalingGroup {group.name} is being deleted.")
+    if pool.get("MaxGroupPreparedCapacity") == -1:
+        del pool["MaxGroupPreparedCapacity"]
+    check_range("MinSize", pool["MinSize"], 0)
+    check_range("MaxGroupPreparedCapacity", pool.get("MaxGroupPreparedCapacity"), 0)
+    check_one_of("PoolState", pool["PoolState"], ("Stopped", "Running", "Hibernated"))
+    on_demand_share = launch_settings.distribution(group.config).get(
+        "OnDemandPercentageAboveBaseCapacity", 100
+    )
+    if on_demand_share < 100 or sources.only_market(group) == SPOT:
+        raise invalid("You can't add a warm pool to an Auto Scaling group that requests Spot Instances.")
+    if any("WeightedCapacity" in override for override in launch_settings.overrides(group.config)):
+        raise invalid("You can't add a warm pool to an Auto Scaling group that uses instance weights.")
+    group.warm_pool = pool
+    group.review()
+
+
+def describe_warm_pool(region: Region, params: Data) -> Document:
+    group = region.groups.get(params["AutoScalingGroupName"])
+    warm = [member for member in group.members.values() if member.is_warm]
+    shown, token = page(warm, params, lambda member: member.id, most=50)
+    described = [described_member(member) for member in shown]
+    return {"WarmPoolConfiguration": group.warm_pool, "Instances": described, "NextToken": token}
+
+
+def delete_warm_pool(region: Region, params: Data) -> None:
+    group = region.groups.to_change(params["AutoScalingGroupName"])
+    if group.warm_pool is None:
+        raise invalid(f"No warm pool found for AutoScalingGroup {group.name}.")
+    group.warm_pool["Status"] = warm_pool.PENDING_DELETE
+    if params.get("ForceDelete"):
+        cause = activities.at_this_time(group, "a user request force deleted the warm pool")
+        for member in group.members.values():
+            if member.is_warm:
+                transitions.retire_at_once(group, member, cause)
+
+
+ACTIONS = (put_warm_pool, describe_warm_pool, delete_warm_pool)

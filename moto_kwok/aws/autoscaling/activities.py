@@ -1,0 +1,92 @@
+"""A group's history of scaling activities, and the events that go out when one ends."""
+
+from __future__ import annotations
+
+import json
+
+from moto_kwok.aws import events
+from moto_kwok.aws.autoscaling.group import Document, Group, Member
+from moto_kwok.aws.wire import ids
+
+SOURCE = "aws.autoscaling"
+LAUNCHING = "Launching a new EC2 instance"
+
+
+def at_this_time(group: Group, what_happened: str) -> str:
+    return f"At {group.region.cloud.clock.timestamp().isoformat()[:19]}Z {what_happened}."
+
+
+def begin(group: Group, member: Member, description: str, cause: str, status: str = "InProgress") -> Document:
+    """Returns the activity as it is now, for the answer to the request that began it."""
+    end(group, member, "Cancelled", "The activity was superseded by another on the same instance.")
+    instance = group.instance_of(member)
+    details = {"Subnet ID": instance and instance.subnet_id, "Availability Zone": member.zone}
+    member.activity = _record(group, f"{description}: {member.id}", cause, status, details)
+    return dict(member.activity)
+
+
+def report(member: Member, status: str) -> None:
+    if member.activity:
+        member.activity.update(StatusCode=status, Progress=60)
+
+
+def end(
+    group: Group, member: Member, status: str = "Successful", message: str | None = None
+) -> Document | None:
+    activity, member.activity = member.activity, None
+    if activity:
+        _close(group, activity, status, message)
+    return activity
+
+
+def record_failed_launch(group: Group, cause: str, reason: str, zone: str) -> None:
+    message = f"{reason.rstrip('.')}. Launching EC2 instance failed."
+    details = {"Availability Zone": zone} if zone else {}
+    activity = _record(group, f"{LAUNCHING}.  Status Reason: {message}", cause, "Failed", details)
+    _close(group, activity, "Failed", message)
+    announce(group, "EC2 Instance Launch Unsuccessful", activity, "", {})
+
+
+def announce(
+    group: Group, detail_type: str, activity: Document | None, instance_id: str, route: Document
+) -> None:
+    if activity is None:
+        return
+    detail = {
+        **{
+            name: activity.get(name, "")
+            for name in ("ActivityId", "Description", "Cause", "StatusCode", "StatusMessage")
+        },
+        **{
+            name: activity[name].isoformat(timespec="milliseconds") + "Z" for name in ("StartTime", "EndTime")
+        },
+        "AutoScalingGroupName": group.name,
+        "RequestId": activity["ActivityId"],
+        "Details": json.loads(activity["Details"]),
+        "EC2InstanceId": instance_id,
+        **route,
+    }
+    resources = [group.arn, group.region.arn("ec2", f"instance/{instance_id}")]
+    events.publish(group.region, SOURCE, detail_type, resources, detail)
+
+
+def _record(group: Group, description: str, cause: str, status: str, details: Document) -> Document:
+    activity = {
+        "ActivityId": ids.uuid(),
+        "AutoScalingGroupName": group.name,
+        "AutoScalingGroupARN": group.arn,
+        "Description": description,
+        "Cause": cause,
+        "StartTime": group.region.cloud.clock.timestamp(),
+        "StatusCode": status,
+        "Progress": 30 if status == "PreInService" else 0,
+        "Details": json.dumps(details),
+    }
+    group.activities.appendleft(activity)
+    return activity
+
+
+def _close(group: Group, activity: Document, status: str, message: str | None) -> None:
+    activity.update(StatusCode=status, Progress=100, EndTime=group.region.cloud.clock.timestamp())
+    if message:
+        activity["StatusMessage"] = message

@@ -1,0 +1,185 @@
+"""The backend that stands in for moto's, for CloudFormation, the tagging API and direct callers."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+from moto.autoscaling.models import AutoScalingBackend, FakeAutoScalingGroup
+from moto.core.model_instances import model_data
+from moto.core.utils import camelcase_to_underscores
+
+from moto_kwok.aws.attachment import Attached
+from moto_kwok.aws.autoscaling import adoption, configuration
+from moto_kwok.aws.autoscaling.actions import groups
+from moto_kwok.aws.autoscaling.group import Document, Group
+from moto_kwok.aws.autoscaling.response import ACTIONS
+from moto_kwok.aws.ec2.launch_data import is_true
+from moto_kwok.aws.patches import stock_urls
+from moto_kwok.aws.region import Region
+
+# moto's methods that change a group, each with the action that it stands for.
+FORWARDED = {
+    "create_lifecycle_hook": "put_lifecycle_hook",
+    "enter_standby_instances": "enter_standby",
+    "exit_standby_instances": "exit_standby",
+    "terminate_instance": "terminate_instance_in_auto_scaling_group",
+    **{
+        name: name
+        for name in [
+            "create_auto_scaling_group",
+            "update_auto_scaling_group",
+            "attach_instances",
+            "detach_instances",
+            "set_instance_health",
+            "set_instance_protection",
+            "delete_lifecycle_hook",
+            "create_or_update_tags",
+            "delete_tags",
+            "attach_load_balancers",
+            "detach_load_balancers",
+            "attach_load_balancer_target_groups",
+            "suspend_processes",
+            "detach_load_balancer_target_groups",
+            "resume_processes",
+            "enable_metrics_collection",
+            "put_warm_pool",
+            "delete_warm_pool",
+        ]
+    },
+}
+# moto's arguments whose parameter is not simply their name in camel case.
+_PARAMETERS = {
+    "name": "AutoScalingGroupName",
+    "group_name": "AutoScalingGroupName",
+    "as_name": "AutoScalingGroupName",
+    "launch_config_name": "LaunchConfigurationName",
+    "vpc_zone_identifier": "VPCZoneIdentifier",
+    "health_check_period": "HealthCheckGracePeriod",
+    "load_balancers": "LoadBalancerNames",
+    "target_group_arns": "TargetGroupARNs",
+    "should_decrement": "ShouldDecrementDesiredCapacity",
+    "transition": "LifecycleTransition",
+    "timeout": "HeartbeatTimeout",
+    "result": "DefaultResult",
+}
+# CloudFormation gives these as text.
+_CONVERSIONS: dict[str, Callable[[Any], object]] = {
+    **dict.fromkeys(
+        ("MinSize", "MaxSize", "DesiredCapacity", "DefaultCooldown", "HealthCheckGracePeriod"), int
+    ),
+    "NewInstancesProtectedFromScaleIn": is_true,
+}
+
+
+class LiveGroup(FakeAutoScalingGroup):
+    """A group in moto's shape, for reading. It goes by name, so it stays good when the plugin is removed."""
+
+    def __new__(cls, *args: Any) -> LiveGroup:
+        return object.__new__(cls)  # moto would keep each one for ever
+
+    def __init__(self, backend: AutoScalingBackend, name: str) -> None:
+        self.autoscaling_backend, self.name = backend, name
+
+    def __getattr__(self, attribute: str) -> Any:
+        backend = self.autoscaling_backend
+        if isinstance(backend, KwokAutoScalingBackend):
+            with backend.cloud.lock:
+                group = backend.here.groups.by_name.get(self.name)
+                return getattr(group and adoption.as_stock(backend, group), attribute)
+        return getattr(backend.autoscaling_groups.get(self.name), attribute)
+
+    def set_desired_capacity(self, new_capacity: int | None) -> None:
+        self.autoscaling_backend.set_desired_capacity(self.name, new_capacity)
+
+
+class KwokAutoScalingBackend(AutoScalingBackend, Attached):
+    @property
+    def _url_module(self) -> Any:
+        return stock_urls("autoscaling")
+
+    @property
+    def here(self) -> Region:
+        return self.cloud.region(self.account_id, self.region_name)
+
+    @property
+    def autoscaling_groups(self) -> dict[str, FakeAutoScalingGroup]:
+        return {name: LiveGroup(self, name) for name in list(self.here.groups.by_name)}
+
+    @autoscaling_groups.setter
+    def autoscaling_groups(self, table: dict[str, FakeAutoScalingGroup]) -> None:
+        vars(self)["autoscaling_groups"] = table  # moto's own, which is in use again after uninstalling
+
+    def reset(self) -> None:
+        if not self.cloud.is_resetting:
+            with self.cloud.transaction():
+                for group in list(self.here.groups.by_name.values()):
+                    self.here.groups.forget(group)
+                super().reset()
+
+    def set_desired_capacity(self, group_name: str, desired_capacity: int | None) -> None:
+        """Scaling policies come this way. What they ask for is held within the group's bounds."""
+        with self.cloud.transaction():
+            group = self.here.groups.to_change(group_name)
+            desired = configuration.within_bounds(group.config, int(desired_capacity or 0))
+            groups.resize(group, desired, "a user request executed a policy")
+
+    def delete_auto_scaling_group(self, group_name: str) -> None:
+        """CloudFormation empties a group before it deletes it, and may ask twice."""
+        with self.cloud.transaction():
+            if group := self.here.groups.by_name.get(group_name):
+                groups.delete(group)
+                self._free_name_of(group)
+
+    def describe_lifecycle_hooks(
+        self, as_name: str, lifecycle_hook_names: list[str] | None = None
+    ) -> list[Any]:
+        with self.cloud.lock:
+            hooks = adoption.stock_hooks(self.here.groups.get(as_name)).values()
+        return [hook for hook in hooks if not lifecycle_hook_names or hook.name in lifecycle_hook_names]
+
+    def notify_terminate_instances(self, instance_ids: list[str]) -> None:
+        """Groups follow their instances by themselves."""
+
+    def _free_name_of(self, group: Group) -> None:
+        """A stack update creates the group again at once, while its instances may still be shutting down."""
+        if self.here.groups.by_name.get(group.name) is group:
+            self.here.groups.forget(group)
+
+
+def _forward(method: str, action: str) -> Callable[..., Any]:
+    signature = inspect.signature(getattr(AutoScalingBackend, method))
+    names = _PARAMETERS | ({"name": "LifecycleHookName"} if "hook" in method else {})
+
+    def forwarded(backend: KwokAutoScalingBackend, *args: Any, **kwargs: Any) -> Any:
+        params = {}
+        for argument, value in list(signature.bind(backend, *args, **kwargs).arguments.items())[1:]:
+            if value is not None:
+                name = names.get(argument) or argument.title().replace("_", "")
+                params[name] = _CONVERSIONS[name](value) if name in _CONVERSIONS else value
+        with backend.cloud.transaction():
+            result: Any = ACTIONS[action](backend.here, params)
+        if method.endswith("_auto_scaling_group"):
+            return LiveGroup(backend, params["AutoScalingGroupName"])
+        if method == "create_lifecycle_hook":
+            return backend.describe_lifecycle_hooks(
+                params["AutoScalingGroupName"], [params["LifecycleHookName"]]
+            )[0]
+        if result and "Activity" in result:
+            return _as_object(result["Activity"])
+        return result and [_as_object(activity) for activity in result["Activities"]]
+
+    return forwarded
+
+
+def _as_object(activity: Document) -> SimpleNamespace:
+    return SimpleNamespace(**{camelcase_to_underscores(name): value for name, value in activity.items()})
+
+
+for _method, _action in FORWARDED.items():
+    if hasattr(AutoScalingBackend, _method):  # installing reports one that is gone
+        setattr(KwokAutoScalingBackend, _method, _forward(_method, _action))
+
+model_data.pop("aws", None)  # moto's metaclass took this module for one of its services

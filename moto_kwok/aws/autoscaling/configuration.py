@@ -1,0 +1,166 @@
+"""Check a request's group settings and merge them over those in force. Nothing is changed here."""
+
+from __future__ import annotations
+
+import copy
+from typing import TYPE_CHECKING
+
+from moto_kwok.aws import catalog
+from moto_kwok.aws.autoscaling import launch_settings
+from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, invalid
+from moto_kwok.aws.autoscaling.group import LAUNCH_KEYS, Document
+from moto_kwok.aws.ec2.launch_data import Data
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.region import Region
+
+TERMINATION_POLICIES = (
+    "AllocationStrategy",
+    "ClosestToNextInstanceHour",
+    "Default",
+    "NewestInstance",
+    "OldestInstance",
+    "OldestLaunchConfiguration",
+    "OldestLaunchTemplate",
+)
+_SHORTEST_LIFETIME, _LONGEST_LIFETIME = 86_400, 31_536_000
+_KEPT_AS_GIVEN = (
+    "AvailabilityZoneDistribution",
+    "AvailabilityZoneImpairmentPolicy",
+    "CapacityRebalance",
+    "CapacityReservationSpecification",
+    "Context",
+    "DefaultCooldown",
+    "DefaultInstanceWarmup",
+    "DeletionProtection",
+    "DesiredCapacity",
+    "DesiredCapacityType",
+    "HealthCheckGracePeriod",
+    "HealthCheckType",
+    "InstanceLifecyclePolicy",
+    "InstanceMaintenancePolicy",
+    "MaxInstanceLifetime",
+    "MaxSize",
+    "MinSize",
+    "NewInstancesProtectedFromScaleIn",
+    "PlacementGroup",
+    "ServiceLinkedRoleARN",
+    "TerminationPolicies",
+)
+_CLEARED_BY: Data = {
+    "DefaultInstanceWarmup": -1,
+    "InstanceMaintenancePolicy": {"MinHealthyPercentage": -1, "MaxHealthyPercentage": -1},
+    "MaxInstanceLifetime": 0,
+    "PlacementGroup": "",
+}
+
+
+def defaults(region: Region) -> Document:
+    role = "role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling"
+    return {
+        "CapacityRebalance": False,
+        "DefaultCooldown": 300,
+        "HealthCheckGracePeriod": 300,
+        "HealthCheckType": "EC2",
+        "LoadBalancerNames": [],
+        "NewInstancesProtectedFromScaleIn": False,
+        "ServiceLinkedRoleARN": f"arn:{region.backend.partition}:iam::{region.account}:{role}",
+        "TargetGroupARNs": [],
+        "TerminationPolicies": ["Default"],
+    }
+
+
+def merged(region: Region, current: Data, params: Data) -> Document:
+    given = {
+        name: copy.deepcopy(params[name]) for name in _KEPT_AS_GIVEN if params.get(name) not in (None, [])
+    }
+    config = {**current, **given, **_placement(region, current, params)}
+    for name, nothing in _CLEARED_BY.items():
+        if config.get(name) == nothing:
+            del config[name]
+    if any(params.get(name) for name in LAUNCH_KEYS):
+        config = with_launch_settings(config, launch_settings.checked(region, current, params))
+    if "DesiredCapacity" not in given:  # it follows a bound that has moved past it
+        config["DesiredCapacity"] = within_bounds(config, config.get("DesiredCapacity", 0))
+    _check_sizes(config)
+    _check_options(config)
+    return config
+
+
+def with_launch_settings(config: Data, settings: Data) -> Document:
+    return {**{name: value for name, value in config.items() if name not in LAUNCH_KEYS}, **settings}
+
+
+def within_bounds(config: Data, capacity: int) -> int:
+    return int(max(config["MinSize"], min(config["MaxSize"], capacity)))
+
+
+def check_healthy_percentages(policy: Data) -> None:
+    least, most = policy.get("MinHealthyPercentage"), policy.get("MaxHealthyPercentage")
+    check_range("MinHealthyPercentage", least, 0, 100)
+    check_range("MaxHealthyPercentage", most, 100, 200)
+    if most is not None and (least is None or most - least > 100):
+        raise invalid(
+            "MaxHealthyPercentage needs a MinHealthyPercentage, "
+            "and the difference between them cannot be greater than 100."
+        )
+
+
+def _placement(region: Region, current: Data, params: Data) -> Document:
+    zones = list(params.get("AvailabilityZones") or ())
+    if zone_ids := params.get("AvailabilityZoneIds"):
+        if zones:
+            raise invalid("You cannot specify both AvailabilityZones and AvailabilityZoneIds.")
+        zones = [catalog.zone_with_id(region.name, zone_id) or zone_id for zone_id in zone_ids]
+    subnets = params.get("VPCZoneIdentifier")
+    if not subnets and not zones:
+        if "AvailabilityZones" not in current:
+            raise invalid("At least one Availability Zone or VPC Subnet is required.")
+        return {}
+    if not (subnets := subnets or current.get("VPCZoneIdentifier")):
+        return {"AvailabilityZones": list(dict.fromkeys(zones)), "VPCZoneIdentifier": ""}
+    zones_of_subnets = _zones_of(region, [subnet_id.strip() for subnet_id in subnets.split(",")])
+    if zones and set(zones) != set(zones_of_subnets):
+        raise invalid(
+            "The availability zones of the specified subnets and the Auto Scaling group do not match"
+        )
+    return {"AvailabilityZones": zones_of_subnets, "VPCZoneIdentifier": subnets}
+
+
+def _zones_of(region: Region, subnet_ids: list[str]) -> list[str]:
+    known = {key: subnet for in_zone in region.backend.subnets.values() for key, subnet in in_zone.items()}
+    for subnet_id in subnet_ids:
+        if subnet_id not in known:
+            raise invalid(f"The subnet ID '{subnet_id}' does not exist")
+    if len({known[subnet_id].vpc_id for subnet_id in subnet_ids}) > 1:
+        raise invalid("The specified subnets must all belong to the same VPC.")
+    return list(dict.fromkeys(known[subnet_id].availability_zone for subnet_id in subnet_ids))
+
+
+def _check_sizes(config: Data) -> None:
+    least, desired, most = config["MinSize"], config["DesiredCapacity"], config["MaxSize"]
+    check_range("MinSize", least, 0)
+    if most < least:
+        raise invalid(f"Max bound, {most}, must be greater than or equal to min bound, {least}")
+    if not least <= desired <= most:
+        raise invalid(
+            f"Desired capacity:{desired} must be between the specified min size:{least} and max size:{most}"
+        )
+
+
+def _check_options(config: Data) -> None:
+    for name in ("DefaultCooldown", "DefaultInstanceWarmup", "HealthCheckGracePeriod"):
+        check_range(name, config.get(name), 0)
+    check_range(
+        "MaxInstanceLifetime", config.get("MaxInstanceLifetime"), _SHORTEST_LIFETIME, _LONGEST_LIFETIME
+    )
+    check_healthy_percentages(config.get("InstanceMaintenancePolicy", {}))
+    for check in config["HealthCheckType"].split(","):
+        check_one_of("HealthCheckType", check.strip(), ("EC2", "EBS", "ELB", "VPC_LATTICE"))
+    for policy in config["TerminationPolicies"]:
+        if not policy.startswith("arn:"):
+            check_one_of("TerminationPolicies", policy, TERMINATION_POLICIES)
+    unit = config.get("DesiredCapacityType", "units")
+    check_one_of("DesiredCapacityType", unit, ("units", "vcpu", "memory-mib"))
+    if unit != "units" and any("InstanceType" in override for override in launch_settings.overrides(config)):
+        raise invalid("DesiredCapacityType is supported for attribute-based instance type selection only.")

@@ -1,0 +1,130 @@
+"""Lifecycle hooks: their settings, the actions that they open, and the notifications of those."""
+
+from __future__ import annotations
+
+import functools
+import json
+import logging
+import re
+
+from moto.sns.models import sns_backends
+from moto.sqs.models import sqs_backends
+
+from moto_kwok.aws import events
+from moto_kwok.aws.autoscaling import activities
+from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, invalid
+from moto_kwok.aws.autoscaling.group import Document, Group, LifecycleAction, Member
+from moto_kwok.aws.ec2.launch_data import Data
+from moto_kwok.aws.wire import ids
+
+log = logging.getLogger(__name__)
+
+LAUNCHING, TERMINATING = "autoscaling:EC2_INSTANCE_LAUNCHING", "autoscaling:EC2_INSTANCE_TERMINATING"
+CONTINUE, ABANDON = "CONTINUE", "ABANDON"
+MOST_HOOKS = 50
+
+_LONGEST_WAIT = 172_800
+_DETAIL_TYPES = {
+    LAUNCHING: "EC2 Instance-launch Lifecycle Action",
+    TERMINATING: "EC2 Instance-terminate Lifecycle Action",
+}
+_SETTINGS = (
+    "LifecycleHookName",
+    "LifecycleTransition",
+    "HeartbeatTimeout",
+    "DefaultResult",
+    "NotificationMetadata",
+    "NotificationTargetARN",
+    "RoleARN",
+)
+_TARGET = re.compile(r"arn:[\w-]+:(sqs|sns):([\w-]+):(\d{12}):(.+)")
+
+
+def checked(before: Data, params: Data) -> Document:
+    given = {name: params[name] for name in _SETTINGS if params.get(name) is not None}
+    merged = {"HeartbeatTimeout": 3600, "DefaultResult": ABANDON, **before, **given}
+    hook = {name: value for name, value in merged.items() if value != ""}
+    if not re.fullmatch(r"[A-Za-z0-9\-_/]{1,255}", hook.get("LifecycleHookName", "")):
+        raise invalid("LifecycleHookName must match the pattern [A-Za-z0-9\\-_\\/]+")
+    check_one_of("LifecycleTransition", hook.get("LifecycleTransition"), _DETAIL_TYPES)
+    check_one_of("DefaultResult", hook.get("DefaultResult"), (CONTINUE, ABANDON))
+    check_range("HeartbeatTimeout", hook["HeartbeatTimeout"], 30, 7200)
+    if target := hook.get("NotificationTargetARN"):
+        if not _TARGET.fullmatch(target):
+            raise invalid("'NotificationTargetARN' must be the ARN of an SQS queue or an SNS topic.")
+        if "RoleARN" not in hook:
+            raise invalid("'RoleARN' parameter required when 'NotificationTargetARN' parameter is specified.")
+    return hook | {"GlobalTimeout": min(_LONGEST_WAIT, 100 * hook["HeartbeatTimeout"])}
+
+
+def put(group: Group, hook: Document) -> None:
+    group.hooks[hook["LifecycleHookName"]] = hook
+    _notify(group, hook, {"Event": "autoscaling:TEST_NOTIFICATION", "AutoScalingGroupARN": group.arn})
+
+
+def open_actions(group: Group, member: Member, transition: str, destination: str) -> bool:
+    """Returns whether the member has to wait."""
+    for name, hook in group.hooks.items():
+        if hook["LifecycleTransition"] != transition:
+            continue
+        action = member.actions[name] = LifecycleAction(
+            ids.uuid(), group.now + hook["HeartbeatTimeout"], group.now + hook["GlobalTimeout"]
+        )
+        detail = {
+            "LifecycleActionToken": action.token,
+            "AutoScalingGroupName": group.name,
+            "LifecycleHookName": name,
+            "EC2InstanceId": member.id,
+            "LifecycleTransition": transition,
+            "Origin": member.origin,
+            "Destination": destination,
+        }
+        if "NotificationMetadata" in hook:
+            detail["NotificationMetadata"] = hook["NotificationMetadata"]
+        events.publish(group.region, activities.SOURCE, _DETAIL_TYPES[transition], [group.arn], detail)
+        _notify(group, hook, detail)
+    set_timer(group, member)
+    return bool(member.actions)
+
+
+def extend(group: Group, member: Member, name: str) -> None:
+    action = member.actions[name]
+    action.deadline = min(action.last_deadline, group.now + group.hooks[name]["HeartbeatTimeout"])
+    set_timer(group, member)
+
+
+def drop_actions(group: Group, member: Member) -> None:
+    member.actions.clear()
+    set_timer(group, member)
+
+
+def set_timer(group: Group, member: Member) -> None:
+    if member.actions:
+        group.schedule("time_out", min(action.deadline for action in member.actions.values()), member)
+    else:
+        group.cancel("time_out", member)
+
+
+def _notify(group: Group, hook: Data, detail: Data) -> None:
+    if target := hook.get("NotificationTargetARN"):
+        cloud = group.region.cloud
+        message = {
+            "Service": "AWS Auto Scaling",
+            "Time": cloud.clock.timestamp().isoformat(timespec="milliseconds") + "Z",
+            "RequestId": ids.uuid(),
+            "AccountId": group.region.account,
+            "AutoScalingGroupName": group.name,
+            **detail,
+        }
+        cloud.after_unlock(functools.partial(_deliver, target, json.dumps(message)))
+
+
+def _deliver(arn: str, message: str) -> None:
+    _, _, service, region, account, name = arn.split(":", 5)
+    try:
+        if service == "sqs":
+            sqs_backends[account][region].send_message(name, message)
+        else:
+            sns_backends[account][region].publish(message, arn=arn)
+    except Exception as error:  # the action then times out, as it does on AWS
+        log.warning("A lifecycle hook could not notify %s: %r", arn, error)

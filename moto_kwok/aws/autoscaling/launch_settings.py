@@ -1,0 +1,169 @@
+"""Check what a group launches from: a launch configuration, a template or a mixed instances policy."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from moto.autoscaling.models import autoscaling_backends
+from moto.core.exceptions import ServiceException
+
+from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, invalid
+from moto_kwok.aws.autoscaling.group import LAUNCH_KEYS, Document
+from moto_kwok.aws.ec2.choices import dollars
+from moto_kwok.aws.ec2.launch_data import Data, LaunchSource
+from moto_kwok.market import allocator, requirements
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.region import Region
+
+_MOST_OVERRIDES = 40
+_SPOT_STRATEGIES = [name for name in allocator.SPOT_STRATEGIES if name != allocator.DIVERSIFIED]
+_NUMBERS = {
+    "OnDemandBaseCapacity": (0,),
+    "OnDemandPercentageAboveBaseCapacity": (0, 100),
+    "SpotInstancePools": (1, 20),
+}
+_DISTRIBUTION: Document = {
+    "OnDemandAllocationStrategy": allocator.PRIORITIZED,
+    "OnDemandBaseCapacity": 0,
+    "OnDemandPercentageAboveBaseCapacity": 100,
+    "SpotAllocationStrategy": allocator.LOWEST_PRICE,
+}
+_NOT_FULLY_FORMED = "You must use a valid fully-formed launch template. "
+
+
+def checked(region: Region, current: Data, params: Data) -> Document:
+    """The one of `LAUNCH_KEYS` that the request gives, with its names resolved and its defaults filled in."""
+    if sum(bool(params.get(name)) for name in LAUNCH_KEYS) != 1:
+        raise invalid(
+            "Valid requests must contain either LaunchTemplate, LaunchConfigurationName "
+            "or MixedInstancesPolicy parameter."
+        )
+    if name := params.get("LaunchConfigurationName"):
+        launch_configuration(region, name)
+        return {"LaunchConfigurationName": name}
+    if specification := params.get("LaunchTemplate"):
+        return {"LaunchTemplate": _template(region, specification)}
+    before = current.get("MixedInstancesPolicy", {})
+    return {"MixedInstancesPolicy": _policy(region, before, params["MixedInstancesPolicy"])}
+
+
+def launch_configurations(region: Region) -> dict[str, Any]:
+    return autoscaling_backends[region.account][region.name].launch_configurations
+
+
+def launch_configuration(region: Region, name: str) -> Any:
+    if (found := launch_configurations(region).get(name)) is None:
+        raise invalid(f"Launch configuration name not found - Launch configuration {name} not found")
+    return found
+
+
+def template_of(settings: Data) -> Data | None:
+    policy = settings.get("MixedInstancesPolicy")
+    found: Data | None = (
+        policy["LaunchTemplate"]["LaunchTemplateSpecification"] if policy else settings.get("LaunchTemplate")
+    )
+    return found
+
+
+def overrides(settings: Data) -> Sequence[Data]:
+    policy = settings.get("MixedInstancesPolicy")
+    return policy["LaunchTemplate"]["Overrides"] if policy else ()
+
+
+def distribution(settings: Data) -> Data:
+    found: Data = settings.get("MixedInstancesPolicy", {}).get("InstancesDistribution", {})
+    return found
+
+
+def with_defaults(policy: Data) -> Document:
+    """A policy that moto accepted unchecked, completed so that it can be acted on."""
+    given = policy.get("InstancesDistribution", {})
+    return {
+        "LaunchTemplate": {"Overrides": [], **policy["LaunchTemplate"]},
+        "InstancesDistribution": _DISTRIBUTION | _with_numbers(given),
+    }
+
+
+def _with_numbers(shares: Data) -> Document:
+    """CloudFormation gives them as text. An empty value removes a setting."""
+    return {name: int(value) if name in _NUMBERS else value for name, value in shares.items() if value != ""}
+
+
+def _template(region: Region, specification: Data, default_version: str | None = None) -> Document:
+    if bool(specification.get("LaunchTemplateId")) == bool(specification.get("LaunchTemplateName")):
+        raise invalid("Valid requests must contain either launchTemplateId or LaunchTemplateName")
+    try:
+        source = LaunchSource.from_template(region.backend, specification)
+    except ServiceException as error:
+        raise invalid(_NOT_FULLY_FORMED + error.message) from None
+    version = specification.get("Version") or default_version
+    named = {"LaunchTemplateId": source.template_id, "LaunchTemplateName": source.template_name}
+    return named | ({"Version": str(version)} if version else {})
+
+
+def _policy(region: Region, before: Data, given: Data) -> Document:
+    """An update changes only the parts that it names."""
+    template, asked = dict(before.get("LaunchTemplate", {"Overrides": []})), given.get("LaunchTemplate", {})
+    if asked.get("LaunchTemplateSpecification") or not before:
+        specification = asked.get("LaunchTemplateSpecification", {})
+        template["LaunchTemplateSpecification"] = _template(region, specification, "$Default")
+    if "Overrides" in asked:
+        template["Overrides"] = _overrides(region, asked["Overrides"])
+    by_requirements = any("InstanceRequirements" in override for override in template["Overrides"])
+    shares = {**before.get("InstancesDistribution", {}), **given.get("InstancesDistribution", {})}
+    if "SpotInstancePools" not in given.get("InstancesDistribution", {}):
+        if shares.get("SpotAllocationStrategy") != allocator.LOWEST_PRICE:
+            shares.pop("SpotInstancePools", None)
+    return {"LaunchTemplate": template, "InstancesDistribution": _distribution(shares, by_requirements)}
+
+
+def _overrides(region: Region, given: Sequence[Data]) -> list[Document]:
+    if len(given) > _MOST_OVERRIDES:
+        raise invalid(f"The number of LaunchTemplateOverrides must be from 1 to {_MOST_OVERRIDES}.")
+    types = [override["InstanceType"] for override in given if "InstanceType" in override]
+    if len(set(types)) < len(types):
+        raise invalid("Cannot add same instance type override more than once.")
+    if types and any("InstanceRequirements" in override for override in given):
+        raise invalid("You cannot specify both InstanceType and InstanceRequirements in the overrides.")
+    if len({"WeightedCapacity" in override for override in given}) > 1:
+        raise invalid("If you specify WeightedCapacity for one instance type, you must specify it for all.")
+    return [_override(region, copy.deepcopy(dict(override))) for override in given]
+
+
+def _override(region: Region, override: Document) -> Document:
+    if "WeightedCapacity" in override:
+        weight = override["WeightedCapacity"] = str(override["WeightedCapacity"])
+        if not (weight.isdecimal() and len(weight) <= 3 and int(weight) > 0):
+            raise invalid(f"Value '{weight}' at 'WeightedCapacity' must be an integer from 1 to 999.")
+    if specification := override.get("LaunchTemplateSpecification"):
+        override["LaunchTemplateSpecification"] = _template(region, specification, "$Default")
+    if "InstanceRequirements" in override:
+        try:
+            requirements.validate_requirements(override["InstanceRequirements"])
+        except ValueError as error:
+            raise invalid(str(error)) from None
+    return override
+
+
+def _distribution(given: Data, by_requirements: bool) -> Document:
+    by_price = {"OnDemandAllocationStrategy": allocator.LOWEST_PRICE} if by_requirements else {}
+    shares = _DISTRIBUTION | by_price | _with_numbers(given)
+    on_demand, spot = shares["OnDemandAllocationStrategy"], shares["SpotAllocationStrategy"]
+    check_one_of("OnDemandAllocationStrategy", on_demand, allocator.ON_DEMAND_STRATEGIES)
+    check_one_of("SpotAllocationStrategy", spot, _SPOT_STRATEGIES)
+    if by_requirements and "prioritized" in f"{on_demand} {spot}":
+        raise invalid("A prioritized allocation strategy cannot be used with InstanceRequirements.")
+    if spot == allocator.LOWEST_PRICE:
+        shares.setdefault("SpotInstancePools", 2)
+    elif "SpotInstancePools" in shares:
+        raise invalid("SpotInstancePools option is only available with the lowest-price allocation strategy.")
+    for name, bounds in _NUMBERS.items():
+        check_range(name, shares.get(name), *bounds)
+    try:
+        dollars(shares.get("SpotMaxPrice", 0), "SpotMaxPrice")
+    except ServiceException as error:
+        raise invalid(error.message) from None
+    return shares

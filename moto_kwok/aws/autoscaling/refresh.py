@@ -1,0 +1,223 @@
+"""Instance refresh: replace members in batches, each once the one before is in service and warmed up."""
+
+from __future__ import annotations
+
+import math
+
+from moto_kwok.aws import events
+from moto_kwok.aws.autoscaling import activities, configuration, sources, transitions
+from moto_kwok.aws.autoscaling.group import STANDBY, Document, Group, Member, Refresh
+from moto_kwok.aws.wire import ids
+
+PATIENCE_SECONDS = 3600
+
+_REASON = "an instance was taken out of service in response to an instance refresh"
+_NO_LAUNCHES = "Replacement instances could not be launched. See the group's scaling activities."
+_HELD = "Instances that are in Standby or protected from scale in could not be replaced."
+_EVENTS = {
+    "InProgress": "Started",
+    "Successful": "Succeeded",
+    "Failed": "Failed",
+    "Cancelled": "Cancelled",
+    "RollbackInProgress": "Rollback Started",
+    "RollbackSuccessful": "Rollback Succeeded",
+    "RollbackFailed": "Rollback Failed",
+}
+
+
+def start(group: Group, preferences: Document, desired: Document | None, listed: bool = True) -> Refresh:
+    now = group.region.cloud.clock.timestamp()
+    refresh = Refresh(ids.uuid(), preferences, desired, now, {}, 0, listed=listed)
+    group.refreshes.appendleft(refresh)
+    _begin(group, refresh, "InProgress", preferences["SkipMatching"])
+    return refresh
+
+
+def roll_back(group: Group, refresh: Refresh, reason: str) -> None:
+    refresh.rollback = {
+        "RollbackReason": reason,
+        "RollbackStartTime": group.region.cloud.clock.timestamp(),
+        "PercentageCompleteOnRollback": refresh.percentage,
+        "InstancesToUpdateOnRollback": len(refresh.remaining),
+    }
+    _stand_down(group)
+    _begin(group, refresh, "RollbackInProgress", skip_matching=True)
+
+
+def finish(group: Group, refresh: Refresh, status: str, reason: str | None = None) -> None:
+    if status == "Successful" and refresh.desired:
+        group.config = configuration.with_launch_settings(group.config, refresh.desired)
+    refresh.ended = group.region.cloud.clock.timestamp()
+    _stand_down(group)
+    _set_status(group, refresh, status, reason)
+    sources.reweigh(group)
+    group.review()
+
+
+def is_warming_up(group: Group) -> bool:
+    """While it is, members that a refresh launched replacements for stay in service."""
+    if (refresh := group.refresh) is None or (len(refresh.remaining) == refresh.total and not group.outgoing):
+        return False
+    ready_at = group.last_entered_service + refresh.preferences["InstanceWarmup"]
+    if group.now >= ready_at:
+        return False
+    group.schedule("warm_up", ready_at)
+    return True
+
+
+def advance(group: Group) -> None:
+    refresh = group.refresh
+    if (
+        refresh is None
+        or group.due.keys() & {"checkpoint", "bake"}
+        or group.suspended.keys() & {"InstanceRefresh", "Launch", "Terminate"}
+    ):
+        group.cancel("give_up")
+        return
+    if group.capacity < group.desired:
+        _stall(group, refresh, _NO_LAUNCHES)
+        return
+    if group.serving < group.capacity or group.outgoing or is_warming_up(group):
+        group.cancel("give_up")
+        refresh.reason = "Waiting for instances to warm up before continuing."
+    elif not _pauses_at_checkpoint(group, refresh):
+        _next_batch(group, refresh)
+
+
+def give_up(group: Group) -> None:
+    if refresh := group.refresh:
+        if refresh.preferences["AutoRollback"] and not refresh.rollback:
+            roll_back(group, refresh, str(refresh.reason))
+        else:
+            finish(group, refresh, "RollbackFailed" if refresh.rollback else "Failed", refresh.reason)
+
+
+def end_baking(group: Group) -> None:
+    if group.refresh:
+        finish(group, group.refresh, "Successful")
+
+
+def _begin(group: Group, refresh: Refresh, status: str, skip_matching: bool) -> None:
+    sources.reweigh(group)
+    is_current = sources.matcher(group)
+    stale = [
+        member
+        for member in group.members.values()
+        if not member.is_leaving
+        and not (skip_matching and is_current(member))
+        and _treatment(refresh, member) != "Ignore"
+    ]
+    refresh.remaining = {member.id: None for member in sorted(stale, key=lambda member: member.is_warm)}
+    refresh.total = len(stale)
+    _set_status(group, refresh, status)
+    group.review()
+
+
+def _next_batch(group: Group, refresh: Refresh) -> None:
+    stop_at = _next_checkpoint(refresh)
+    if not refresh.remaining or stop_at is None:
+        _complete(group, refresh)
+        return
+    least, most = (refresh.preferences[f"{bound}HealthyPercentage"] for bound in ("Min", "Max"))
+    may_lose = group.serving - math.ceil(group.desired * least / 100)
+    may_add = group.desired * most // 100 - group.capacity
+    allowance = math.ceil(refresh.total * stop_at / 100) - (refresh.total - len(refresh.remaining))
+    batch: list[tuple[Member, bool]] = []  # each with whether its replacement comes first
+    for member in map(group.members.__getitem__, refresh.remaining):
+        if _treatment(refresh, member) == "Wait":
+            continue
+        if len(batch) == allowance:
+            break
+        if not member.is_active:
+            batch.append((member, False))
+        elif member.units <= may_lose:
+            may_lose -= member.units
+            batch.append((member, False))
+        elif member.units <= may_add:
+            may_add -= member.units
+            batch.append((member, True))
+        else:  # a group too small for its percentages still moves, by one instance
+            batch = batch or [(member, least == 100 or most > 100)]
+            break
+    if not batch:
+        _stall(group, refresh, _HELD)
+        return
+    group.cancel("give_up")
+    for member, launch_first in batch:
+        if launch_first:
+            group.set_outgoing(member, _REASON)
+        else:
+            transitions.retire(group, member, activities.at_this_time(group, _REASON))
+    group.wake()
+
+
+def _complete(group: Group, refresh: Refresh) -> None:
+    if refresh.rollback:
+        finish(group, refresh, "RollbackSuccessful")
+    elif seconds := refresh.preferences.get("BakeTime"):
+        group.cancel("give_up")
+        refresh.status, refresh.reason = "Baking", None
+        group.schedule("bake", group.now + seconds)
+    else:
+        finish(group, refresh, "Successful")
+
+
+def _next_checkpoint(refresh: Refresh) -> int | None:
+    """None once the last one is passed: a refresh whose last checkpoint is under 100 ends there."""
+    checkpoints = None if refresh.rollback else refresh.preferences.get("CheckpointPercentages")
+    return next(iter(checkpoints[refresh.checkpoints_passed :]), None) if checkpoints else 100
+
+
+def _pauses_at_checkpoint(group: Group, refresh: Refresh) -> bool:
+    if refresh.rollback or not refresh.preferences.get("CheckpointPercentages"):
+        return False
+    reached = None
+    while (checkpoint := _next_checkpoint(refresh)) is not None and checkpoint <= refresh.percentage:
+        refresh.checkpoints_passed += 1
+        reached = checkpoint
+    if reached is None:
+        return False
+    delay = refresh.preferences["CheckpointDelay"]
+    _announce(
+        group, refresh, "Checkpoint Reached", CheckpointPercentage=str(reached), CheckpointDelay=str(delay)
+    )
+    if checkpoint is None:
+        return False
+    refresh.reason = f"Waiting at the checkpoint of {reached} percent."
+    group.schedule("checkpoint", group.now + delay)
+    return True
+
+
+def _treatment(refresh: Refresh, member: Member) -> str | None:
+    if member.state == STANDBY:
+        return str(refresh.preferences["StandbyInstances"])
+    return (
+        refresh.preferences["ScaleInProtectedInstances"] if member.protected and not member.is_warm else None
+    )
+
+
+def _stall(group: Group, refresh: Refresh, reason: str) -> None:
+    refresh.reason = reason
+    if "give_up" not in group.due:
+        group.schedule("give_up", group.now + PATIENCE_SECONDS)
+
+
+def _stand_down(group: Group) -> None:
+    for step in ("give_up", "warm_up", "checkpoint", "bake"):
+        group.cancel(step)
+    for member in list(group.outgoing.values()):
+        if member.outgoing == _REASON:
+            group.set_outgoing(member, None)
+
+
+def _set_status(group: Group, refresh: Refresh, status: str, reason: str | None = None) -> None:
+    refresh.status, refresh.reason = status, reason
+    _announce(group, refresh, _EVENTS[status])
+
+
+def _announce(group: Group, refresh: Refresh, what: str, **detail: str) -> None:
+    if refresh.listed:
+        detail |= {"InstanceRefreshId": refresh.id, "AutoScalingGroupName": group.name}
+        events.publish(
+            group.region, activities.SOURCE, f"EC2 Auto Scaling Instance Refresh {what}", [group.arn], detail
+        )

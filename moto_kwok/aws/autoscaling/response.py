@@ -1,0 +1,65 @@
+"""Route Auto Scaling's requests to our actions. Policies, schedules and launch configurations stay moto's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from moto.autoscaling.responses import AutoScalingResponse
+from moto.core.responses import ActionResult
+
+from moto_kwok.aws.autoscaling import launch_settings
+from moto_kwok.aws.autoscaling.actions import (
+    groups,
+    lifecycle_hooks,
+    listings,
+    members,
+    refreshes,
+    tags,
+    traffic,
+    warm_pools,
+)
+from moto_kwok.aws.autoscaling.faults import fault, invalid
+from moto_kwok.aws.ec2.launch_data import Data
+from moto_kwok.aws.region import Region
+from moto_kwok.aws.response import ExtendedResponse
+
+Action = Callable[[Region, Data], object]
+
+_MODULES = (groups, lifecycle_hooks, listings, members, refreshes, tags, traffic, warm_pools)
+ACTIONS: dict[str, Action] = {
+    **{action.__name__: action for module in _MODULES for action in module.ACTIONS},
+    **traffic.ALIASES,
+}
+
+
+class KwokAutoScalingResponse(ExtendedResponse, AutoScalingResponse):
+    FAST_XML_ACTIONS = frozenset(name.title().replace("_", "") for name in ACTIONS)
+
+    def create_launch_configuration(self) -> ActionResult:
+        name = self.params["LaunchConfigurationName"]
+        if name in self.autoscaling_backend.launch_configurations:
+            message = f"Launch Configuration by this name already exists - A launch configuration already exists with the name {name}"
+            raise fault("AlreadyExists", message)
+        return super().create_launch_configuration()
+
+    def delete_launch_configuration(self) -> ActionResult:
+        name = self.params["LaunchConfigurationName"]
+        launch_settings.launch_configuration(self.here, name)
+        for group in self.here.groups.by_name.values():
+            if group.config.get("LaunchConfigurationName") == name and not group.is_deleting:
+                message = f"Cannot delete launch configuration {name} because it is attached to AutoScalingGroup {group.name}"
+                raise fault("ResourceInUse", message)
+        return super().delete_launch_configuration()
+
+    def execute_policy(self) -> ActionResult:
+        if (name := self.params["PolicyName"]) not in self.autoscaling_backend.policies:
+            raise invalid(f"Policy name not found - no such policy: {name}")
+        return super().execute_policy()
+
+
+def _as_method(action: Action) -> Callable[[KwokAutoScalingResponse], ActionResult]:
+    return lambda response: ActionResult(action(response.here, response.params) or {})
+
+
+for _name, _action in ACTIONS.items():
+    setattr(KwokAutoScalingResponse, _name, _as_method(_action))

@@ -1,0 +1,172 @@
+"""A member's way into service and out of it, through the lifecycle hooks and the warm pool."""
+
+from __future__ import annotations
+
+from moto_kwok.aws.autoscaling import activities, hooks
+from moto_kwok.aws.autoscaling.group import (
+    IN_SERVICE,
+    NAME_TAG,
+    PENDING,
+    PROCEED,
+    STANDBY,
+    TERMINATING,
+    WAIT,
+    WARMED,
+    Document,
+    Group,
+    Member,
+)
+from moto_kwok.aws.ec2 import lifecycle
+
+FROM_GROUP, FROM_POOL, FROM_EC2 = "AutoScalingGroup", "WarmPool", "EC2"
+
+
+def follow(group: Group, member: Member) -> None:
+    """Take the step that the instance's state allows, if any."""
+    instance = group.instance_of(member)
+    state = instance.state if instance else "terminated"
+    if member.state in (PENDING, WARMED + PENDING) and state == "running":
+        _wait_or_proceed(group, member, hooks.LAUNCHING, FROM_POOL if member.is_warm else FROM_GROUP)
+    elif member.is_leaving and member.state.endswith(PROCEED) and state == "terminated":
+        route = {"Origin": member.origin, "Destination": FROM_EC2}
+        activities.announce(
+            group, "EC2 Instance Terminate Successful", activities.end(group, member), member.id, route
+        )
+        group.remove(member)
+
+
+def retire(group: Group, member: Member, cause: str) -> Document:
+    """Begin to terminate a member. Returns the activity."""
+    activity = activities.begin(group, member, "Terminating EC2 instance", cause)
+    member.origin = FROM_POOL if member.is_warm else FROM_GROUP
+    _take_out_of_service(group, member, WARMED + TERMINATING if member.is_warm else TERMINATING)
+    if group.refresh:
+        group.refresh.remaining.pop(member.id, None)
+    _wait_or_proceed(group, member, hooks.TERMINATING, FROM_EC2)
+    return activity
+
+
+def retire_at_once(group: Group, member: Member, cause: str) -> None:
+    """A forced deletion waits for no hook."""
+    if not member.is_leaving:
+        activities.begin(group, member, "Terminating EC2 instance", cause)
+    _take_out_of_service(group, member, WARMED + TERMINATING if member.is_warm else TERMINATING)
+    _proceed(group, member)
+
+
+def return_to_pool(group: Group, member: Member, cause: str) -> None:
+    activities.begin(group, member, "Moving EC2 instance to warm pool", cause)
+    member.origin = FROM_GROUP
+    _take_out_of_service(group, member, WARMED + PENDING)
+    _wait_or_proceed(group, member, hooks.TERMINATING, FROM_POOL)
+
+
+def enter_standby(group: Group, member: Member, cause: str) -> Document:
+    activity = activities.begin(group, member, "Moving EC2 instance to Standby", cause)
+    _take_out_of_service(group, member, STANDBY)
+    activities.end(group, member)
+    return activity
+
+
+def exit_standby(group: Group, member: Member, cause: str) -> Document:
+    activity = activities.begin(group, member, "Moving EC2 instance out of Standby", cause, "PreInService")
+    member.origin = FROM_GROUP
+    group.set_state(member, PENDING)
+    group.notice(member)
+    return activity
+
+
+def detach(group: Group, member: Member, cause: str) -> Document:
+    activity = activities.begin(group, member, "Detaching EC2 instance", cause)
+    _take_out_of_service(group, member, "Detached")
+    activities.end(group, member)
+    group.region.tags_of(member.id).pop(NAME_TAG, None)
+    group.remove(member)
+    return activity
+
+
+def complete_action(group: Group, member: Member, hook_name: str, result: str) -> None:
+    token = member.actions.pop(hook_name).token
+    if result == hooks.ABANDON and not member.is_leaving:
+        message = (
+            f"Instance failed to complete user's Lifecycle Action: Lifecycle Action with token {token} "
+            "was abandoned"
+        )
+        activity = activities.end(group, member, "Cancelled", message)
+        activities.announce(group, "EC2 Instance Launch Unsuccessful", activity, member.id, {})
+        cause = "an instance was taken out of service in response to a launch failure"
+        retire(group, member, activities.at_this_time(group, cause))
+    elif result == hooks.ABANDON or not member.actions:  # abandoning a termination skips the other hooks
+        hooks.drop_actions(group, member)
+        _proceed(group, member)
+    else:
+        hooks.set_timer(group, member)
+    group.wake()
+
+
+def time_out(group: Group, member: Member) -> None:
+    name = min(member.actions, key=lambda hook_name: member.actions[hook_name].deadline)
+    complete_action(group, member, name, group.hooks[name]["DefaultResult"])
+
+
+def set_lifetime(group: Group, member: Member) -> None:
+    if lifetime := group.config.get("MaxInstanceLifetime"):
+        group.schedule("expire", member.joined + lifetime, member)
+    else:
+        group.cancel("expire", member)
+
+
+def _wait_or_proceed(group: Group, member: Member, transition: str, destination: str) -> None:
+    if hooks.open_actions(group, member, transition, destination):
+        group.set_state(member, member.state + WAIT)
+        activities.report(member, "MidLifecycleAction")
+    else:
+        _proceed(group, member)
+
+
+def _proceed(group: Group, member: Member) -> None:
+    if member.is_leaving:
+        _terminate(group, member)
+        return
+    route = {"Origin": member.origin, "Destination": FROM_POOL if member.is_warm else FROM_GROUP}
+    (_rest_in_pool if member.is_warm else _enter_service)(group, member)
+    activity = activities.end(group, member)
+    if member.origin != FROM_GROUP:
+        activities.announce(group, "EC2 Instance Launch Successful", activity, member.id, route)
+    group.notice(member)
+
+
+def _terminate(group: Group, member: Member) -> None:
+    """EC2's termination protection does not hold against Auto Scaling."""
+    group.set_state(member, member.state.removesuffix(WAIT) + PROCEED)
+    activities.report(member, "InProgress")
+    if instance := group.instance_of(member):
+        lifecycle.terminate(instance)
+    group.notice(member)
+
+
+def _enter_service(group: Group, member: Member) -> None:
+    group.set_state(member, IN_SERVICE)
+    group.last_entered_service = group.now
+    member.grace_ends = group.now + group.config["HealthCheckGracePeriod"]
+    set_lifetime(group, member)
+    if "AddToLoadBalancer" not in group.suspended:
+        group.region.load_balancers.join(group.config, [member.id])
+
+
+def _rest_in_pool(group: Group, member: Member) -> None:
+    pool_state = (group.warm_pool or {}).get("PoolState", "Stopped")
+    group.set_state(member, WARMED + pool_state)
+    instance = group.instance_of(member)
+    if instance and instance.state in lifecycle.ACTIVE and pool_state != "Running":
+        lifecycle.stop(instance)
+
+
+def _take_out_of_service(group: Group, member: Member, state: str) -> None:
+    hooks.drop_actions(group, member)
+    for step in list(member.due):
+        group.cancel(step, member)
+    group.set_state(member, state)
+    group.region.load_balancers.leave(group.config, [member.id])
+    group.cancel("retry")  # its replacement is tried at once
+    group.wake()

@@ -1,0 +1,79 @@
+"""Keep a warm pool at its size, and draw on it before launching anew."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+
+from moto.core.exceptions import ServiceException
+
+from moto_kwok.aws.autoscaling import activities, scale_out, transitions
+from moto_kwok.aws.autoscaling.group import IN_SERVICE, PENDING, Group, Member
+from moto_kwok.aws.ec2 import lifecycle
+from moto_kwok.market.pool import ON_DEMAND
+
+PENDING_DELETE = "PendingDelete"
+
+
+def target_size(group: Group) -> int:
+    pool = group.warm_pool
+    if pool is None or pool.get("Status") == PENDING_DELETE:
+        return 0
+    prepared = pool.get("MaxGroupPreparedCapacity", group.config["MaxSize"])
+    return int(max(pool["MinSize"], prepared - group.desired))
+
+
+def level(group: Group) -> None:
+    if group.warm_pool is None:
+        return
+    missing = target_size(group) - len(group.warm)
+    difference = "in response to a difference between desired and actual warm pool size"
+    if missing > 0 and scale_out.may_launch(group):
+        cause = activities.at_this_time(group, f"an instance was launched {difference}")
+        if failure := scale_out.launch(group, ON_DEMAND, missing, cause, warm=True):
+            scale_out.give_up_for_now(group, cause, failure)
+    elif missing < 0 and "Terminate" not in group.suspended:
+        cause = activities.at_this_time(group, f"an instance was taken out of the warm pool {difference}")
+        for member in list(group.warm.values())[:-missing]:
+            transitions.retire(group, member, cause)
+    if group.warm_pool.get("Status") == PENDING_DELETE and not any(m.is_warm for m in group.members.values()):
+        group.warm_pool = None
+
+
+def draw(group: Group, cause: str) -> None:
+    """A stopped instance needs capacity to start. One that finds none stays, and a new launch is tried."""
+    stale = group.refresh.remaining if group.refresh else {}
+    ready: dict[str, deque[Member]] = defaultdict(deque)
+    for member in group.warm.values():
+        if PENDING not in member.state and member.healthy and member.id not in stale:
+            ready[member.zone].append(member)
+    while ready and group.capacity < group.desired:
+        zone = min(ready, key=group.by_zone.__getitem__)
+        member = ready[zone].popleft()
+        if not ready[zone]:
+            del ready[zone]
+        if _start(group, member):
+            member.origin, member.joined = transitions.FROM_POOL, group.now
+            member.protected = group.config["NewInstancesProtectedFromScaleIn"]
+            group.set_state(member, PENDING)
+            activities.begin(group, member, f"{activities.LAUNCHING} from warm pool", cause, "PreInService")
+            group.notice(member)
+
+
+def takes_back(group: Group, member: Member) -> bool:
+    reuses = (group.warm_pool or {}).get("InstanceReusePolicy", {}).get("ReuseOnScaleIn")
+    return (
+        bool(reuses)
+        and member.state == IN_SERVICE
+        and member.healthy
+        and len(group.warm) < target_size(group)
+    )
+
+
+def _start(group: Group, member: Member) -> bool:
+    if (instance := group.instance_of(member)) is None:
+        return False
+    try:
+        lifecycle.start(instance)
+    except ServiceException:
+        return False
+    return True

@@ -1,0 +1,256 @@
+"""The EKS backend that stands in for moto's."""
+
+from __future__ import annotations
+
+import inspect
+from types import SimpleNamespace
+from typing import Any
+
+from moto.core.exceptions import ServiceException
+from moto.eks.models import EKSBackend
+from moto.eks.responses import EKSResponse
+
+from moto_kwok.aws.attachment import Attached
+from moto_kwok.aws.autoscaling.group import Document
+from moto_kwok.aws.ec2.launch_data import Data, LaunchSource
+from moto_kwok.aws.eks import node_image, plan
+from moto_kwok.aws.eks.faults import in_use, invalid
+from moto_kwok.aws.eks.node_groups import Managed, shown_fields
+from moto_kwok.aws.patches import stock_urls
+from moto_kwok.aws.region import Region
+from moto_kwok.aws.wire import ids
+
+_NEW_PATHS = (
+    "{0}/clusters/(?P<name>[^/]+)/node-groups/(?P<nodegroupName>[^/]+)/update-version$",
+    "{0}/clusters/(?P<name>[^/]+)/updates$",
+    "{0}/clusters/(?P<name>[^/]+)/updates/(?P<updateId>[^/]+)$",
+)
+_CREATE = inspect.signature(EKSBackend.create_nodegroup)
+
+
+class KwokEKSBackend(EKSBackend, Attached):
+    @property
+    def _url_module(self) -> Any:
+        stock = stock_urls("eks")
+        paths = stock.url_paths | dict.fromkeys(_NEW_PATHS, EKSResponse.dispatch)
+        return SimpleNamespace(url_bases=stock.url_bases, url_paths=paths)
+
+    @property
+    def here(self) -> Region:
+        return self.cloud.region(self.account_id, self.region_name)
+
+    def create_cluster(
+        self,
+        name: str,
+        role_arn: str,
+        resources_vpc_config: Any,
+        version: str | None = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        """Its nodes take its version, and moto's default is 1.19."""
+        version = version or self.cloud.settings.kubernetes_minor
+        return super().create_cluster(name, role_arn, resources_vpc_config, version, *args, **kwargs)
+
+    def create_nodegroup(self, *args: Any, **kwargs: Any) -> Any:
+        asked = _CREATE.bind(self, *args, **kwargs).arguments
+        with self.cloud.transaction():
+            nodegroup = super().create_nodegroup(*args, **kwargs)
+            try:
+                plan.check_scaling(nodegroup.scaling_config)
+                plan.check_taints(nodegroup.taints)
+                self._back(nodegroup, asked)
+            except BaseException:
+                super().delete_nodegroup(nodegroup.cluster_name, nodegroup.nodegroup_name)
+                raise
+            return nodegroup
+
+    def adopt_nodegroups(self) -> None:
+        """Those made before the plugin came. One that cannot be launched says why in its health."""
+        for cluster in self.clusters.values():
+            for nodegroup in cluster.nodegroups.values():
+                managed = Managed(nodegroup)
+                if managed.group_name != managed.own_name:  # an earlier installation gave it a group
+                    self.here.node_groups.of(nodegroup)
+                    continue
+                asked = {"ami_type": nodegroup.ami_type, "version": nodegroup.version}
+                if not nodegroup.launch_template:
+                    asked |= {
+                        "disk_size": int(nodegroup.disk_size),
+                        "instance_types": nodegroup.instance_types,
+                    }
+                try:
+                    self._back(nodegroup, asked)
+                except Exception as error:
+                    _report(nodegroup, "Unknown", str(error), [])
+
+    def describe_nodegroup(self, cluster_name: str, nodegroup_name: str) -> Any:
+        with self.cloud.transaction():
+            return self.here.node_groups.catch_up(super().describe_nodegroup(cluster_name, nodegroup_name))
+
+    def list_nodegroups(self, cluster_name: str, *args: Any, **kwargs: Any) -> Any:
+        self.describe_cluster(cluster_name)  # moto raises KeyError
+        return super().list_nodegroups(cluster_name, *args, **kwargs)
+
+    def delete_nodegroup(self, cluster_name: str, nodegroup_name: str) -> Any:
+        with self.cloud.transaction():
+            nodegroup = super().delete_nodegroup(cluster_name, nodegroup_name)
+            had_group = self.here.node_groups.group_of(self.here.node_groups.of(nodegroup))
+            self.here.node_groups.release(self.here.node_groups.catch_up(nodegroup))
+            if had_group:
+                nodegroup.status = "DELETING"
+            return nodegroup
+
+    def update_nodegroup_config(
+        self,
+        cluster_name: str,
+        nodegroup_name: str,
+        labels: Any = None,
+        taints: Any = None,
+        scaling_config: Any = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Document:
+        with self.cloud.transaction():
+            managed = self._idle(cluster_name, nodegroup_name)
+            scaling = managed.nodegroup.scaling_config | (scaling_config or {})
+            plan.check_scaling(scaling)
+            plan.check_taints((taints or {}).get("addOrUpdateTaints"))
+            if scaling_config:
+                self.here.node_groups.resize(managed, scaling)
+            managed.nodegroup.scaling_config = scaling  # it may have been moto's default, which all share
+            update = super().update_nodegroup_config(
+                cluster_name, nodegroup_name, labels, taints, scaling_config, *args, **kwargs
+            )
+            managed.updates.append(update)
+            return update
+
+    def update_nodegroup_version(self, cluster_name: str, nodegroup_name: str, params: Data) -> Document:
+        with self.cloud.transaction():
+            managed, cluster = self._idle(cluster_name, nodegroup_name), self.describe_cluster(cluster_name)
+            if (group := self.here.node_groups.group_of(managed)) is None:
+                raise invalid(f"Nodegroup {nodegroup_name} has no Auto Scaling group to update.")
+            if group.refresh:
+                raise in_use(f"An instance refresh is active on {group.name}.")
+            new = plan.draw_up(self.here, self._wishes_for_update(cluster, managed.nodegroup, params))
+            try:
+                refresh_id = self.here.node_groups.roll(cluster, managed, group, new)
+            except ServiceException as error:  # its own template was deleted
+                raise invalid(error.message) from None
+            changes = {"Version": new.wishes.version, "ReleaseVersion": new.release}
+            if source := new.wishes.source:
+                changes |= {
+                    "LaunchTemplateName": str(source.template_name),
+                    "LaunchTemplateVersion": str(source.version),
+                }
+            update = {
+                "id": ids.uuid(),
+                "status": "InProgress",
+                "type": "VersionUpdate",
+                "params": [{"type": kind, "value": value} for kind, value in changes.items()],
+                "createdAt": self.cloud.clock.timestamp(),
+                "errors": [],
+            }
+            managed.updates.append(update)
+            managed.rolling = {"update": update["id"], "refresh": refresh_id, "fields": shown_fields(new)}
+            return update
+
+    def updates_of(self, cluster_name: str, nodegroup_name: str | None) -> list[Document]:
+        """moto keeps none for the cluster itself."""
+        self.describe_cluster(cluster_name)
+        if not nodegroup_name:
+            return []
+        with self.cloud.transaction():
+            return list(
+                self.here.node_groups.of(self.describe_nodegroup(cluster_name, nodegroup_name)).updates
+            )
+
+    def tag_resource(self, resource_arn: str, tags: dict[str, str]) -> None:
+        if nodegroup := self._nodegroup_at(resource_arn):
+            nodegroup.tags.update(tags)
+        else:
+            super().tag_resource(resource_arn, tags)
+
+    def untag_resource(self, resource_arn: str, tag_keys: list[str]) -> None:
+        if nodegroup := self._nodegroup_at(resource_arn):
+            nodegroup.tags = {key: value for key, value in nodegroup.tags.items() if key not in tag_keys}
+        else:
+            super().untag_resource(resource_arn, tag_keys)
+
+    def list_tags_for_resource(self, resource_arn: str) -> dict[str, str]:
+        nodegroup = self._nodegroup_at(resource_arn)
+        return dict(nodegroup.tags) if nodegroup else super().list_tags_for_resource(resource_arn)
+
+    def _nodegroup_at(self, arn: str) -> Any:
+        everyone = (group for cluster in self.clusters.values() for group in cluster.nodegroups.values())
+        return next((nodegroup for nodegroup in everyone if nodegroup.arn == arn), None)
+
+    def _idle(self, cluster_name: str, nodegroup_name: str) -> Managed:
+        managed = self.here.node_groups.of(self.describe_nodegroup(cluster_name, nodegroup_name))
+        if managed.rolling:
+            raise in_use("Nodegroup cannot be updated as it is currently not in Active State")
+        return managed
+
+    def _back(self, nodegroup: Any, asked: Data) -> None:
+        """EKS refuses made-up subnets and templates. moto's users rely on them, so they get a health issue."""
+        region, cluster = self.here, self.clusters[nodegroup.cluster_name]
+        known = {key for in_zone in region.backend.subnets.values() for key in in_zone}
+        if unknown := [key for key in nodegroup.subnets or ["(none)"] if key not in known]:
+            _report(nodegroup, "Ec2SubnetNotFound", f"The subnet ID '{unknown[0]}' does not exist", unknown)
+            return
+        try:
+            source = self._source(nodegroup.launch_template) if nodegroup.launch_template else None
+        except ServiceException as error:
+            _report(nodegroup, "Ec2LaunchTemplateNotFound", error.message, [])
+            return
+        wishes = plan.Wishes(
+            asked.get("version") or cluster.version,
+            asked.get("ami_type"),
+            asked.get("release_version"),
+            asked.get("disk_size"),
+            asked.get("instance_types"),
+            asked.get("remote_access"),
+            source,
+        )
+        new = plan.draw_up(region, wishes)
+        try:
+            region.node_groups.back(cluster, nodegroup, new)
+        except ServiceException as error:  # Auto Scaling refused the group
+            raise invalid(error.message) from None
+
+    def _source(self, template: Data) -> LaunchSource:
+        named = {"LaunchTemplateId": template.get("id"), "LaunchTemplateName": template.get("name")}
+        return LaunchSource.from_template(self.here.backend, named | {"Version": template.get("version")})
+
+    def _wishes_for_update(self, cluster: Any, nodegroup: Any, params: Data) -> plan.Wishes:
+        current, asked = nodegroup.launch_template, params.get("launchTemplate")
+        try:
+            source = self._source(asked or current) if asked or current else None
+        except ServiceException as error:
+            raise invalid(error.message) from None
+        if source and source.template_id != (current or {}).get("id"):
+            raise invalid("The launch template must be the one that the node group was created with.")
+        is_custom = nodegroup.ami_type == node_image.CUSTOM
+        version = params.get("version") or (nodegroup.version if is_custom else cluster.version)
+        numbers = node_image.as_numbers(version)
+        if numbers < node_image.as_numbers(nodegroup.version):
+            raise invalid(
+                f"Requested Nodegroup Kubernetes version {version} is older than its current version {nodegroup.version}"
+            )
+        if numbers > node_image.as_numbers(cluster.version):
+            raise invalid(
+                f"Nodegroup Kubernetes version should be equal to Cluster kubernetes version {cluster.version} or NodeGroup kubernetes version {nodegroup.version}"
+            )
+        return plan.Wishes(
+            version,
+            nodegroup.ami_type,
+            params.get("releaseVersion"),
+            nodegroup.disk_size,
+            nodegroup.instance_types,
+            nodegroup.remote_access,
+            source,
+        )
+
+
+def _report(nodegroup: Any, code: str, message: str, resource_ids: list[str]) -> None:
+    nodegroup.health = {"issues": [{"code": code, "message": message, "resourceIds": resource_ids}]}

@@ -1,0 +1,17 @@
+"""EKS's errors. Their constructors differ between moto releases, but all take keywords."""
+
+from __future__ import annotations
+
+from moto.eks import exceptions
+
+
+def invalid(message: str) -> Exception:
+    return exceptions.InvalidParameterException(message=message)
+
+
+def in_use(message: str) -> Exception:
+    return exceptions.ResourceInUseException(message=message)
+
+
+def not_found(message: str) -> Exception:
+    return exceptions.ResourceNotFoundException(message=message)

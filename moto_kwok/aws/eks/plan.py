@@ -1,0 +1,109 @@
+"""Work out what a node group launches. It checks the request and changes nothing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from moto_kwok.aws import catalog
+from moto_kwok.aws.ec2.launch_data import Data, LaunchSource, overlay, tag_specifications
+from moto_kwok.aws.eks import node_image
+from moto_kwok.aws.eks.faults import invalid
+from moto_kwok.aws.images.spec import ImageSpec
+
+if TYPE_CHECKING:
+    from moto_kwok.aws.region import Region
+
+_DEFAULT_TYPES = ("t3.medium",)
+_EFFECTS = ("NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE")
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the caller said, without moto's defaults."""
+
+    version: str
+    ami_type: str | None = None
+    release: str | None = None
+    disk_size: int | None = None
+    instance_types: list[str] | None = None
+    remote_access: Data | None = None
+    source: LaunchSource | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    wishes: Wishes
+    ami_type: str
+    release: str
+    image: ImageSpec | None  # None when the caller's template names one
+    instance_types: list[str]
+    disk_size: int | None
+
+
+def draw_up(region: Region, wishes: Wishes) -> Plan:
+    data = wishes.source.data if wishes.source else {}
+    if data.get("InstanceType") and wishes.instance_types:
+        raise invalid("Cannot specify instance types in launch template and API request")
+    if data.get("IamInstanceProfile"):
+        raise invalid(
+            "Launch template should not specify an instance profile. The noderole in your request will be used."
+        )
+    types = list(
+        wishes.instance_types or ([data["InstanceType"]] if data.get("InstanceType") else _DEFAULT_TYPES)
+    )
+    if image_id := data.get("ImageId"):
+        if wishes.ami_type not in (None, node_image.CUSTOM) or wishes.release:
+            raise invalid(
+                "You cannot specify an AMI Type other than CUSTOM, or a release version, when specifying an image id in your launch template."
+            )
+        return Plan(wishes, node_image.CUSTOM, image_id, None, types, None)
+    ami_type = wishes.ami_type or node_image.default_type(wishes.version)
+    image, release = node_image.find(ami_type, wishes.version, wishes.release, region.cloud.image_releases)
+    if unfit := [
+        name
+        for name in types
+        if name in catalog.TYPES and catalog.instance_type(name).architecture != image.architecture
+    ]:
+        raise invalid(f"[{', '.join(unfit)}] is not a valid instance type for requested amiType {ami_type}")
+    disk_size = None if wishes.source else wishes.disk_size or image.disks[-1][1]
+    return Plan(wishes, ami_type, release, image, types, disk_size)
+
+
+def launch_data(plan: Plan, cluster: Any, name: str) -> dict[str, Any]:
+    """For the template that EKS keeps for itself, but for the image and the profile."""
+    wishes = plan.wishes
+    data = {
+        key: value
+        for key, value in (wishes.source.data if wishes.source else {}).items()
+        if key != "InstanceType"
+    }
+    tags = {"eks:cluster-name": cluster.name, "eks:nodegroup-name": name}
+    own: dict[str, Any] = {
+        "TagSpecifications": tag_specifications(
+            {"instance": tags | {"aws:eks:cluster-name": cluster.name}, "volume": tags}
+        ),
+        "KeyName": (wishes.remote_access or {}).get("ec2SshKey"),
+    }
+    if plan.image and plan.disk_size:
+        disk = {"VolumeSize": plan.disk_size, "VolumeType": "gp3", "DeleteOnTermination": True}
+        own["BlockDeviceMappings"] = [{"DeviceName": plan.image.disks[-1][0], "Ebs": disk}]
+    return overlay(data, own)
+
+
+def check_scaling(scaling: Data) -> None:
+    least, desired, most = (scaling.get(name) for name in ("minSize", "desiredSize", "maxSize"))
+    if not (isinstance(least, int) and isinstance(desired, int) and isinstance(most, int)):
+        raise invalid("scalingConfig must have a minSize, a maxSize and a desiredSize.")
+    if least < 0 or most < 1:
+        raise invalid("minSize must be at least 0, and maxSize at least 1.")
+    if least > desired:
+        raise invalid(f"Minimum capacity {least} can't be greater than desired size {desired}")
+    if desired > most:
+        raise invalid(f"Desired capacity {desired} can't be greater than max size {most}")
+
+
+def check_taints(taints: list[Data] | None) -> None:
+    for taint in taints or ():
+        if not taint.get("key") or taint.get("effect") not in _EFFECTS:
+            raise invalid(f"A taint needs a key, and one of the effects {', '.join(_EFFECTS)}.")

@@ -1,0 +1,61 @@
+"""The EKS actions that moto lacks."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, cast
+
+from moto.core.responses import ActionResult
+from moto.eks.responses import EKSResponse
+
+from moto_kwok.aws.eks.backend import KwokEKSBackend
+from moto_kwok.aws.eks.faults import invalid, not_found
+from moto_kwok.aws.response import ExtendedResponse
+
+
+class KwokEKSResponse(ExtendedResponse, EKSResponse):
+    INVALID_CODE = "InvalidParameterException"
+    MISSING_CODE = "InvalidParameterException"
+
+    @property
+    def _backend(self) -> KwokEKSBackend:
+        return cast(KwokEKSBackend, self.eks_backend)
+
+    def create_nodegroup(self) -> ActionResult:
+        """moto drops the two settings that it can later update."""
+        if not self._get_param("nodegroupName") or not self._get_param("nodeRole"):
+            raise invalid("nodegroupName and nodeRole are required.")
+        answer = super().create_nodegroup()
+        nodegroup = cast(Any, answer.result)["nodegroup"]
+        nodegroup.update_config = self._get_param("updateConfig")
+        nodegroup.node_repair_config = self._get_param("nodeRepairConfig")
+        return answer
+
+    def update_nodegroup_version(self) -> ActionResult:
+        names = self._get_param("name"), self._get_param("nodegroupName")
+        return ActionResult(
+            {"update": self._backend.update_nodegroup_version(*names, json.loads(self.body or "{}"))}
+        )
+
+    def describe_update(self) -> ActionResult:
+        wanted = self._get_param("updateId")
+        for update in self._backend.updates_of(self._get_param("name"), self._get_param("nodegroupName")):
+            if update["id"] == wanted:
+                return ActionResult({"update": update})
+        raise not_found(f"No update found for ID: {wanted}")
+
+    def list_updates(self) -> ActionResult:
+        updates = self._backend.updates_of(self._get_param("name"), self._get_param("nodegroupName"))
+        update_ids = [update["id"] for update in updates]
+        token, size = self._get_param("nextToken"), str(self._get_param("maxResults", 100))
+        if (token and token not in update_ids) or not (size.isdecimal() and 1 <= int(size) <= 100):
+            raise invalid("nextToken or maxResults is not valid.")
+        rest = update_ids[update_ids.index(token) if token else 0 :]
+        return ActionResult(
+            {"updateIds": rest[: int(size)], "nextToken": next(iter(rest[int(size) :]), None)}
+        )
+
+    def untag_resource(self) -> ActionResult:
+        """moto reads only the first key."""
+        self._backend.untag_resource(self._extract_arn_from_path(), self.querystring.get("tagKeys", []))
+        return ActionResult({})

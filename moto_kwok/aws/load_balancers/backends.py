@@ -1,0 +1,78 @@
+"""The ELB backends that stand in for moto's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from moto.elb.models import ELBBackend
+from moto.elbv2.exceptions import TargetGroupNotFoundError
+from moto.elbv2.models import ELBv2Backend
+
+from moto_kwok.aws.attachment import Attached
+from moto_kwok.aws.load_balancers import interfaces, membership
+from moto_kwok.aws.patches import stock_urls
+
+
+class KwokELBBackend(ELBBackend, Attached):
+    @property
+    def _url_module(self) -> Any:
+        return stock_urls("elb")
+
+    def deregister_instances(
+        self, load_balancer_name: str, instance_ids: Iterable[str], from_autoscaling: bool = False
+    ) -> Any:
+        balancer = self.get_load_balancer(load_balancer_name)
+        with self.cloud.lock:
+            membership.deregister_classic(balancer, set(instance_ids))
+        return balancer
+
+
+class KwokELBv2Backend(ELBv2Backend, Attached):
+    @property
+    def _url_module(self) -> Any:
+        return stock_urls("elbv2")
+
+    def create_load_balancer(self, *args: Any, **kwargs: Any) -> Any:
+        with self.cloud.transaction():
+            balancer = super().create_load_balancer(*args, **kwargs)
+            try:
+                interfaces.match(self.ec2_backend, balancer, balancer.subnets)
+            except BaseException:
+                self.delete_load_balancer(balancer.arn)
+                raise
+            return balancer
+
+    def set_subnets(self, arn: str, *args: Any, **kwargs: Any) -> Any:
+        with self.cloud.transaction():
+            before = getattr(self.load_balancers.get(arn), "subnets", [])
+            zones = super().set_subnets(arn, *args, **kwargs)
+            balancer = self.load_balancers[arn]
+            try:
+                interfaces.match(self.ec2_backend, balancer, balancer.subnets)
+            except BaseException:
+                balancer.subnets = before
+                raise
+            return zones
+
+    def delete_load_balancer(self, arn: str) -> None:
+        with self.cloud.transaction():
+            balancer = self.load_balancers.get(arn)
+            super().delete_load_balancer(arn)
+            if balancer:
+                interfaces.match(self.ec2_backend, balancer, [])
+
+    def deregister_targets(self, target_group_arn: str, instances: list[Any]) -> None:
+        """A target that is draining or not registered is no error."""
+        with self.cloud.lock:
+            membership.deregister_targets(self._target_group(target_group_arn), [t["Id"] for t in instances])
+
+    def describe_target_health(self, target_group_arn: str, targets: list[dict[str, Any]]) -> list[Any]:
+        """moto would put an instance that is not registered on port 80."""
+        port = self._target_group(target_group_arn).port
+        return super().describe_target_health(target_group_arn, [{"Port": port, **t} for t in targets or ()])
+
+    def _target_group(self, arn: str) -> Any:
+        if arn not in self.target_groups:
+            raise TargetGroupNotFoundError()
+        return self.target_groups[arn]
