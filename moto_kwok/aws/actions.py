@@ -10,6 +10,7 @@ from typing import Any
 import botocore.session
 from moto.backend_index import backend_url_patterns
 from moto.core.responses import BaseResponse
+from moto.core.utils import get_service_model
 
 from moto_kwok.errors import ScenarioError
 from moto_kwok.settings.values import suggest
@@ -43,13 +44,20 @@ def _operations(service: str) -> frozenset[str]:
     return frozenset(botocore.session.get_session().get_service_model(service).operation_names)
 
 
+@functools.cache
+def operation_names(service: str) -> frozenset[str]:
+    """For a service in use, whose model moto has loaded anyway."""
+    return frozenset(get_service_model(service).operation_names)
+
+
 def named_by(response: BaseResponse) -> tuple[str, str]:
     service = _service_name(response.service_name or type(response).__module__.split(".")[1])
     try:
         action = response._get_action()
+        # Made-up names would each get a bucket, a counter and a metric.
+        return service, action if action in operation_names(service) else UNKNOWN
     except Exception:  # moto reports it in its own way when it handles the request
-        action = ""
-    return service, action if action and action.isalnum() and len(action) < 100 else UNKNOWN
+        return service, UNKNOWN
 
 
 def resolve(spelled: str) -> tuple[str, str]:

@@ -16,6 +16,7 @@ from moto.ec2.exceptions import FilterNotImplementedError
 from werkzeug.exceptions import HTTPException
 
 from moto_kwok.aws import errors, gateway
+from moto_kwok.aws.actions import operation_names
 from moto_kwok.aws.attachment import Attached
 from moto_kwok.aws.region import Region
 from moto_kwok.aws.wire import ids
@@ -121,11 +122,6 @@ class ExtendedResponse(BaseResponse, Attached):
 def _xml_writer(response_class: Any, service: str, action: str) -> XmlWriter:
     operation = get_service_model(service).operation_model(action)
     return XmlWriter(operation, response_class.RESPONSE_KEY_PATH_TO_TRANSFORMER)
-
-
-@functools.cache
-def operation_names(service: str) -> frozenset[str]:
-    return frozenset(get_service_model(service).operation_names)
 
 
 @functools.cache

@@ -95,6 +95,9 @@ class Settings:
     backup_namespace: str | None = _setting(
         None, _namespace, "keep the state in ConfigMaps of this namespace"
     )
+    bootstrap: str | None = _setting(
+        None, values.text, "create an EKS cluster of this name, and all around it"
+    )
     scenario: tuple[Step, ...] = _setting((), _steps, "steps to run at start-up")
 
     host: str = _setting("127.0.0.1", values.text, "address to listen on", serve_only=True)
@@ -102,9 +105,6 @@ class Settings:
     kube_port: int = _setting(0, _port, "port of the embedded API (default: any free one)", serve_only=True)
     kubeconfig_out: str | None = _setting(
         None, values.text, "write a kubeconfig for the cluster in use here", serve_only=True
-    )
-    bootstrap: str | None = _setting(
-        None, values.text, "create an EKS cluster of this name, and all around it", serve_only=True
     )
     token: str | None = _setting(
         None, values.text, "bearer token of the control routes and the embedded API", serve_only=True

@@ -247,7 +247,9 @@ class Scenario:
         if not (account := _account(account)).isdigit():
             raise ScenarioError(f"bootstrap: account: expected one account id, not {account!r}")
         with self._change():
-            return bootstrap(self._cloud.region(account, region), name)
+            place = self._cloud.region(account, region)
+            self._cloud.touch_all(place)
+            return bootstrap(place, name)
 
     def _change(self) -> AbstractContextManager[None]:
         if self._cloud.closed.is_set():

@@ -1,10 +1,13 @@
 """Settings from arguments, variables and the config file."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 from moto_kwok import MotoKwokError, mock_kwok
+from moto_kwok.settings.loading import FIELDS
+from moto_kwok.simulator.handle import STEPS
 from tests.support.aws import Account, ids_in
 
 CONFIG = """\
@@ -114,3 +117,10 @@ def test_a_mistake_names_the_file_the_place_and_the_nearest_key(tmp_path, conten
 def test_a_bad_setting_stops_the_start(settings, message):
     with pytest.raises(MotoKwokError, match=message), mock_kwok(**settings):
         pass
+
+
+def test_the_docs_list_every_setting_and_step():
+    docs = Path(__file__).parents[2] / "docs"
+    settings, steps = (docs / "settings.md").read_text(), (docs / "scenarios.md").read_text()
+    assert [name for name in FIELDS if f"| `{name}` |" not in settings] == []
+    assert [name for name in STEPS if f"`{name}(" not in steps] == []

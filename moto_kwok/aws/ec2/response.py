@@ -13,6 +13,7 @@ from moto.core.utils import get_service_model
 from moto.ec2.responses import EC2Response
 
 from moto_kwok.aws import errors
+from moto_kwok.aws.actions import operation_names
 from moto_kwok.aws.ec2.actions import (
     catalog,
     fleets,
@@ -26,7 +27,7 @@ from moto_kwok.aws.ec2.actions import (
 from moto_kwok.aws.ec2.blueprint import check_user_data
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.region import Region
-from moto_kwok.aws.response import ExtendedResponse, operation_names
+from moto_kwok.aws.response import ExtendedResponse
 from moto_kwok.aws.wire.query_parser import FieldError, QueryParser
 
 _MODULES = (catalog, fleets, images, instances, placement_groups, reservations, reserved_offerings, templates)
