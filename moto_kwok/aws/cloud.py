@@ -130,7 +130,8 @@ class Cloud:
         if hasattr(self._held, "ids"):
             yield
             return
-        self._held.ids = held = []
+        held: list[str] = []
+        self._held.ids = held
         try:
             yield
         finally:

@@ -50,7 +50,7 @@ class Persistence:
     def restore(self) -> None:
         stored, self._stored = self._stored, {}
         was_collecting = gc.isenabled()
-        gc.disable()  # nothing built here is garbage, and looking for some would take a third of the time
+        gc.disable()  # nothing built here is garbage, so looking for some only costs time
         try:
             self._recorder.restore(stored)
         except StateError as error:

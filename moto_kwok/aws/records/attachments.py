@@ -90,6 +90,8 @@ class InterfaceKind(Ec2Kind):
             addresses.mark_interface(interface)
             if instance := backend.get_instance_by_id(record.get("InstanceId")):
                 interface.instance = instance
+                own = {group.id: group for group in instance.security_groups}  # stand-ins too, not twins
+                interface._group_set = [own.get(group.id, group) for group in interface._group_set]
                 instance.nics.update(dict.fromkeys(settings["Slots"], interface))
                 _sort_by_attach_time(instance.nics)
             else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 
@@ -21,7 +21,7 @@ class Change(NamedTuple):
     reach: Reach
     service: str = ""
     action: str = ""
-    ids: Iterable[str] = ()
+    ids: Sequence[str] = ()
 
 
 _READS = re.compile("Describe|Get|List|Search|Simulate|Test|Validate|Estimate|BatchGet|Lookup")

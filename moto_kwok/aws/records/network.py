@@ -167,6 +167,10 @@ class SubnetKind(Ec2Kind):
                 )
                 for entry in record["CidrReservations"]
             ]
+            for reservation in subnet._cidr_reservations:
+                subnet._reserved_ips.update(reservation.cidr)
+                if reservation.reservation_type == "prefix":
+                    subnet._available_ip_addresses -= reservation.cidr.num_addresses
 
 
 class SecurityGroupKind(Ec2Kind):
@@ -230,7 +234,8 @@ def referred_groups(backend: Any, names: Mapping[str, str]) -> list[Any]:
 def _new_subnet(backend: Any, record: Json) -> Any:
     name, block = record["AvailabilityZone"], record["CidrBlock"]
     zone = next(zone for zones in backend.zones.values() for zone in zones if zone.name == name)
-    ipv4, ipv6 = (None, block) if ":" in block else (block, None)
+    ipv4: Any = None if ":" in block else block
+    ipv6 = None if ipv4 else block
     return Subnet(backend, record["SubnetId"], record["VpcId"], ipv4, ipv6, zone, False, False)
 
 

@@ -39,6 +39,7 @@ class Recorder:
     def __init__(self, cloud: Cloud, sink: Sink) -> None:
         self._cloud = cloud
         self._sink = sink
+        self._changes: list[Change] = []
         self._stale: dict[Table, dict[str, None]] = {}
         self._regions: dict[tuple[str, str], Region] = {}
         self._parts: dict[tuple[Table, str], tuple[str, ...]] = {}  # as of each record's last dump
@@ -60,41 +61,24 @@ class Recorder:
                     ) from error
 
     def note(self, change: Change) -> None:
-        account, region, reach = change.account, change.region, change.reach
-        if reach is Reach.EVERYTHING:
-            return self.note_everything()
-        for resource_id in change.ids:
-            self._note_id(account, region, resource_id)
-            if resource_id.startswith("sgr-"):  # a rule is stored with its group, which was not named
-                reach = Reach.SERVICE
-        if reach is Reach.NAMED:
-            return
-        for kind in KINDS:
-            if reach is Reach.ALL_SERVICES or kind.service == change.service:
-                self._survey(
-                    kind, account, get_partition(region) if kind.service == "iam" else region, change
-                )
+        """Its effects are looked for when the transaction ends."""
+        self._changes.append(change)
 
     def note_record(self, table: Table, record_id: str) -> None:
         self._stale.setdefault(table, {})[record_id] = None
 
     def note_everything(self) -> None:
-        live = [
-            (kind.name, account, region)
-            for kind in KINDS
-            for account, regions in list(dict.items(kind.backends))
-            for region in list(dict.keys(regions))
-        ]
-        for name, account, region in dict.fromkeys([*live, *self._sink.tables()]):
-            if name in _BY_NAME:
-                self._survey(_BY_NAME[name], account, region)
+        self.note(Change("", "", Reach.EVERYTHING))
 
     def record(self, touched: Mapping[str, Region]) -> None:
         """Hand every record that may have changed to the sink."""
+        # Surveys come before single ids, so that new records are numbered in moto's order.
+        self._follow_regions()
+        changes, self._changes = self._changes, []
+        for change in changes:
+            self._follow(change)
         for resource_id, region in touched.items():
             self._note_id(region.account, region.name, resource_id)
-        if self._regions != self._cloud.regions:
-            self._follow_regions()
         # A launch may have made the region's default key.
         for _, account, name in list(self._stale):
             self.note_record((RegionKind.name, account, name), RegionKind.only_id)
@@ -105,8 +89,34 @@ class Recorder:
         if failures:
             raise StateError(f"could not record {', '.join(failures[:3])}")
 
+    def _follow(self, change: Change) -> None:
+        account, region, reach = change.account, change.region, change.reach
+        if reach is Reach.EVERYTHING:
+            return self._survey_everything()
+        # A security group's rule is stored with its group, which the request need not name.
+        if reach is not Reach.NAMED or any(named.startswith("sgr-") for named in change.ids):
+            for kind in KINDS:
+                if reach is Reach.ALL_SERVICES or kind.service == change.service:
+                    place = get_partition(region) if kind.service == "iam" else region
+                    self._survey(kind, account, place, change)
+        for resource_id in change.ids:
+            self._note_id(account, region, resource_id)
+
+    def _survey_everything(self) -> None:
+        live = [
+            (kind.name, account, region)
+            for kind in KINDS
+            for account, regions in list(dict.items(kind.backends))
+            for region in list(dict.keys(regions))
+        ]
+        for name, account, region in dict.fromkeys([*live, *self._sink.tables()]):
+            if name in _BY_NAME:
+                self._survey(_BY_NAME[name], account, region)
+
     def _follow_regions(self) -> None:
         """A region's default VPC is stored as soon as anyone has seen it, since its ids are random."""
+        if self._regions == self._cloud.regions:
+            return
         before, self._regions = self._regions, dict(self._cloud.regions)
         for scope in before.keys() | self._regions.keys():
             if before.get(scope) is not self._regions.get(scope):

@@ -23,7 +23,7 @@ _KEY_PAIR = Fields(
     KeyName="key_name",
     KeyType="key_type",
     KeyFingerprint="key_fingerprint",
-    PublicKey="material_public",
+    PublicKey=("material_public", str.encode),
     CreateTime=("create_time", moment),
 )
 
@@ -75,7 +75,7 @@ class KeyPairKind(Ec2Kind):
 
     def load(self, backend: Any, records: Records) -> None:
         for pair_id, record in records.items():
-            pair = backend.key_pairs[record["KeyName"]] = KeyPair("", "", "", None, "", {}, backend)
+            pair = backend.key_pairs[record["KeyName"]] = KeyPair("", "", "", b"", b"", {}, backend)
             pair.id = pair_id
             _KEY_PAIR.load(pair, record)
 

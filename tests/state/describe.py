@@ -1,0 +1,111 @@
+"""All that a client can see of the stored resources, as plain JSON."""
+
+import json
+
+_EC2_LISTS = """capacity_reservations fleets iam_instance_profile_associations instances internet_gateways
+    addresses key_pairs launch_templates network_acls network_interfaces placement_groups route_tables
+    security_group_rules security_groups spot_instance_requests subnets volumes vpcs"""
+_INSTANCE_ATTRIBUTES = ("userData", "disableApiTermination", "instanceInitiatedShutdownBehavior")
+
+
+def describe(aws, services=None):
+    seen = {}
+    for service in services or _SERVICES:
+        seen |= _SERVICES[service](aws)
+    return _normalised(json.loads(json.dumps(seen, default=str)))
+
+
+def _ec2(aws):
+    ec2 = aws.ec2
+    seen = {f"describe_{name}": getattr(ec2, f"describe_{name}")() for name in _EC2_LISTS.split()}
+    seen["status"] = ec2.describe_instance_status(IncludeAllInstances=True)
+    seen["images"] = ec2.describe_images(IncludeDeprecated=True)
+    seen["snapshots"] = sorted(ec2.describe_snapshots()["Snapshots"], key=lambda s: s["SnapshotId"])
+    seen["encryption"] = ec2.get_ebs_encryption_by_default()
+    for template in seen["describe_launch_templates"]["LaunchTemplates"]:
+        template_id = template["LaunchTemplateId"]
+        seen[template_id] = ec2.describe_launch_template_versions(LaunchTemplateId=template_id)
+    for vpc in seen["describe_vpcs"]["Vpcs"]:
+        seen[vpc["VpcId"]] = ec2.describe_vpc_attribute(VpcId=vpc["VpcId"], Attribute="enableDnsHostnames")
+    for reservation in seen["describe_instances"]["Reservations"]:
+        instance_id = reservation["Instances"][0]["InstanceId"]
+        seen[instance_id] = [
+            ec2.describe_instance_attribute(InstanceId=instance_id, Attribute=name)
+            for name in _INSTANCE_ATTRIBUTES
+        ]
+    return seen
+
+
+def _iam(aws):
+    iam = aws.iam
+    details = iam.get_account_authorization_details(Filter=["Role", "LocalManagedPolicy"])
+    roles = [iam.get_role(RoleName=role["RoleName"]) for role in details["RoleDetailList"]]
+    policies = [iam.get_policy(PolicyArn=policy["Arn"]) for policy in details["Policies"]]
+    return {"iam": [details, roles, policies], "profiles": iam.list_instance_profiles()}
+
+
+def _eks(aws):
+    eks, seen = aws.eks, {}
+    for name in eks.list_clusters()["clusters"]:
+        groups = eks.list_nodegroups(clusterName=name)["nodegroups"]
+        described = [eks.describe_nodegroup(clusterName=name, nodegroupName=group) for group in groups]
+        seen[name] = [eks.describe_cluster(name=name), described]
+    return {"clusters": seen}
+
+
+def _autoscaling(aws):
+    scaling = aws.autoscaling
+    return {
+        "groups": scaling.describe_auto_scaling_groups(),
+        "members": scaling.describe_auto_scaling_instances(),
+        "configurations": scaling.describe_launch_configurations(),
+    }
+
+
+def _sqs(aws):
+    sqs, seen = aws.sqs, {}
+    for url in sqs.list_queues().get("QueueUrls", []):
+        attributes = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["All"])["Attributes"]
+        kept = {name: value for name, value in attributes.items() if not name.startswith("Approximate")}
+        seen[url.rpartition("/")[2]] = [kept, sqs.list_queue_tags(QueueUrl=url)]
+    return {"queues": seen}
+
+
+def _events(aws):
+    events, seen = aws.events, {}
+    for bus in events.list_event_buses()["EventBuses"]:
+        on_bus = {"EventBusName": bus["Name"]}
+        seen[bus["Name"]] = [bus.get("Policy"), events.list_tags_for_resource(ResourceARN=bus["Arn"])]
+        for rule in events.list_rules(**on_bus)["Rules"]:
+            targets = events.list_targets_by_rule(Rule=rule["Name"], **on_bus)
+            seen[rule["Arn"]] = [rule, targets, events.list_tags_for_resource(ResourceARN=rule["Arn"])]
+    return {"rules": seen}
+
+
+def _ssm(aws):
+    ssm, seen = aws.ssm, {}
+    for parameter in ssm.describe_parameters()["Parameters"]:
+        name = parameter["Name"]
+        tags = ssm.list_tags_for_resource(ResourceType="Parameter", ResourceId=name)
+        seen[name] = [parameter, ssm.get_parameter_history(Name=name, WithDecryption=True), tags]
+    return {"parameters": seen}
+
+
+def _normalised(value, name=None):
+    if isinstance(value, dict):
+        return {key: _normalised(item, key) for key, item in value.items() if key != "ResponseMetadata"}
+    if isinstance(value, list):
+        items = [_normalised(item) for item in value]
+        return sorted(items, key=json.dumps) if name == "Groups" else items  # moto keeps them in a set
+    return value
+
+
+_SERVICES = {
+    "ec2": _ec2,
+    "iam": _iam,
+    "eks": _eks,
+    "autoscaling": _autoscaling,
+    "sqs": _sqs,
+    "events": _events,
+    "ssm": _ssm,
+}

@@ -1,0 +1,265 @@
+"""Sequences of changes that reach every stored kind. Each yields after a change that a crash must keep."""
+
+import datetime as dt
+import json
+
+from tests.support.aws import IMAGE, encoded, ids_in, tag_list, tag_specs, where
+
+POLICY = json.dumps(
+    {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "ec2:*", "Resource": "*"}]}
+)
+AL2023 = "/aws/service/eks/optimized-ami/1.34/amazon-linux-2023/x86_64/standard/recommended/image_id"
+TAGS = {"team": "bees", "note": 'naïve "quotes"\nand a second line'}
+
+STORIES = {}
+
+
+def story(*services):
+    """`services` are those whose answers the story changes."""
+
+    def register(tell):
+        STORIES[tell.__name__] = (tell, services)
+        return tell
+
+    return register
+
+
+@story("ec2")
+def network(aws, kwok):
+    ec2 = aws.ec2
+    ec2.describe_subnets()
+    yield "a first look at the default VPC"
+    vpc = ec2.create_vpc(CidrBlock="10.8.0.0/16", AmazonProvidedIpv6CidrBlock=True)["Vpc"]
+    vpc_id, ipv6 = vpc["VpcId"], vpc["Ipv6CidrBlockAssociationSet"][0]["Ipv6CidrBlock"]
+    ec2.associate_vpc_cidr_block(VpcId=vpc_id, CidrBlock="10.9.0.0/16")
+    ec2.modify_vpc_attribute(VpcId=vpc_id, EnableDnsHostnames={"Value": True})
+    subnet = ec2.create_subnet(
+        VpcId=vpc_id,
+        CidrBlock="10.8.0.0/24",
+        Ipv6CidrBlock=ipv6.replace("/56", "/64"),
+        AvailabilityZone="us-east-1b",
+        TagSpecifications=tag_specs(TAGS, "subnet"),
+    )["Subnet"]["SubnetId"]
+    ec2.create_subnet_cidr_reservation(SubnetId=subnet, Cidr="10.8.0.16/28", ReservationType="prefix")
+    ec2.modify_subnet_attribute(SubnetId=subnet, MapPublicIpOnLaunch={"Value": True})
+    yield "a VPC and a subnet"
+    group = ec2.create_security_group(GroupName="web", Description="web", VpcId=vpc_id)["GroupId"]
+    sources = {"IpRanges": [{"CidrIp": "10.0.0.0/8", "Description": "inside"}]}
+    sources["UserIdGroupPairs"] = [{"GroupId": group}]
+    rules = ec2.authorize_security_group_ingress(
+        GroupId=group, IpPermissions=[{"IpProtocol": "tcp", "FromPort": 80, "ToPort": 90, **sources}]
+    )["SecurityGroupRules"]
+    ec2.create_tags(Resources=[rules[0]["SecurityGroupRuleId"]], Tags=tag_list(TAGS))
+    yield "a tag on a security group's rule"
+    gateway = ec2.create_internet_gateway()["InternetGateway"]["InternetGatewayId"]
+    ec2.attach_internet_gateway(InternetGatewayId=gateway, VpcId=vpc_id)
+    table = ec2.create_route_table(VpcId=vpc_id)["RouteTable"]["RouteTableId"]
+    ec2.create_route(RouteTableId=table, DestinationCidrBlock="0.0.0.0/0", GatewayId=gateway)
+    ec2.associate_route_table(RouteTableId=table, SubnetId=subnet)
+    ec2.create_key_pair(KeyName="login", KeyType="ed25519")
+    aws.run(SubnetId=subnet, SecurityGroupIds=[group], Ipv6AddressCount=1, KeyName="login")
+    ec2.create_tags(Resources=[vpc_id, group, gateway, table], Tags=tag_list(TAGS))
+    yield "routes, a key pair and tags"
+    ec2.delete_security_group(GroupId=group)
+    ec2.delete_key_pair(KeyName="login")
+    yield "the deletion of a group that an instance still has"
+
+
+@story("ec2")
+def instances(aws, kwok):
+    ec2 = aws.ec2
+    for name in ("first", "second"):
+        aws.iam.create_instance_profile(InstanceProfileName=name)
+    one, two, three = aws.run(
+        3,
+        UserData="#!/bin/sh\necho héllo",
+        IamInstanceProfile={"Name": "first"},
+        MetadataOptions={"HttpTokens": "required"},
+        CpuOptions={"CoreCount": 1, "ThreadsPerCore": 2},
+        PrivateDnsNameOptions={"HostnameType": "resource-name"},
+        BlockDeviceMappings=[
+            {"DeviceName": "/dev/sdb", "Ebs": {"VolumeSize": 50, "DeleteOnTermination": False}},
+            {"DeviceName": "/dev/sdc", "Ebs": {"VolumeSize": 9, "VolumeType": "gp3", "Encrypted": True}},
+        ],
+        TagSpecifications=tag_specs(TAGS, "instance", "volume", "network-interface"),
+    )
+    yield "a launch"
+    ec2.delete_tags(Resources=[two], Tags=[{"Key": "team"}])
+    ec2.modify_instance_attribute(InstanceId=one, DisableApiTermination={"Value": True})
+    yield "a tag and an attribute"
+    ec2.stop_instances(InstanceIds=[one])
+    ec2.modify_instance_attribute(InstanceId=one, InstanceType={"Value": "c5.large"})
+    ec2.modify_instance_attribute(InstanceId=one, UserData={"Value": encoded("new")})
+    ec2.modify_instance_metadata_options(InstanceId=two, HttpPutResponseHopLimit=3, HttpTokens="optional")
+    yield "changes to a stopped instance"
+    associations = ec2.describe_iam_instance_profile_associations()["IamInstanceProfileAssociations"]
+    ec2.replace_iam_instance_profile_association(
+        AssociationId=associations[0]["AssociationId"], IamInstanceProfile={"Name": "second"}
+    )
+    ec2.disassociate_iam_instance_profile(AssociationId=associations[1]["AssociationId"])
+    aws.iam.delete_instance_profile(InstanceProfileName="first")
+    yield "changes of profile"
+    ec2.start_instances(InstanceIds=[one])
+    ec2.terminate_instances(InstanceIds=[three])
+    kwok.impair(one)
+    kwok.schedule_event(two, after=86400)
+    yield "a start, a termination and disruptions"
+
+
+@story("ec2")
+def attachments(aws, kwok):
+    ec2, subnet = aws.ec2, aws.subnet()
+    volume = ec2.create_volume(AvailabilityZone="us-east-1a", Size=10)["VolumeId"]
+    interface = ec2.create_network_interface(SubnetId=subnet, SecondaryPrivateIpAddressCount=2)
+    interface = interface["NetworkInterface"]["NetworkInterfaceId"]
+    one, two = aws.run(2, SubnetId=subnet)
+    ec2.attach_volume(VolumeId=volume, InstanceId=one, Device="/dev/sdf")
+    attached = ec2.attach_network_interface(NetworkInterfaceId=interface, InstanceId=one, DeviceIndex=1)
+    yield "attaching"
+    ec2.create_tags(Resources=[volume, interface], Tags=tag_list(TAGS))
+    root = {"DeviceName": "/dev/sda1", "Ebs": {"DeleteOnTermination": False}}
+    ec2.modify_instance_attribute(InstanceId=two, BlockDeviceMappings=[root])
+    yield "tags, and keeping a root volume"
+    ec2.modify_volume(VolumeId=volume, Size=20)
+    ec2.create_snapshot(VolumeId=volume, Description="kept", TagSpecifications=tag_specs(TAGS, "snapshot"))
+    address = ec2.allocate_address(Domain="vpc")["AllocationId"]
+    association = ec2.associate_address(AllocationId=address, InstanceId=one)["AssociationId"]
+    yield "a snapshot and an Elastic IP"
+    ec2.disassociate_address(AssociationId=association)
+    ec2.detach_network_interface(AttachmentId=attached["AttachmentId"])
+    ec2.detach_volume(VolumeId=volume, InstanceId=one, Device="/dev/sdf")
+    yield "detaching"
+    ec2.delete_volume(VolumeId=volume)
+    ec2.associate_address(AllocationId=address, InstanceId=two)
+    ec2.terminate_instances(InstanceIds=[two])
+    yield "a termination that frees a volume and an address"
+
+
+@story("ec2")
+def images_and_templates(aws, kwok):
+    ec2 = aws.ec2
+    public = aws.ssm.get_parameter(Name=AL2023)["Parameter"]["Value"]
+    yield "asking for a public image"
+    kwok.publish_image("al2023")
+    disks = [{"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": 30}}]
+    own = ec2.register_image(Name="own", Architecture="arm64", BlockDeviceMappings=disks)["ImageId"]
+    ec2.modify_image_attribute(ImageId=own, LaunchPermission={"Add": [{"UserId": "111122223333"}]})
+    made = ec2.create_image(InstanceId=aws.run(ImageId=public)[0], Name="made")["ImageId"]
+    ec2.create_tags(Resources=[own, public], Tags=tag_list(TAGS))
+    yield "own images, and a deprecated one"
+    expiring = {"MarketType": "spot", "SpotOptions": {"ValidUntil": dt.datetime(2099, 1, 1)}}
+    data = {"ImageId": own, "UserData": encoded("one"), "InstanceMarketOptions": expiring}
+    for name in ("kept", "dropped"):
+        ec2.create_launch_template(
+            LaunchTemplateName=name,
+            LaunchTemplateData=data,
+            TagSpecifications=tag_specs(TAGS, "launch-template"),
+        )
+    ec2.create_launch_template_version(
+        LaunchTemplateName="kept", SourceVersion="1", LaunchTemplateData={"UserData": encoded("two")}
+    )
+    ec2.delete_launch_template(LaunchTemplateName="dropped")
+    yield "templates"
+    ec2.modify_launch_template(LaunchTemplateName="kept", DefaultVersion="2")
+    ec2.deregister_image(ImageId=made)
+    ec2.enable_ebs_encryption_by_default()
+    yield "a new default version"
+
+
+@story("ec2")
+def markets(aws, kwok):
+    ec2 = aws.ec2
+    kwok.set_capacity("c5.large", 0)
+    instant = aws.fleet(2, ["c5.large", "m5.large"], "spot", TagSpecifications=tag_specs(TAGS, "fleet"))
+    kept = aws.fleet(2, ["m5.large@b"], Type="maintain")["FleetId"]
+    yield "fleets"
+    ec2.modify_fleet(FleetId=kept, TargetCapacitySpecification={"TotalTargetCapacity": 1})
+    kwok.interrupt(ids_in(instant)[0])
+    request = aws.instance(ids_in(instant)[1])["SpotInstanceRequestId"]
+    ec2.cancel_spot_instance_requests(SpotInstanceRequestIds=[request])
+    yield "a smaller fleet and an interruption"
+    aws.run(InstanceType="r5.large", Placement={"AvailabilityZone": "us-east-1a"})
+    reservation = ec2.create_capacity_reservation(
+        InstanceType="r5.large",
+        InstancePlatform="Linux/UNIX",
+        AvailabilityZone="us-east-1a",
+        InstanceCount=3,
+        TagSpecifications=tag_specs(TAGS, "capacity-reservation"),
+    )["CapacityReservation"]["CapacityReservationId"]
+    ec2.create_placement_group(GroupName="parts", Strategy="partition", PartitionCount=3)
+    aws.run(2, Placement={"GroupName": "parts"})
+    yield "a reservation that takes in an instance, and a placement group"
+    ec2.modify_capacity_reservation(CapacityReservationId=reservation, InstanceCount=2)
+    ec2.delete_fleets(FleetIds=[kept], TerminateInstances=True)
+    yield "a deleted fleet"
+
+
+@story("iam")
+def roles(aws, kwok):
+    iam = aws.iam
+    iam.create_role(RoleName="node", AssumeRolePolicyDocument=POLICY, Path="/a/", Tags=tag_list({"a": "b"}))
+    policy = iam.create_policy(PolicyName="own", PolicyDocument=POLICY, Tags=tag_list({"c": "d"}))["Policy"]
+    iam.create_policy_version(PolicyArn=policy["Arn"], PolicyDocument=POLICY, SetAsDefault=True)
+    iam.attach_role_policy(RoleName="node", PolicyArn=policy["Arn"])
+    iam.put_role_policy(RoleName="node", PolicyName="inline", PolicyDocument=POLICY)
+    iam.create_service_linked_role(AWSServiceName="spot.amazonaws.com")
+    iam.create_instance_profile(InstanceProfileName="node", Path="/karpenter/")
+    iam.add_role_to_instance_profile(InstanceProfileName="node", RoleName="node")
+    yield "a role in a profile"
+    iam.tag_instance_profile(InstanceProfileName="node", Tags=tag_list({"e": "f"}))
+    iam.remove_role_from_instance_profile(InstanceProfileName="node", RoleName="node")
+    yield "an empty profile"
+
+
+@story("sqs", "events", "ssm")
+def messaging(aws, kwok):
+    sqs, events, ssm = aws.sqs, aws.events, aws.ssm
+    url = sqs.create_queue(QueueName="work", tags=TAGS)["QueueUrl"]
+    sqs.create_queue(QueueName="dead")
+    sqs.create_queue(QueueName="ordered.fifo", Attributes={"FifoQueue": "true"})
+    dead = "arn:aws:sqs:us-east-1:123456789012:dead"
+    redrive = json.dumps({"deadLetterTargetArn": dead, "maxReceiveCount": 2})
+    sqs.set_queue_attributes(QueueUrl=url, Attributes={"VisibilityTimeout": "7", "RedrivePolicy": redrive})
+    sqs.add_permission(QueueUrl=url, Label="l", AWSAccountIds=["111122223333"], Actions=["SendMessage"])
+    events.create_event_bus(Name="side", Tags=tag_list({"a": "b"}))
+    events.put_permission(Action="events:PutEvents", Principal="111122223333", StatementId="s")
+    for bus in ("default", "side"):
+        events.put_rule(Name="r", EventBusName=bus, EventPattern='{"source": ["x"]}', Tags=tag_list(TAGS))
+        events.put_targets(Rule="r", EventBusName=bus, Targets=[{"Id": "q", "Arn": dead}])
+    ssm.put_parameter(Name="/team/image", Value=IMAGE, Type="String", Tags=tag_list({"a": "b"}))
+    ssm.put_parameter(Name="secret", Value="hush", Type="SecureString")
+    yield "queues, rules and parameters"
+    sqs.delete_queue(QueueUrl=sqs.get_queue_url(QueueName="ordered.fifo")["QueueUrl"])
+    events.disable_rule(Name="r")
+    ssm.put_parameter(Name="/team/image", Value="ami-1", Type="String", Overwrite=True)
+    ssm.label_parameter_version(Name="/team/image", ParameterVersion=1, Labels=["old"])
+    yield "changes to each"
+
+
+@story("ec2", "iam", "eks", "sqs", "events")
+def cluster(aws, kwok):
+    made = kwok.bootstrap("demo")
+    yield "bootstrap"
+    aws.eks.tag_resource(resourceArn=made["cluster_arn"], tags={"team": "bees"})
+    yield "a tag on the cluster"
+
+
+@story("ec2", "iam", "sqs")
+def stack(aws, kwok):
+    instance = {
+        "ImageId": IMAGE,
+        "InstanceType": "m5.large",
+        "UserData": "not base64!",
+        "Tags": tag_list(TAGS),
+    }
+    resources = {
+        "Vpc": {"Type": "AWS::EC2::VPC", "Properties": {"CidrBlock": "10.7.0.0/16"}},
+        "Node": {"Type": "AWS::EC2::Instance", "Properties": instance},
+        "Queue": {"Type": "AWS::SQS::Queue", "Properties": {"QueueName": "stacked"}},
+        "Role": {"Type": "AWS::IAM::Role", "Properties": {"AssumeRolePolicyDocument": json.loads(POLICY)}},
+    }
+    aws.cloudformation.create_stack(StackName="s", TemplateBody=json.dumps({"Resources": resources}))
+    assert aws.instances(where("tag:aws:cloudformation:stack-name", "s"))
+    yield "a stack"
+    aws.cloudformation.delete_stack(StackName="s")
+    yield "its deletion"
