@@ -1,4 +1,4 @@
-"""Create what an EKS cluster's autoscaler expects to find. Each part is looked for first, so it can run again."""
+"""Create what an EKS cluster's autoscaler expects to find. A part that exists already is kept."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ _RULES = {
 
 
 def bootstrap(region: Region, name: str) -> dict[str, Any]:
+    region.cloud.touch_all(region)
     tags = {DISCOVERY_TAG: name, f"kubernetes.io/cluster/{name}": "owned", "Name": name}
     vpc = _vpc(region, name, tags)
     subnets = [

@@ -39,8 +39,9 @@ def schedule_event(instance: Instance, code: str, delay: float) -> None:
         {"InstanceEventId": event_id, "Code": code, "Description": description, "NotBefore": start},
     )
     lifecycle.schedule(instance, "maintain", clock.now() + delay)
+    resource = f"event/EC2/{EVENT_CODES[code]}/{event_id}"
     detail = {
-        "eventArn": f"arn:{region.backend.partition}:health:{region.name}::event/EC2/{EVENT_CODES[code]}/{event_id}",
+        "eventArn": f"arn:{region.backend.partition}:health:{region.name}::{resource}",
         "service": "EC2",
         "eventTypeCode": EVENT_CODES[code],
         "eventTypeCategory": "scheduledChange",

@@ -29,6 +29,9 @@ class Kube:
     def list(self, kind, labels=None, fields=None):
         return self._request("GET", kind, params={"labelSelector": labels, "fieldSelector": fields})["items"]
 
+    def any(self, kind):
+        return bool(self._request("GET", kind, params={"limit": 1})["items"])
+
     def get(self, kind, name):
         return self._request("GET", kind, name)
 
