@@ -18,6 +18,7 @@ from moto_kwok.market.pool import SPOT, Pool
 
 OTHER = "other"
 MOST_CALL_KINDS = 1000
+_MOST_WORDS = 20
 
 
 class Cohort(NamedTuple):
@@ -85,7 +86,7 @@ def search(
     cloud: Cloud, node_names: Mapping[str, str], query: str, offset: int, limit: int
 ) -> dict[str, Any]:
     """Newest first. Each word must occur somewhere. Terminated instances show only by state or id."""
-    words = query.lower().split()
+    words = query.lower().split()[:_MOST_WORDS]
     found = _instances(cloud)[::-1]
     if not any(word == "terminated" or word.startswith("i-") for word in words):
         found = [instance for instance in found if instance._state.name != "terminated"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
 import logging
 import signal
 import threading
@@ -51,6 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
         stopping.wait()
     finally:
         server.stop()
+        gc.freeze()  # or the interpreter would collect every instance on its way out
 
 
 def _allow_many_connections() -> None:

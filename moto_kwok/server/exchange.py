@@ -92,7 +92,7 @@ class Body:
 class Gateway(wsgi.Gateway_10):  # type: ignore[misc,unused-ignore]
     req: Any
 
-    def get_environ(self) -> dict[str, Any]:
+    def get_environ(self) -> Any:
         environ: dict[str, Any] = super().get_environ()  # type: ignore[no-untyped-call,unused-ignore]
         # moto expects these two as werkzeug's own server gives them.
         uri = environ["RAW_URI"] = environ["REQUEST_URI"]

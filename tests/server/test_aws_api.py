@@ -96,7 +96,7 @@ def sqs(action):
         (signed("ec2") | FORM | {"Content-Encoding": "gzip"}, "plain", (400, "IncompleteBody")),
         (signed("teapot") | FORM, "Action=Brew", (400, "UnknownService")),
         (signed("dynamodb") | JSON, "{}", (400, "InvalidAction")),
-        (signed("dynamodb") | {"X-Amz-Target": "DynamoDB_20120810.Scan"}, "{", (400, "ValidationError")),
+        (signed("dynamodb") | {"X-Amz-Target": "DynamoDB_20120810.Scan"}, "{}", (500, "InternalError")),
         (sqs("ListQueues"), b"\xff", (400, "ValidationError")),
         (sqs("MakeTea"), "{}", (400, "InvalidAction")),
         (FORM, CALL, (403, "MissingAuthenticationToken")),

@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import re
+import socket
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from moto_kwok.aws import catalog
+from moto_kwok.server import http
 from moto_kwok.server.bodies import Bodies, BodyRefused
 from moto_kwok.server.exchange import BODY
 from tests.server.support import FORM, MIB, answer_on, failure, post, send_head, signed
@@ -76,12 +78,11 @@ def test_large_bodies_in_flight_share_a_budget_and_small_ones_do_not():
         assert len(large) == 5 * MIB
 
 
-def test_the_most_overrides_fit_in_a_request_and_one_more_is_refused(aws):
-    subnets = [aws.subnet() for _ in range(20)]
-    pools = itertools.islice(itertools.product(subnets, catalog.TYPES), 10_001)
+def test_every_type_in_five_zones_fits_in_a_fleet_but_overrides_are_limited(aws):
+    pools = itertools.product([aws.subnet(zone) for zone in "abcdf"], catalog.types_in_region(aws.region))
     overrides = [{"InstanceType": name, "SubnetId": subnet, "Priority": 1} for subnet, name in pools]
-    assert len(ids_in(aws.fleet(1, overrides[1:]))) == 1
-    assert "at most 10000 overrides" in error_of(aws.fleet, 1, overrides)["Message"]
+    assert len(ids_in(aws.fleet(1, overrides))) == 1
+    assert "at most 10000 overrides" in error_of(aws.fleet, 1, overrides[:1] * 10_001)["Message"]
 
 
 def test_target_capacity_and_instances_per_request(aws):
@@ -96,3 +97,20 @@ def test_max_instances_counts_every_account(guarded_server, boto_session):
     aws.elsewhere(account="222222222222").run(3)
     error = error_of(aws.run, 3)
     assert error["Code"] == "InstanceLimitExceeded" and "max_instances" in error["Message"]
+
+
+def test_connections_beyond_the_limit_get_503(monkeypatch):
+    def application(environ, start_response):
+        start_response("204 No Content", [])
+        return []
+
+    monkeypatch.setattr(http, "MOST_CONNECTIONS", 1)
+    server = http.HttpServer("127.0.0.1", 0)
+    server.start(application)
+    try:
+        with send_head(f"http://127.0.0.1:{server.port}", "GET", "/", {}) as first:
+            assert answer_on(first)[0] == 204
+            with socket.create_connection(("127.0.0.1", server.port), timeout=60) as second:
+                assert answer_on(second)[0] == 503
+    finally:
+        server.stop()

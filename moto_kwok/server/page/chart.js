@@ -2,7 +2,7 @@
 
 import { clock } from "./dom.js";
 
-const MARGIN = { left: 68, right: 8, top: 16, bottom: 20 };
+const MARGIN = { left: 78, right: 8, top: 16, bottom: 20 };
 const SHORTEST_SPAN = 60;
 
 function shape(tag, attributes, text = "") {

@@ -34,7 +34,7 @@ export function showStatus(status, act) {
 }
 
 function showFigures(status) {
-  const states = Object.entries(status.states).map(([state, number]) => `${count(number)} ${state}`);
+  const states = Object.keys(status.states).sort().map((state) => `${count(status.states[state])} ${state}`);
   const [throttled, errors] = ["throttled", "errors"].map((field) => count(sum(status.calls, field)));
   setText("about", [status.version, status.cluster, status.store].filter(Boolean).join(" · "));
   setText("instance-count", count(status.instances));
@@ -78,7 +78,10 @@ function showPools({ pools, pool_count: total }, act) {
       act("set_capacity", { account, instance_type, zone, capacity_type, count: 0 }, `Drained ${instance_type}.`),
     );
   setText("pools-title", total > pools.length ? `Largest ${pools.length} of ${count(total)} pools` : "Pools");
-  const columns = [...POOL, ["Account", "quiet", (row) => row.account], ...FIGURES, ["", "right", drain]];
+  const drainIn = (row) => Object.assign(drain(row), { title: `account ${row.account}` });
+  const isShared = pools.some((row) => row.account !== pools[0].account);
+  const accounts = isShared ? [["Account", "quiet", (row) => row.account]] : [];
+  const columns = [["", "", drainIn], ...POOL, ...accounts, ...FIGURES];
   fillTable(byId("pools"), columns, pools, "No instances.");
 }
 
