@@ -36,7 +36,6 @@ _NAMING = re.compile(
 _STORED_SERVICES = {
     "ec2": "",
     "autoscaling": "",
-    "eks": "",
     "iam": "",
     "sqs": r"(Create|Delete|Tag|Untag)Queue|SetQueueAttributes|\w+Permission",
     "events": r"(?!Put(Partner)?Events)",
@@ -60,6 +59,8 @@ def reach_of(service: str, action: str) -> Reach | None:
         return Reach.NAMED
     if service in _STORED_SERVICES:
         return Reach.SERVICE if re.match(_STORED_SERVICES[service], action) else None
+    if service == "eks":  # a node group comes with a template and an Auto Scaling group
+        return Reach.ALL_SERVICES
     if service in _REACH_ANYTHING:
         return Reach.EVERYTHING
     return Reach.ALL_SERVICES if _NEIGHBOURS.fullmatch(service) and _PROVISIONS.match(action) else None

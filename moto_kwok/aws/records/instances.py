@@ -158,8 +158,8 @@ class SpotRequestKind(Ec2Kind):
     def dump(self, backend: Any, request: Any) -> Json:
         settings = _SPOT_REQUEST.dump(request)
         settings["SecurityGroups"] = network.refer_to_groups(request.launch_specification.groups)
-        created = getattr(request, "created", None) or request.instance.launch_time
-        return {"InstanceId": request.instance.id, "CreateTime": created, "Settings": settings}
+        settings["LaunchedAvailabilityZone"] = getattr(request, "launched_availability_zone", None)
+        return {"InstanceId": request.instance.id, "CreateTime": request.create_time, "Settings": settings}
 
     def load(self, backend: Any, records: Records) -> None:
         for request_id, record in records.items():
@@ -168,6 +168,7 @@ class SpotRequestKind(Ec2Kind):
                 request = SpotInstanceRequest(instance, request_id, settings["Type"])
                 _SPOT_REQUEST.load(request, settings)
                 request.created = moment(record["CreateTime"])
+                request.launched_availability_zone = settings["LaunchedAvailabilityZone"]
                 groups = network.referred_groups(backend, settings["SecurityGroups"])
                 request.launch_specification.groups = groups
                 backend.spot_instance_requests[request_id] = request

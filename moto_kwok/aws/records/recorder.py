@@ -72,15 +72,18 @@ class Recorder:
 
     def record(self, touched: Mapping[str, Region]) -> None:
         """Hand every record that may have changed to the sink."""
+        changes, self._changes = self._changes, []
+        for change in changes:  # a region is stored whole or not at all
+            if backend := _existing(_BY_NAME[RegionKind.name], change.account, change.region):
+                self._cloud.region_of(backend)
         # Surveys come before single ids, so that new records are numbered in moto's order.
         self._follow_regions()
-        changes, self._changes = self._changes, []
         for change in changes:
             self._follow(change)
         for resource_id, region in touched.items():
             self._note_id(region.account, region.name, resource_id)
         # A launch may have made the region's default key.
-        for _, account, name in list(self._stale):
+        for account, name in self._regions.keys() & {table[1:] for table in self._stale}:
             self.note_record((RegionKind.name, account, name), RegionKind.only_id)
         failures: list[str] = []
         while self._stale:
@@ -131,11 +134,12 @@ class Recorder:
     def _survey(self, kind: Kind, account: str, region: str, change: Change | None = None) -> None:
         table, backend = (kind.name, account, region), _existing(kind, account, region)
         stored, live = self._sink.ids(table), kind.resources(backend) if backend else {}
-        ids = [*live, *stored]
         if change and backend and kind.is_numerous:
             came = [record_id for record_id in list(live) if record_id not in stored]
             went = [record_id for record_id in stored if record_id not in live]
             ids = [*came, *went, *kind.suspects(backend, change.action)]
+        else:
+            ids = [*live, *stored]
         if ids:
             self._stale.setdefault(table, {}).update(dict.fromkeys(ids))
 
