@@ -1,1 +1,28 @@
-EXPECTED = {}
+"""moto's Auto Scaling tests that expect something that AWS does not do."""
+
+_ROOT_MAPPING = "a mapping for the image's root device replaces the root volume, and adds no second one"
+
+EXPECTED = {
+    "test_autoscaling/test_autoscaling.py::*launch_template_with_block_device_mappings": _ROOT_MAPPING,
+    "test_autoscaling/test_autoscaling.py::test_create_template_with_block_device": _ROOT_MAPPING,
+    **dict.fromkeys(
+        (
+            f"test_autoscaling/test_autoscaling.py::test_set_desired_capacity_without_protection?{sizes}?"
+            for sizes in ("2-1", "2-3", "1-5")
+        ),
+        "UpdateAutoScalingGroup refuses a desired capacity outside MinSize and MaxSize",
+    ),
+    "test_autoscaling/test_autoscaling_groups.py::*::test_autoscaling_group_delete": (
+        "a group that has instances is deleted only with ForceDelete"
+    ),
+    "test_autoscaling/test_autoscaling_warm_pools.py::*::test_describe_pool_with_defaults": (
+        "a warm pool with a MinSize of 2 holds two instances"
+    ),
+    "test_autoscaling/test_elb.py::*::test_standby_exit_standby": (
+        "ExitStandby refuses to raise the desired capacity above MaxSize"
+    ),
+    "test_autoscaling/test_elbv2.py::*::test_failed_delete_preserves_target_group_attachments": (
+        "EC2's termination protection does not stop Auto Scaling from terminating a member"
+    ),
+    "test_autoscaling/test_policies.py::test_execute_policy_*": "a scaling policy stops at MaxSize",
+}

@@ -89,7 +89,7 @@ def as_stock(backend: Any, group: Group) -> Any:
         warm_pool=group.warm_pool and _model(stock.FakeWarmPool, group.warm_pool, _POOL_ATTRIBUTES),
         instance_states=[],
     )
-    copy.tags, copy.suspended_processes = tags.described(group), list(group.suspended)
+    copy.tags, copy.suspended_processes = tags.described(group), sorted(group.suspended)
     for member in group.members.values():
         instance: Any = group.instance_of(member)
         if (
@@ -117,7 +117,7 @@ def stock_hooks(group: Group) -> dict[str, Any]:
 
 
 def _adopted(region: Region, old: Any) -> Group:
-    config = configuration.defaults(region) | {"VPCZoneIdentifier": ""} | _read(old, _ATTRIBUTES)
+    config: Document = configuration.defaults(region) | {"VPCZoneIdentifier": ""} | _read(old, _ATTRIBUTES)
     if policy := config.pop("MixedInstancesPolicy", None):
         config = configuration.with_launch_settings(
             config, {"MixedInstancesPolicy": launch_settings.with_defaults(policy)}
@@ -129,7 +129,7 @@ def _adopted(region: Region, old: Any) -> Group:
         config = configuration.with_launch_settings(config, {"LaunchTemplate": named})
     group = Group(region, old.name, old.arn, dt.datetime.fromisoformat(old.created_time), config)
     tags.put(group, old.tags)
-    group.suspended = {entry["ProcessName"]: "" for entry in old.suspended_processes}
+    group.suspended = {entry["ProcessName"] for entry in old.suspended_processes}
     group.metrics = list(old.metrics)
     group.warm_pool = old.warm_pool and _read(old.warm_pool, _POOL_ATTRIBUTES)
     launched_from = next(iter(sources.current_sources(group)), {})

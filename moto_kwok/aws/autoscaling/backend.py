@@ -20,35 +20,18 @@ from moto_kwok.aws.ec2.launch_data import is_true
 from moto_kwok.aws.patches import stock_urls
 from moto_kwok.aws.region import Region
 
+_SAME_NAME = """create_auto_scaling_group update_auto_scaling_group attach_instances detach_instances
+    set_instance_health set_instance_protection delete_lifecycle_hook create_or_update_tags delete_tags
+    attach_load_balancers detach_load_balancers attach_load_balancer_target_groups suspend_processes
+    detach_load_balancer_target_groups resume_processes enable_metrics_collection put_warm_pool
+    delete_warm_pool"""
 # moto's methods that change a group, each with the action that it stands for.
 FORWARDED = {
     "create_lifecycle_hook": "put_lifecycle_hook",
     "enter_standby_instances": "enter_standby",
     "exit_standby_instances": "exit_standby",
     "terminate_instance": "terminate_instance_in_auto_scaling_group",
-    **{
-        name: name
-        for name in [
-            "create_auto_scaling_group",
-            "update_auto_scaling_group",
-            "attach_instances",
-            "detach_instances",
-            "set_instance_health",
-            "set_instance_protection",
-            "delete_lifecycle_hook",
-            "create_or_update_tags",
-            "delete_tags",
-            "attach_load_balancers",
-            "detach_load_balancers",
-            "attach_load_balancer_target_groups",
-            "suspend_processes",
-            "detach_load_balancer_target_groups",
-            "resume_processes",
-            "enable_metrics_collection",
-            "put_warm_pool",
-            "delete_warm_pool",
-        ]
-    },
+    **{name: name for name in _SAME_NAME.split()},
 }
 # moto's arguments whose parameter is not simply their name in camel case.
 _PARAMETERS = {
@@ -84,6 +67,8 @@ class LiveGroup(FakeAutoScalingGroup):
         self.autoscaling_backend, self.name = backend, name
 
     def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("__") or not vars(self):  # while it is being copied
+            raise AttributeError(attribute)
         backend = self.autoscaling_backend
         if isinstance(backend, KwokAutoScalingBackend):
             with backend.cloud.lock:
@@ -154,7 +139,7 @@ def _forward(method: str, action: str) -> Callable[..., Any]:
     names = _PARAMETERS | ({"name": "LifecycleHookName"} if "hook" in method else {})
 
     def forwarded(backend: KwokAutoScalingBackend, *args: Any, **kwargs: Any) -> Any:
-        params = {}
+        params: Document = {}
         for argument, value in list(signature.bind(backend, *args, **kwargs).arguments.items())[1:]:
             if value is not None:
                 name = names.get(argument) or argument.title().replace("_", "")

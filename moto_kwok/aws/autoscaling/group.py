@@ -17,6 +17,7 @@ NAME_TAG = "aws:autoscaling:groupName"
 LAUNCH_KEYS = ("LaunchConfigurationName", "LaunchTemplate", "MixedInstancesPolicy")
 MOST_ACTIVITIES = 1000
 MOST_REFRESHES = 100
+GROUP_RECORD, HISTORY_RECORD, MEMBER_RECORD = "AutoScalingGroup", "AutoScalingHistory", "AutoScalingInstance"
 
 PENDING, IN_SERVICE, STANDBY, TERMINATING = "Pending", "InService", "Standby", "Terminating"
 WARMED, WAIT, PROCEED = "Warmed:", ":Wait", ":Proceed"
@@ -77,6 +78,7 @@ class Refresh:
     started: dt.datetime
     remaining: dict[str, None]  # the ids of members still to replace
     total: int
+    left_at_end: int = 0
     status: str = "InProgress"
     reason: str | None = None
     ended: dt.datetime | None = None
@@ -85,8 +87,12 @@ class Refresh:
     listed: bool = True  # EKS rolls a node group without an instance refresh to show for it
 
     @property
+    def left(self) -> int:
+        return self.left_at_end if self.ended else len(self.remaining)
+
+    @property
     def percentage(self) -> int:
-        return 100 * (self.total - len(self.remaining)) // self.total if self.total else 100
+        return 100 * (self.total - self.left) // self.total if self.total else 100
 
 
 @dataclass(eq=False)
@@ -98,7 +104,7 @@ class Group:
     config: Document  # the settings that DescribeAutoScalingGroups gives back
     tags: dict[str, str] = field(default_factory=dict)
     propagated: set[str] = field(default_factory=set)
-    suspended: dict[str, str] = field(default_factory=dict)  # each process with its reason
+    suspended: set[str] = field(default_factory=set)
     metrics: list[str] = field(default_factory=list)
     hooks: dict[str, Document] = field(default_factory=dict)
     warm_pool: Document | None = None
@@ -117,6 +123,7 @@ class Group:
     serving: int = 0  # those of them that are in service
     outgoing: dict[str, Member] = field(default_factory=dict)
     outgoing_units: int = 0
+    largest_units: int = 1  # of any member so far
     warm: dict[str, Member] = field(default_factory=dict)
 
     # Work for the end of the transaction.
@@ -150,13 +157,17 @@ class Group:
         return self.region.instances.by_id.get(member.id)
 
     def add(self, member: Member) -> None:
-        self.members[member.id] = member
+        self.members[member.id] = self.region.groups.members[member.id] = member
         self.region.groups.of_instance[member.id] = self
         self._tally(member, +1)
 
     def remove(self, member: Member) -> None:
         self._tally(member, -1)
-        del self.members[member.id], self.region.groups.of_instance[member.id]
+        del (
+            self.members[member.id],
+            self.region.groups.members[member.id],
+            self.region.groups.of_instance[member.id],
+        )
         self.noticed.pop(member.id, None)
         if self.refresh:
             self.refresh.remaining.pop(member.id, None)
@@ -185,6 +196,7 @@ class Group:
     def schedule(self, step: str, deadline: float, member: Member | None = None) -> None:
         """Steps go by name, so that a pending one can be stored and resumed."""
         (member or self).due[step] = deadline
+        self.touch(member)
         self.region.cloud.timers.at(
             deadline, self._timer(step, member), lambda: self.region.groups.take(self, step, member)
         )
@@ -192,10 +204,17 @@ class Group:
     def cancel(self, step: str, member: Member | None = None) -> None:
         if (member or self).due.pop(step, None) is not None:
             self.region.cloud.timers.cancel(self._timer(step, member))
+            self.touch(member)
+
+    def touch(self, member: Member | None = None) -> None:
+        """Have the member, or else the group, stored again."""
+        for kind in [MEMBER_RECORD] if member else [GROUP_RECORD, HISTORY_RECORD]:
+            self.region.cloud.touch_record(self.region, kind, member.id if member else self.name)
 
     def notice(self, member: Member) -> None:
         """Look at this member, and then at the group, before the transaction ends."""
         self.noticed[member.id] = member
+        self.touch(member)
         self.wake()
 
     def wake(self) -> None:
@@ -211,6 +230,8 @@ class Group:
         return self.arn, member.id if member else None, step
 
     def _tally(self, member: Member, sign: int) -> None:
+        self.touch(member)
+        self.largest_units = max(self.largest_units, member.units)
         units = sign * member.units
         if member.outgoing:
             self.outgoing_units += units

@@ -32,6 +32,7 @@ class Groups:
     def __init__(self, region: Region) -> None:
         self._region = region
         self.by_name: dict[str, Group] = {}
+        self.members: dict[str, Member] = {}
         self.of_instance: dict[str, Group] = {}
         self.deleted_activities: deque[Document] = deque(maxlen=_MOST_DELETED_ACTIVITIES)
 
@@ -41,7 +42,7 @@ class Groups:
         return self.by_name[name]
 
     def to_change(self, name: str) -> Group:
-        """The group converges, and is stored, when the transaction ends."""
+        """The group converges when the transaction ends."""
         group = self.get(name)
         if group.is_deleting:
             raise invalid(f"AutoScalingGroup {name} is pending delete.")
@@ -52,7 +53,7 @@ class Groups:
         """Each phase is cheap when it has nothing to do, and wakes the group again when it does something."""
         if not self._is_live(group):
             return
-        self._region.touch(group.arn)
+        group.touch()
         while group.noticed:
             noticed, group.noticed = group.noticed, {}
             for member in noticed.values():
@@ -98,7 +99,7 @@ class Groups:
             activity | {"AutoScalingGroupState": "Deleted"} for activity in reversed(group.activities)
         )
         del self.by_name[group.name]
-        self._region.touch(group.arn)
+        group.touch()
 
     def _is_live(self, group: Group) -> bool:
         """EC2 can be reset by itself, which drops the region."""

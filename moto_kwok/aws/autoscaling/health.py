@@ -37,8 +37,8 @@ def check(group: Group, member: Member) -> None:
 
 def check_all(group: Group) -> None:
     """After a change that may act on what was found earlier."""
-    group.noticed.update(group.members)
-    group.wake()
+    for member in group.members.values():
+        group.notice(member)
 
 
 def expire(group: Group, member: Member) -> None:
@@ -48,7 +48,7 @@ def expire(group: Group, member: Member) -> None:
 
 def _replace(group: Group, member: Member, finding: str) -> None:
     member.healthy = False
-    if not group.suspended.keys() & {"ReplaceUnhealthy", "Terminate"}:
+    if not group.suspended & {"ReplaceUnhealthy", "Terminate"}:
         if finding is _GONE or member.state != IN_SERVICE:
             transitions.retire(group, member, activities.at_this_time(group, _OUT_OF_SERVICE + finding))
         else:

@@ -99,6 +99,7 @@ def drop_actions(group: Group, member: Member) -> None:
 
 
 def set_timer(group: Group, member: Member) -> None:
+    """Follows each change to the member's actions."""
     if member.actions:
         group.schedule("time_out", min(action.deadline for action in member.actions.values()), member)
     else:

@@ -114,9 +114,9 @@ def _policy(region: Region, before: Data, given: Data) -> Document:
         template["Overrides"] = _overrides(region, asked["Overrides"])
     by_requirements = any("InstanceRequirements" in override for override in template["Overrides"])
     shares = {**before.get("InstancesDistribution", {}), **given.get("InstancesDistribution", {})}
-    if "SpotInstancePools" not in given.get("InstancesDistribution", {}):
-        if shares.get("SpotAllocationStrategy") != allocator.LOWEST_PRICE:
-            shares.pop("SpotInstancePools", None)
+    is_inherited = "SpotInstancePools" not in given.get("InstancesDistribution", {})
+    if is_inherited and shares.get("SpotAllocationStrategy") != allocator.LOWEST_PRICE:
+        shares.pop("SpotInstancePools", None)
     return {"LaunchTemplate": template, "InstancesDistribution": _distribution(shares, by_requirements)}
 
 
@@ -150,7 +150,7 @@ def _override(region: Region, override: Document) -> Document:
 
 def _distribution(given: Data, by_requirements: bool) -> Document:
     by_price = {"OnDemandAllocationStrategy": allocator.LOWEST_PRICE} if by_requirements else {}
-    shares = _DISTRIBUTION | by_price | _with_numbers(given)
+    shares: Document = _DISTRIBUTION | by_price | _with_numbers(given)
     on_demand, spot = shares["OnDemandAllocationStrategy"], shares["SpotAllocationStrategy"]
     check_one_of("OnDemandAllocationStrategy", on_demand, allocator.ON_DEMAND_STRATEGIES)
     check_one_of("SpotAllocationStrategy", spot, _SPOT_STRATEGIES)

@@ -47,7 +47,8 @@ def roll_back(group: Group, refresh: Refresh, reason: str) -> None:
 def finish(group: Group, refresh: Refresh, status: str, reason: str | None = None) -> None:
     if status == "Successful" and refresh.desired:
         group.config = configuration.with_launch_settings(group.config, refresh.desired)
-    refresh.ended = group.region.cloud.clock.timestamp()
+    refresh.left_at_end, refresh.ended = refresh.left, group.region.cloud.clock.timestamp()
+    refresh.remaining = {}
     _stand_down(group)
     _set_status(group, refresh, status, reason)
     sources.reweigh(group)
@@ -56,7 +57,8 @@ def finish(group: Group, refresh: Refresh, status: str, reason: str | None = Non
 
 def is_warming_up(group: Group) -> bool:
     """While it is, members that a refresh launched replacements for stay in service."""
-    if (refresh := group.refresh) is None or (len(refresh.remaining) == refresh.total and not group.outgoing):
+    refresh = group.refresh
+    if refresh is None or (refresh.left == refresh.total and not group.outgoing):
         return False
     ready_at = group.last_entered_service + refresh.preferences["InstanceWarmup"]
     if group.now >= ready_at:
@@ -70,7 +72,7 @@ def advance(group: Group) -> None:
     if (
         refresh is None
         or group.due.keys() & {"checkpoint", "bake"}
-        or group.suspended.keys() & {"InstanceRefresh", "Launch", "Terminate"}
+        or group.suspended & {"InstanceRefresh", "Launch", "Terminate"}
     ):
         group.cancel("give_up")
         return
@@ -109,6 +111,8 @@ def _begin(group: Group, refresh: Refresh, status: str, skip_matching: bool) -> 
     ]
     refresh.remaining = {member.id: None for member in sorted(stale, key=lambda member: member.is_warm)}
     refresh.total = len(stale)
+    for member in group.members.values():
+        group.touch(member)
     _set_status(group, refresh, status)
     group.review()
 

@@ -35,20 +35,13 @@ ACTIONS: dict[str, Action] = {
 class KwokAutoScalingResponse(ExtendedResponse, AutoScalingResponse):
     FAST_XML_ACTIONS = frozenset(name.title().replace("_", "") for name in ACTIONS)
 
-    def create_launch_configuration(self) -> ActionResult:
-        name = self.params["LaunchConfigurationName"]
-        if name in self.autoscaling_backend.launch_configurations:
-            message = f"Launch Configuration by this name already exists - A launch configuration already exists with the name {name}"
-            raise fault("AlreadyExists", message)
-        return super().create_launch_configuration()
-
     def delete_launch_configuration(self) -> ActionResult:
         name = self.params["LaunchConfigurationName"]
         launch_settings.launch_configuration(self.here, name)
         for group in self.here.groups.by_name.values():
             if group.config.get("LaunchConfigurationName") == name and not group.is_deleting:
-                message = f"Cannot delete launch configuration {name} because it is attached to AutoScalingGroup {group.name}"
-                raise fault("ResourceInUse", message)
+                reason = f"it is attached to AutoScalingGroup {group.name}"
+                raise fault("ResourceInUse", f"Cannot delete launch configuration {name} because {reason}")
         return super().delete_launch_configuration()
 
     def execute_policy(self) -> ActionResult:

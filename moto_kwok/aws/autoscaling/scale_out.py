@@ -47,7 +47,7 @@ def give_up_for_now(group: Group, cause: str, failure: Failure) -> None:
 def launch(
     group: Group, market: str, units: int, cause: str, *, zones: Collection[str] = (), warm: bool = False
 ) -> Failure | None:
-    """What one zone cannot give is asked of the others. The warm pool counts instances, whatever they weigh."""
+    """What one zone cannot give is asked of the others. The warm pool counts instances, not units."""
     try:
         by_zone = sources.choices_by_zone(group, market)
     except ServiceException as error:  # its template was deleted

@@ -141,10 +141,9 @@ def _source(group: Group, settings: Data) -> LaunchSource:
 def _with_group_data(group: Group, source: LaunchSource) -> LaunchSource:
     tags = {key: value for key, value in group.tags.items() if key in group.propagated}
     data: Document = {"TagSpecifications": tag_specifications({"instance": tags | {NAME_TAG: group.name}})}
-    if name := group.config.get("PlacementGroup"):
-        # moto's own suite names placement groups that it never creates.
-        if any(known.name == name for known in group.region.placement_groups.by_id.values()):
-            data["Placement"] = {"GroupName": name}
+    name = group.config.get("PlacementGroup")  # moto's users name ones that they never create
+    if any(known.name == name for known in group.region.placement_groups.by_id.values()):
+        data["Placement"] = {"GroupName": name}
     if (
         group.config.get("CapacityReservationSpecification", {}).get("CapacityReservationPreference")
         == "none"

@@ -40,8 +40,6 @@ def retire(group: Group, member: Member, cause: str) -> Document:
     activity = activities.begin(group, member, "Terminating EC2 instance", cause)
     member.origin = FROM_POOL if member.is_warm else FROM_GROUP
     _take_out_of_service(group, member, WARMED + TERMINATING if member.is_warm else TERMINATING)
-    if group.refresh:
-        group.refresh.remaining.pop(member.id, None)
     _wait_or_proceed(group, member, hooks.TERMINATING, FROM_EC2)
     return activity
 
@@ -167,6 +165,8 @@ def _take_out_of_service(group: Group, member: Member, state: str) -> None:
     for step in list(member.due):
         group.cancel(step, member)
     group.set_state(member, state)
+    if group.refresh and member.is_leaving:
+        group.refresh.remaining.pop(member.id, None)
     group.region.load_balancers.leave(group.config, [member.id])
     group.cancel("retry")  # its replacement is tried at once
     group.wake()

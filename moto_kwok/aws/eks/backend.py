@@ -73,7 +73,7 @@ class KwokEKSBackend(EKSBackend, Attached):
                 if managed.group_name != managed.own_name:  # an earlier installation gave it a group
                     self.here.node_groups.of(nodegroup)
                     continue
-                asked = {"ami_type": nodegroup.ami_type, "version": nodegroup.version}
+                asked: Document = {"ami_type": nodegroup.ami_type, "version": nodegroup.version}
                 if not nodegroup.launch_template:
                     asked |= {
                         "disk_size": int(nodegroup.disk_size),
@@ -192,7 +192,7 @@ class KwokEKSBackend(EKSBackend, Attached):
         return managed
 
     def _back(self, nodegroup: Any, asked: Data) -> None:
-        """EKS refuses made-up subnets and templates. moto's users rely on them, so they get a health issue."""
+        """EKS refuses made-up subnets and templates. moto's users rely on them, so here they are issues."""
         region, cluster = self.here, self.clusters[nodegroup.cluster_name]
         known = {key for in_zone in region.backend.subnets.values() for key in in_zone}
         if unknown := [key for key in nodegroup.subnets or ["(none)"] if key not in known]:
@@ -235,11 +235,14 @@ class KwokEKSBackend(EKSBackend, Attached):
         numbers = node_image.as_numbers(version)
         if numbers < node_image.as_numbers(nodegroup.version):
             raise invalid(
-                f"Requested Nodegroup Kubernetes version {version} is older than its current version {nodegroup.version}"
+                f"Requested Nodegroup Kubernetes version {version} "
+                f"is older than its current version {nodegroup.version}"
             )
         if numbers > node_image.as_numbers(cluster.version):
             raise invalid(
-                f"Nodegroup Kubernetes version should be equal to Cluster kubernetes version {cluster.version} or NodeGroup kubernetes version {nodegroup.version}"
+                "Nodegroup Kubernetes version should be equal to "
+                f"Cluster kubernetes version {cluster.version} "
+                f"or NodeGroup kubernetes version {nodegroup.version}"
             )
         return plan.Wishes(
             version,

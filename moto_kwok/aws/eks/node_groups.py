@@ -7,6 +7,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from moto.core.utils import camelcase_to_underscores
 from moto.iam.models import iam_backends
 
 from moto_kwok.aws.autoscaling import refresh
@@ -65,7 +66,7 @@ class NodeGroups:
         nodegroup.remote_access, nodegroup.instance_types = plan.wishes.remote_access, plan.instance_types
         if plan.wishes.source and plan.wishes.source.data.get("InstanceType"):
             nodegroup.instance_types = None
-        vars(nodegroup).update(shown_fields(plan))
+        _show(nodegroup, shown_fields(plan))
         managed = self.of(nodegroup)
         try:
             self._create_profile(managed)
@@ -78,6 +79,7 @@ class NodeGroups:
         except BaseException:
             self.release(nodegroup)
             raise
+        region.cloud.touch_all(region)
 
     def release(self, nodegroup: Any) -> None:
         region, managed = self._region, self.of(nodegroup)
@@ -87,6 +89,7 @@ class NodeGroups:
             region.backend.delete_launch_template(managed.own_name, None)
         self._iam.instance_profiles.pop(managed.own_name, None)
         del self.by_group[managed.group_name]
+        region.cloud.touch_all(region)
 
     def resize(self, managed: Managed, scaling: Data) -> None:
         if group := self.group_of(managed):
@@ -100,6 +103,7 @@ class NodeGroups:
         data = self._data(cluster, managed, plan)
         if data != template.latest_version().data:
             template.create_version(data, "")
+            region.touch(template.id)
         settings = _launch_settings(managed, plan, str(template.latest_version_number))
         groups.update_auto_scaling_group(region, {"AutoScalingGroupName": group.name, **settings})
         pace = nodegroup.update_config or {}
@@ -136,7 +140,7 @@ class NodeGroups:
         if (managed := self.by_group.get(group.name)) is None:
             return GroupView(dict(group.tags))
         nodegroup = managed.nodegroup
-        shown = vars(nodegroup) | (managed.rolling["fields"] if managed.rolling else {})
+        shown = vars(nodegroup) | _as_attributes(managed.rolling["fields"] if managed.rolling else {})
         source = shown["launch_template"] or {}
         predicted = {
             "amiType": shown["ami_type"],
@@ -178,16 +182,24 @@ class NodeGroups:
 
 
 def shown_fields(plan: Plan) -> Document:
-    """The attributes of moto's node group that a plan decides."""
+    """The fields of DescribeNodegroup that a plan decides."""
     source = plan.wishes.source
     return {
-        "ami_type": plan.ami_type,
-        "disk_size": plan.disk_size,
-        "release_version": plan.release,
+        "amiType": plan.ami_type,
+        "diskSize": plan.disk_size,
+        "releaseVersion": plan.release,
         "version": plan.wishes.version,
-        "launch_template": source
+        "launchTemplate": source
         and {"id": source.template_id, "name": source.template_name, "version": source.version},
     }
+
+
+def _as_attributes(fields: Data) -> Document:
+    return {camelcase_to_underscores(name): value for name, value in fields.items()}
+
+
+def _show(nodegroup: Any, fields: Data) -> None:
+    vars(nodegroup).update(_as_attributes(fields))
 
 
 def _group_request(managed: Managed, plan: Plan, tags: dict[str, str]) -> Document:
@@ -229,7 +241,7 @@ def _follow_update(managed: Managed, rolling: Document, group: Group | None) -> 
     update = next(each for each in managed.updates if each["id"] == rolling["update"])
     if roll and roll.status == "Successful":
         update["status"] = "Successful"
-        vars(managed.nodegroup).update(rolling["fields"], modified_at=roll.ended)
+        _show(managed.nodegroup, rolling["fields"] | {"modifiedAt": roll.ended})
     else:
         message = roll.reason if roll else "The Auto Scaling group is gone."
         error = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -47,7 +48,8 @@ def draw_up(region: Region, wishes: Wishes) -> Plan:
         raise invalid("Cannot specify instance types in launch template and API request")
     if data.get("IamInstanceProfile"):
         raise invalid(
-            "Launch template should not specify an instance profile. The noderole in your request will be used."
+            "Launch template should not specify an instance profile. "
+            "The noderole in your request will be used."
         )
     types = list(
         wishes.instance_types or ([data["InstanceType"]] if data.get("InstanceType") else _DEFAULT_TYPES)
@@ -55,7 +57,8 @@ def draw_up(region: Region, wishes: Wishes) -> Plan:
     if image_id := data.get("ImageId"):
         if wishes.ami_type not in (None, node_image.CUSTOM) or wishes.release:
             raise invalid(
-                "You cannot specify an AMI Type other than CUSTOM, or a release version, when specifying an image id in your launch template."
+                "You cannot specify an AMI Type other than CUSTOM, or a release version, "
+                "when specifying an image id in your launch template."
             )
         return Plan(wishes, node_image.CUSTOM, image_id, None, types, None)
     ami_type = wishes.ami_type or node_image.default_type(wishes.version)
@@ -103,7 +106,7 @@ def check_scaling(scaling: Data) -> None:
         raise invalid(f"Desired capacity {desired} can't be greater than max size {most}")
 
 
-def check_taints(taints: list[Data] | None) -> None:
+def check_taints(taints: Sequence[Data] | None) -> None:
     for taint in taints or ():
         if not taint.get("key") or taint.get("effect") not in _EFFECTS:
             raise invalid(f"A taint needs a key, and one of the effects {', '.join(_EFFECTS)}.")

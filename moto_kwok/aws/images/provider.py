@@ -53,7 +53,7 @@ def parameter(region: Region, path: str) -> tuple[str, dt.datetime] | None:
     """A public parameter's value and when it was set."""
     releases = region.cloud.image_releases
     spec = eks.at_path(path, releases) or linux.at_path(path, releases)
-    return spec and (provide(region, spec), spec.created)
+    return (provide(region, spec), spec.created) if spec else None
 
 
 def provide_named(region: Region, patterns: Sequence[str]) -> None:

@@ -29,7 +29,7 @@ class InstanceIds(dict[str, None]):
 
 
 class LoadBalancers:
-    """`attached` is whatever has a group's LoadBalancerNames and TargetGroupARNs. Those that are gone are skipped."""
+    """`attached` holds LoadBalancerNames and TargetGroupARNs. Those that no longer exist are skipped."""
 
     def __init__(self, region: Region) -> None:
         self._region = region

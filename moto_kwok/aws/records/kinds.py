@@ -6,6 +6,7 @@ from moto_kwok.aws.records import (
     attachments,
     capacity,
     clusters,
+    groups,
     iam,
     images,
     instances,
@@ -29,5 +30,6 @@ _FAMILIES = (
     clusters,
     messaging,
     parameters,
+    groups,
 )
 KINDS: tuple[Kind, ...] = tuple(kind for family in _FAMILIES for kind in family.KINDS)

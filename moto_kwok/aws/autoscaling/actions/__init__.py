@@ -1,4 +1,4 @@
-"""Auto Scaling's actions. Each takes the region and the request's parameters, and checks before it changes."""
+"""Auto Scaling's actions. Each takes the region and the parameters, and checks before it changes."""
 
 from __future__ import annotations
 

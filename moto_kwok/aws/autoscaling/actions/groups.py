@@ -28,6 +28,7 @@ PROCESSES = (
     "ReplaceUnhealthy",
     "ScheduledActions",
 )
+_CANNOT_DELETE = "You cannot delete an AutoScalingGroup while there are "
 
 
 def create_auto_scaling_group(region: Region, params: Data) -> None:
@@ -56,10 +57,9 @@ def create_auto_scaling_group(region: Region, params: Data) -> None:
     group = Group(region, name, arn, region.cloud.clock.timestamp(), config)
     tags.check(group, params.get("Tags", ()))
 
+    backend = autoscaling_backends[region.account][region.name]  # EKS's groups need it too, to be stored
     if model:
-        FakeLaunchConfiguration.create_from_instance(
-            name, model, autoscaling_backends[region.account][region.name]
-        )
+        FakeLaunchConfiguration.create_from_instance(name, model, backend)
         config["LaunchConfigurationName"] = name
     tags.put(group, params.get("Tags", ()))
     for hook in new_hooks:
@@ -122,10 +122,10 @@ def delete_auto_scaling_group(region: Region, params: Data) -> None:
     if protection == "prevent-all-deletion" or (force and protection == "prevent-force-deletion"):
         raise invalid(f"AutoScalingGroup {group.name} has deletion protection: {protection}.")
     if not force and any(not member.is_leaving for member in group.members.values()):
-        message = "You cannot delete an AutoScalingGroup while there are instances or pending Spot instance request(s) still in the group."
+        message = _CANNOT_DELETE + "instances or pending Spot instance request(s) still in the group."
         raise fault("ResourceInUse", message)
     if not force and group.members:
-        message = "You cannot delete an AutoScalingGroup while there are scaling activities in progress for that group."
+        message = _CANNOT_DELETE + "scaling activities in progress for that group."
         raise fault("ScalingActivityInProgress", message)
     delete(group)
 
@@ -148,14 +148,12 @@ def delete(group: Group) -> None:
 
 def suspend_processes(region: Region, params: Data) -> None:
     group = region.groups.to_change(params["AutoScalingGroupName"])
-    reason = f"User suspended at {region.cloud.clock.timestamp().isoformat()[:19]}Z"
-    group.suspended = dict.fromkeys(_processes(params), reason) | group.suspended
+    group.suspended.update(_processes(params))
 
 
 def resume_processes(region: Region, params: Data) -> None:
     group = region.groups.to_change(params["AutoScalingGroupName"])
-    for process in _processes(params):
-        group.suspended.pop(process, None)
+    group.suspended.difference_update(_processes(params))
     health.check_all(group)
     group.review()
 

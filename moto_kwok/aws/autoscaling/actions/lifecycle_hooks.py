@@ -60,7 +60,6 @@ def _waiting(region: Region, params: Data) -> tuple[Group, Member]:
         raise invalid("Either InstanceId or LifecycleActionToken must be specified.")
     for member in [group.members.get(instance_id)] if instance_id else group.members.values():
         if member and name in member.actions and token in (None, member.actions[name].token):
-            region.touch(member.id)
             return group, member
     named = f"token {token}" if token else f"instance ID {instance_id}"
     raise invalid(f"No active Lifecycle Action found with {named}")

@@ -89,8 +89,7 @@ def _described(group: Group, with_members: bool) -> Document:
         "Instances": [described_member(member) for member in members if not member.is_warm],
         "Status": "Delete in progress" if group.is_deleting else None,
         "SuspendedProcesses": [
-            {"ProcessName": process, "SuspensionReason": reason}
-            for process, reason in group.suspended.items()
+            {"ProcessName": process, "SuspensionReason": ""} for process in sorted(group.suspended)
         ],
         "Tags": tags.described(group),
         "TrafficSources": traffic.sources_of(group),

@@ -94,7 +94,7 @@ def set_instance_protection(region: Region, params: Data) -> None:
         member.protected = bool(params["ProtectedFromScaleIn"])
         if member.state == IN_SERVICE:
             transitions.set_lifetime(group, member)  # protection may have kept it past its lifetime
-        region.touch(member.id)
+        group.touch(member)
     group.review()
 
 
@@ -113,8 +113,8 @@ def _take_out(
         )
         if desired < least or not group.desired:
             raise invalid(
-                f"Currently, desiredSize is {group.desired} and minSize is {least}. Removing an instance without "
-                "replacement will violate group's min size constraint. Either set "
+                f"Currently, desiredSize is {group.desired} and minSize is {least}. Removing an instance "
+                "without replacement will violate group's min size constraint. Either set "
                 "shouldDecrementDesiredCapacity flag to false or lower group's min size."
             )
         change = f", shrinking the capacity from {group.desired} to {desired}"
@@ -129,7 +129,7 @@ def _grow(group: Group, units: int) -> str:
     if before + units > most:
         raise invalid(
             f"AutoScalingGroup {group.name} has min-size={group.config['MinSize']}, max-size={most}, and "
-            f"desired-size={before}. To add {units} to it, please update the AutoScalingGroup sizes appropriately."
+            f"desired-size={before}. To add {units}, please update the AutoScalingGroup sizes appropriately."
         )
     group.config["DesiredCapacity"] += units
     return f", increasing the capacity from {before} to {group.desired}"

@@ -118,7 +118,7 @@ def _described(group: Group, each: Refresh) -> Document:
         "StartTime": each.started,
         "EndTime": each.ended,
         "PercentageComplete": percentage,
-        "InstancesToUpdate": len(each.remaining),
+        "InstancesToUpdate": each.left,
         "Preferences": each.preferences,
         "DesiredConfiguration": each.desired,
         "RollbackDetails": each.rollback,

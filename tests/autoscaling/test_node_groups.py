@@ -1,0 +1,142 @@
+import pytest
+
+from tests.autoscaling.support import NodeGroup, code_of, new_version
+from tests.support.aws import tags_of
+
+
+@pytest.fixture
+def cluster(kwok):
+    return kwok.bootstrap("demo")
+
+
+def test_nodes_carry_what_cluster_autoscaler_predicts(aws, kwok, cluster):
+    node_group = NodeGroup.create(
+        aws,
+        cluster,
+        labels={"team": "ml"},
+        taints=[{"key": "gpu", "value": "true", "effect": "NO_SCHEDULE"}],
+        tags={"k8s.io/cluster-autoscaler/node-template/resources/example.com/dongle": "1"},
+        capacityType="SPOT",
+        diskSize=40,
+    )
+    (node,) = kwok.nodes()
+    predicted = {
+        "team": "ml",
+        "eks.amazonaws.com/nodegroup": "workers",
+        "eks.amazonaws.com/capacityType": "SPOT",
+        "amiType": "AL2023_x86_64_STANDARD",
+        "diskSize": "40",
+        "k8sVersion": node_group.described()["version"],
+    }
+    assert node["metadata"]["labels"].items() >= predicted.items()
+    assert {"key": "gpu", "value": "true", "effect": "NoSchedule"} in node["spec"]["taints"]
+    assert (
+        node["status"]["capacity"]["example.com/dongle"],
+        node["status"]["capacity"]["ephemeral-storage"],
+    ) == ("1", "40Gi")
+    assert tags_of(node_group.group().described())["k8s.io/cluster-autoscaler/demo"] == "owned"
+
+
+def test_either_api_resizes_it_and_deleting_leaves_nothing(aws, kwok, cluster):
+    profiles = aws.iam.list_instance_profiles()["InstanceProfiles"]
+    node_group = NodeGroup.create(aws, cluster, 0)
+    group = node_group.group()
+    group.resize(3)
+    assert node_group.described()["scalingConfig"]["desiredSize"] == 3
+    update = node_group.update_nodegroup_config(scalingConfig={"maxSize": 4})["update"]
+    assert (len(kwok.nodes()), node_group.update(update["id"])["status"]) == (3, "Successful")
+    assert (
+        code_of(node_group.update_nodegroup_config, scalingConfig={"maxSize": 2})
+        == "InvalidParameterException"
+    )
+    node_group.update_nodegroup_config(scalingConfig={"desiredSize": 1})
+    assert len(kwok.nodes()) == 1
+    node_group.delete_nodegroup()
+    assert (group.described(), kwok.nodes(), aws.ec2.describe_launch_templates()["LaunchTemplates"]) == (
+        None,
+        [],
+        [],
+    )
+    assert aws.iam.list_instance_profiles()["InstanceProfiles"] == profiles
+
+
+@pytest.mark.kwok(registration_delay=60)
+def test_a_version_update_replaces_nodes_one_at_a_time_new_ones_first(aws, kwok, cluster):
+    node_group = NodeGroup.create(aws, cluster, 2)
+    group, before = node_group.group(), node_group.described()["releaseVersion"]
+    kwok.publish_image("al2023")
+    update_id = node_group.update_nodegroup_version()["update"]["id"]
+    assert (group.versions(), node_group.described()["status"]) == (["1", "1", "2"], "UPDATING")
+    assert code_of(node_group.update_nodegroup_version) == "ResourceInUseException"
+    kwok.advance(121)
+    assert (group.versions(), node_group.update(update_id)["status"]) == (["2", "2"], "Successful")
+    assert node_group.described()["releaseVersion"] > before
+    assert aws.eks.list_updates(name="demo", nodegroupName="workers")["updateIds"] == [update_id]
+    assert code_of(node_group.update, "absent") == "ResourceNotFoundException"
+    assert code_of(node_group.update_nodegroup_version, version="1.20") == "InvalidParameterException"
+
+
+def test_a_shortage_shows_in_its_health_and_fails_an_update(aws, kwok, cluster):
+    node_group = NodeGroup.create(aws, cluster)
+    old = node_group.group().ids()
+    kwok.set_capacity("t3.medium", 0)
+    kwok.publish_image("al2023")
+    update_id = node_group.update_nodegroup_version()["update"]["id"]
+    assert node_group.described()["health"]["issues"][0]["code"] == "AsgInstanceLaunchFailures"
+    kwok.advance(3601)
+    assert node_group.update(update_id)["errors"][0]["errorCode"] == "NodeCreationFailure"
+    assert (node_group.group().ids(), node_group.described()["status"]) == (old, "ACTIVE")
+
+
+def test_a_template_of_ones_own(aws, kwok, cluster):
+    template = aws.template()
+    node_group = NodeGroup.create(aws, cluster, launchTemplate={"id": template["LaunchTemplateId"]})
+    assert node_group.described()["amiType"] == "CUSTOM"
+    new_version(aws, template, InstanceType="c5.large")
+    node_group.update_nodegroup_version(launchTemplate={"id": template["LaunchTemplateId"], "version": "2"})
+    (labels,) = (node["metadata"]["labels"] for node in kwok.nodes())
+    assert labels["node.kubernetes.io/instance-type"] == "c5.large"
+    assert labels["eks.amazonaws.com/sourceLaunchTemplateId"] == template["LaunchTemplateId"]
+    assert labels["eks.amazonaws.com/sourceLaunchTemplateVersion"] == "2"
+
+
+@pytest.mark.parametrize(
+    ("ami_type", "instance_type", "system"),
+    [
+        ("BOTTLEROCKET_ARM_64", "m6g.large", "Bottlerocket"),
+        ("WINDOWS_CORE_2022_x86_64", "m5.large", "Windows"),
+    ],
+)
+def test_the_ami_type_chooses_the_image(aws, kwok, cluster, ami_type, instance_type, system):
+    NodeGroup.create(aws, cluster, amiType=ami_type, instanceTypes=[instance_type])
+    assert system in kwok.nodes()[0]["status"]["nodeInfo"]["osImage"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"instanceTypes": ["m6g.large"]},
+        {"scalingConfig": {"minSize": 2, "maxSize": 3, "desiredSize": 1}},
+        {"releaseVersion": "1.2.3-4"},
+        {"amiType": "CUSTOM"},
+        {"instanceTypes": [f"m{n}.large" for n in range(50)]},
+    ],
+)
+def test_a_refused_node_group_leaves_nothing(aws, cluster, settings):
+    assert code_of(NodeGroup.create, aws, cluster, **settings) == "InvalidParameterException"
+    assert aws.eks.list_nodegroups(clusterName="demo")["nodegroups"] == []
+    assert aws.ec2.describe_launch_templates()["LaunchTemplates"] == []
+
+
+def test_a_made_up_subnet_is_a_health_issue(aws, cluster):
+    node_group = NodeGroup.create(aws, cluster, subnets=["subnet-12345"])
+    assert node_group.described()["health"]["issues"][0]["code"] == "Ec2SubnetNotFound"
+    assert aws.live_ids() == []
+
+
+def test_tags_can_change(aws, cluster):
+    node_group = NodeGroup.create(aws, cluster, 0, tags={"a": "1", "b": "2"})
+    arn = node_group.described()["nodegroupArn"]
+    aws.eks.tag_resource(resourceArn=arn, tags={"c": "3"})
+    aws.eks.untag_resource(resourceArn=arn, tagKeys=["a", "b"])
+    assert aws.eks.list_tags_for_resource(resourceArn=arn)["tags"] == {"c": "3"}

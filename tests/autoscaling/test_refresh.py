@@ -1,0 +1,104 @@
+import pytest
+
+from tests.autoscaling.support import Group, code_of, listen, new_version
+
+
+@pytest.fixture
+def template(aws):
+    return aws.template() | {"Version": "1"}
+
+
+@pytest.fixture
+def group(aws, template):
+    return Group.create(aws, 4, LaunchTemplate=template)
+
+
+@pytest.fixture
+def start(aws, group, template):
+    desired = {"LaunchTemplate": new_version(aws, template, InstanceType="c5.large")}
+    return lambda **preferences: group.start_instance_refresh(
+        DesiredConfiguration=desired, Preferences={"InstanceWarmup": 100, **preferences}
+    )
+
+
+def progress(group):
+    return group.refresh()["Status"], group.refresh()["PercentageComplete"]
+
+
+def test_batches_keep_the_minimum_healthy_and_wait_for_the_warm_up(aws, kwok, group, start):
+    events = listen(aws)
+    start(MinHealthyPercentage=50)
+    assert (group.versions(), progress(group)) == (["1", "1", "2", "2"], ("InProgress", 50))
+    assert group.described()["LaunchTemplate"]["Version"] == "1"
+    assert code_of(start) == "InstanceRefreshInProgress"
+    kwok.advance(201)
+    assert (group.versions(), progress(group)) == (["2"] * 4, ("Successful", 100))
+    assert group.described()["LaunchTemplate"]["Version"] == "2"
+    told = [
+        event["detail-type"].rpartition(" ")[2] for event in events() if "Refresh" in event["detail-type"]
+    ]
+    assert told == ["Started", "Succeeded"]
+
+
+def test_room_above_the_desired_capacity_launches_first(kwok, group, start):
+    start(MinHealthyPercentage=100, MaxHealthyPercentage=150)
+    assert group.versions() == ["1", "1", "1", "1", "2", "2"]
+    kwok.advance(201)
+    assert (group.versions(), progress(group)) == (["2"] * 4, ("Successful", 100))
+
+
+def test_checkpoints_and_baking_hold_it(kwok, group, start):
+    start(InstanceWarmup=0, CheckpointPercentages=[25, 100], CheckpointDelay=600, BakeTime=300)
+    kwok.advance(590)
+    assert progress(group) == ("InProgress", 25)
+    kwok.advance(11)
+    assert progress(group) == ("Baking", 100)
+    kwok.advance(300)
+    assert progress(group) == ("Successful", 100)
+
+
+def test_skip_matching_leaves_current_members(group):
+    before = group.ids()
+    group.start_instance_refresh(Preferences={"SkipMatching": True})
+    assert (group.ids(), progress(group)) == (before, ("Successful", 100))
+
+
+@pytest.mark.parametrize(
+    ("treatment", "status", "stays"),
+    [("Wait", "Failed", True), ("Ignore", "Successful", True), ("Refresh", "Successful", False)],
+)
+def test_protected_members(kwok, group, start, treatment, status, stays):
+    protected = group.ids()[0]
+    group.set_instance_protection(InstanceIds=[protected], ProtectedFromScaleIn=True)
+    start(InstanceWarmup=0, ScaleInProtectedInstances=treatment)
+    kwok.advance(3601)
+    assert (group.refresh()["Status"], protected in group.ids()) == (status, stays)
+
+
+def test_cancelling_keeps_what_was_replaced(kwok, group, start):
+    start()
+    group.cancel_instance_refresh()
+    kwok.advance(1000)
+    assert (group.versions(), progress(group)) == (["1", "1", "1", "2"], ("Cancelled", 25))
+    assert code_of(group.cancel_instance_refresh) == "ActiveInstanceRefreshNotFound"
+
+
+def test_a_shortage_fails_it_after_an_hour_and_rolls_it_back(kwok, group, start):
+    kwok.set_capacity("c5.large", 0)
+    kwok.set_capacity("c5.large", 1, zone="us-east-1a")
+    start(InstanceWarmup=0, AutoRollback=True)
+    assert group.versions() == ["1", "1", "2"]
+    kwok.advance(3601)
+    assert (group.versions(), progress(group)) == (["1"] * 4, ("RollbackSuccessful", 0))
+
+
+def test_without_a_desired_configuration_there_is_no_way_back(group):
+    group.start_instance_refresh()
+    assert code_of(group.rollback_instance_refresh) == "IrreversibleInstanceRefresh"
+
+
+def test_the_warm_pool_is_refreshed_too(group, start):
+    group.put_warm_pool(MaxGroupPreparedCapacity=6)
+    start(InstanceWarmup=0)
+    warm = group.describe_warm_pool()["Instances"]
+    assert group.versions() + [member["LaunchTemplate"]["Version"] for member in warm] == ["2"] * 6

@@ -1,0 +1,59 @@
+from tests.autoscaling.support import Group, code_of, listen, mixed
+from tests.support.aws import instance_id_of
+
+
+def test_warm_members_have_no_node_until_they_are_drawn(aws, kwok):
+    group = Group.create(aws, MaxSize=3)
+    group.put_warm_pool()
+    warm = group.warm()
+    assert list(warm.values()) == ["Warmed:Stopped"] * 3
+    assert ({aws.state(each) for each in warm}, group.ids(), kwok.nodes()) == ({"stopped"}, [], [])
+    group.resize(2)
+    assert set(group.ids()) < warm.keys()
+    assert sorted(map(instance_id_of, kwok.nodes())) == sorted(group.ids())
+    assert len(group.warm()) == 1
+
+
+def test_scaling_in_can_return_a_member_to_the_pool(aws, kwok):
+    group = Group.create(aws, 1, MaxSize=1)
+    group.put_warm_pool(PoolState="Running", InstanceReusePolicy={"ReuseOnScaleIn": True})
+    (reused,) = group.ids()
+    assert len(kwok.nodes()) == 1
+    group.resize(0)
+    assert (group.warm(), kwok.nodes()) == ({reused: "Warmed:Running"}, [])
+    group.resize(1)
+    assert list(map(instance_id_of, kwok.nodes())) == [reused]
+
+
+def test_a_stopped_member_needs_capacity_to_start(aws, kwok):
+    group = Group.create(aws, MaxSize=1)
+    group.put_warm_pool(MinSize=1)
+    kwok.set_capacity("m5.large", 0)
+    group.resize(1)
+    assert (group.ids(), len(group.warm()), group.activities()[0]["StatusCode"]) == ([], 1, "Failed")
+
+
+def test_the_launch_hook_runs_into_the_pool_and_out_of_it(aws):
+    events, group = listen(aws), Group.create(aws, MaxSize=1)
+    group.hook("LAUNCHING")
+    group.put_warm_pool()
+    ((waiting, state),) = group.warm().items()
+    assert state == "Warmed:Pending:Wait"
+    group.complete(InstanceId=waiting)
+    group.resize(1)
+    actions = [event["detail"] for event in events() if "Lifecycle Action" in event["detail-type"]]
+    routes = [(action["Origin"], action["Destination"]) for action in actions]
+    assert routes == [("EC2", "WarmPool"), ("WarmPool", "AutoScalingGroup")]
+
+
+def test_deleting_the_pool_terminates_its_members(aws):
+    group = Group.create(aws, 1, MaxSize=3)
+    group.put_warm_pool()
+    group.delete_warm_pool()
+    assert aws.live_ids() == group.ids()
+    assert "WarmPoolConfiguration" not in group.described()
+
+
+def test_a_spot_group_cannot_have_one(aws):
+    policy = mixed(aws.template(), "m5.large", OnDemandPercentageAboveBaseCapacity=0)
+    assert code_of(Group.create(aws, MixedInstancesPolicy=policy).put_warm_pool) == "ValidationError"
