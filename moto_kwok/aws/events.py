@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from moto.core.utils import unix_time_millis
 from moto.events.models import events_backends
 from moto.sqs.models import sqs_backends
 
+from moto_kwok.aws import sqs
 from moto_kwok.aws.wire import ids
 
 if TYPE_CHECKING:
@@ -83,13 +83,14 @@ def _deliver(rules: list[Any], event: dict[str, Any]) -> None:
 
 
 def _send(rule: Any, target: dict[str, Any], event: dict[str, Any]) -> None:
-    if ":sqs:" in target["Arn"]:
-        sqs, queue_name = sqs_backends[rule.account_id][rule.region_name], target["Arn"].rpartition(":")[2]
-        _drop_expired_messages(sqs.get_queue(queue_name))
-        if "InputTransformer" not in target:  # moto's default transformation is slow, and drops the account
-            group_id = target.get("SqsParameters", {}).get("MessageGroupId")
-            sqs.send_message(queue_name, json.dumps(event), group_id=group_id)
-            return
+    if ":sqs:" in target["Arn"] and "InputTransformer" not in target:
+        # moto's default transformation is slow, and drops the account.
+        queue_name, group_id = (
+            target["Arn"].rpartition(":")[2],
+            target.get("SqsParameters", {}).get("MessageGroupId"),
+        )
+        sqs.send(sqs_backends[rule.account_id][rule.region_name], queue_name, json.dumps(event), group_id)
+        return
     # moto gives up on an event at its first failing target, so each target gets a bus of its own.
     bus = SimpleNamespace(rules={rule.name: _altered(rule, targets=[target])})
     backend = _altered(events_backends[rule.account_id][rule.region_name], describe_event_bus=lambda _: bus)
@@ -107,11 +108,3 @@ def _altered(original: Any, **attributes: object) -> Any:
 @functools.lru_cache(maxsize=256)
 def _warn_once(rule_name: str, arn: str, cause: str) -> None:
     log.warning("Event rule %r cannot deliver to %r: %s", rule_name, arn, cause)
-
-
-def _drop_expired_messages(queue: Any) -> None:
-    """moto keeps them for ever, so a queue that nobody reads would grow with every launch."""
-    oldest_kept = unix_time_millis() - 1000 * queue.message_retention_period
-    with queue._messages_lock:
-        while queue._messages and queue._messages[0].sent_timestamp < oldest_kept:
-            queue._pending_messages.discard(queue._messages.pop(0))

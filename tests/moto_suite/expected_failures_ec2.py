@@ -25,10 +25,6 @@ _AWS_BEHAVIOUR = {
         "test_instances.py::test_instance_terminate_keep_volumes_implicit",
         "test_instances.py::test_run_instances_default_response",
     ],
-    "a private address must lie in the instance's subnet": [
-        "test_instances.py::test_get_instances_filtering_by_private_dns",
-        "test_instances.py::test_get_instances_filtering_by_ni_private_dns",
-    ],
     "an instance launched with no security group gets its VPC's default one": [
         "test_instances.py::test_modify_instance_attribute_security_groups",
     ],
@@ -40,10 +36,6 @@ _AWS_BEHAVIOUR = {
     ],
     "RunInstances requires MinCount and MaxCount": ["test_server.py::test_ec2_server_get"],
     "a cancelled spot request stays listed": ["test_spot_instances.py::test_cancel_spot_instance_request"],
-    "a spot request needs a launch specification with an image": [
-        "test_spot_instances.py::test_request_spot_instances_instance_lifecycle",
-        "test_spot_instances.py::test_request_spot_instances_with_tags",
-    ],
 }
 
 EXPECTED = {f"test_ec2/{test}": reason for reason, tests in _AWS_BEHAVIOUR.items() for test in tests}

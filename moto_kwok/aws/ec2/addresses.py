@@ -21,6 +21,12 @@ class Addresses:
         mark_used(subnet, address)
         return address
 
+    def resume_after(self, subnet: Any, address: str) -> None:
+        """On restore, so that freed addresses go on resting."""
+        offset = int(ipaddress.ip_address(address)) - int(subnet.cidr.network_address) + 1
+        if self._next_offset.get(subnet.id, _FIRST_HOST) < offset <= subnet.cidr.num_addresses:
+            self._next_offset[subnet.id] = offset
+
     def _next_free(self, subnet: Any) -> str:
         """Goes round the subnet, so that a freed address, and the Node name built on it, rest a while."""
         if free_in(subnet) <= 0:
@@ -53,13 +59,13 @@ def available_count(subnet: Any) -> int:
     return int(subnet._available_ip_addresses - len(subnet._subnet_ips))
 
 
-def check(subnet: Any, address: str) -> None:
-    """An address that AWS keeps for itself passes, as on stock moto, where many suites use one."""
+def check(subnet: Any, address: str, in_range: bool) -> None:
+    """Suites written for stock moto use addresses that AWS keeps, and any address where they name no subnet."""
     try:
         parsed = ipaddress.ip_address(address)
     except ValueError:
         raise invalid_value(f"Invalid value '{address}' for PrivateIpAddress.") from None
-    if parsed not in subnet.cidr:
+    if in_range and parsed not in subnet.cidr:
         raise invalid_value(f"Address {address} does not fall within the subnet's address range")
     if address in subnet._subnet_ips:
         raise ec2_error("InvalidIPAddress.InUse", f"Address {address} is in use.")

@@ -129,10 +129,14 @@ def _interfaces(backend: Any, data: Data, subnet: Any) -> list[Data]:
             continue
         own_subnet = backend.get_subnet(interface.get("SubnetId") or subnet.id)
         for address in fixed_addresses(interface):
-            addresses.check(own_subnet, address)
+            addresses.check(own_subnet, address, in_range=_names_a_subnet(data))
         for group_id in interface.get("Groups") or ():
             _group(backend, group_id, subnet)
     return interfaces
+
+
+def _names_a_subnet(data: Data) -> bool:
+    return any(part.get("SubnetId") for part in (data, *(data.get("NetworkInterfaces") or ())))
 
 
 def _groups(backend: Any, data: Data, primary: Data, subnet: Any) -> list[Any]:

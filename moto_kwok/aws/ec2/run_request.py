@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from moto_kwok.aws.region import Region
 
 DEFAULT_TYPE = "m1.small"
+_ANY_IMAGE = "ami-00000000"  # stock moto takes a spot request with no launch specification
 
 
 class RunRequest:
@@ -107,7 +108,7 @@ def launch_for_spot_request(region: Region, request: Any) -> Any:
     wanted = request.launch_specification
     groups = [group.id for group in wanted.groups if group and not group.is_default]
     data = _present(
-        ImageId=wanted.image_id,
+        ImageId=wanted.image_id or _ANY_IMAGE,
         InstanceType=wanted.instance_type,
         SubnetId=wanted.subnet_id,
         KeyName=wanted.key_name,
