@@ -13,6 +13,7 @@ from http import HTTPStatus
 from typing import Any
 from xml.parsers.expat import ExpatError
 
+from botocore.model import OperationNotFoundError
 from flask import Flask, Response
 from moto.core.exceptions import ServiceException
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
@@ -28,6 +29,7 @@ Gate = Callable[[str, Environ, StartResponse], list[bytes] | None]
 
 MOTO_API = "moto_api"  # the service behind /moto-api/
 
+_INVALID_ACTION = ("InvalidAction", "The action is not valid for this web service.", 400)
 _HOST = re.compile(r"[\w.-]{1,200}", re.ASCII)
 _ACTION_FIELD = re.compile(rb"(^|&)Action=")
 
@@ -83,6 +85,8 @@ class MotoApplication:
             return refuse(environ, start_response, *error.args)
         except ServiceException as error:
             return refuse(environ, start_response, error.code, error.message)
+        except OperationNotFoundError:
+            return refuse(environ, start_response, *_INVALID_ACTION)
         except NotImplementedError as error:
             return refuse(environ, start_response, "UnsupportedOperation", str(error))
         except (json.JSONDecodeError, UnicodeDecodeError, ExpatError, RecursionError) as error:
@@ -149,7 +153,7 @@ def _instead_of_html(error: HTTPException) -> HTTPException:
 def _instead_of_silence(response: Response) -> Response:
     """moto's SQS answers an unknown action with an empty 404."""
     if response.status_code == 404 and not response.data:
-        raise _Refused("InvalidAction", "The action is not valid for this web service.", 400)
+        raise _Refused(*_INVALID_ACTION)
     return response
 
 
