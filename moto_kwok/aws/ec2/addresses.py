@@ -60,7 +60,7 @@ def available_count(subnet: Any) -> int:
 
 
 def check(subnet: Any, address: str, in_range: bool) -> None:
-    """Suites written for stock moto use addresses that AWS keeps, and any address where they name no subnet."""
+    """Suites for stock moto use addresses that AWS keeps, and any address if they name no subnet."""
     try:
         parsed = ipaddress.ip_address(address)
     except ValueError:
