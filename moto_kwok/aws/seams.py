@@ -31,7 +31,7 @@ from moto.s3.responses import S3Response
 from moto.sqs.models import Message
 from moto.ssm.models import ssm_backends
 
-from moto_kwok.aws import gateway
+from moto_kwok.aws import gateway, sqs
 from moto_kwok.aws.attachment import Attached
 from moto_kwok.aws.autoscaling import adoption as group_adoption
 from moto_kwok.aws.autoscaling import groups
@@ -142,6 +142,7 @@ def _attach_to_ec2(patches: Patches, cloud: Cloud) -> None:
 def _attach_to_neighbours(patches: Patches, cloud: Cloud) -> None:
     patches.substitute_response(IamResponse, KwokIamResponse)
     patches.substitute_backend(ssm_backends, KwokSSMBackend)
+    sqs.attach(patches)
     patches.add_service("pricing", r"(api\.)?pricing", PricingResponse)
     patches.add_service("arc-zonal-shift", "arc-zonal-shift", ZonalShiftResponse)
 

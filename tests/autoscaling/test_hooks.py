@@ -72,3 +72,7 @@ def test_bad_hooks_are_refused(aws, settings):
     group = Group.create(aws)
     assert code_of(group.hook, "LAUNCHING", **settings) == "ValidationError"
     assert group.describe_lifecycle_hooks()["LifecycleHooks"] == []
+
+
+def test_a_group_that_does_not_exist_yet_has_no_hooks(aws):
+    assert Group(aws, "absent").describe_lifecycle_hooks()["LifecycleHooks"] == []

@@ -82,6 +82,16 @@ def test_a_new_share_moves_members_gradually(aws, kwok):
     assert group.markets() == {"on-demand": 2, "spot": 2}
 
 
+def test_light_members_add_up_to_replace_a_heavy_one(aws, kwok):
+    policy = mixed(aws.template(), weighted("m5.2xlarge", 3), weighted("m5.large", 1))
+    kwok.set_capacity("m5.2xlarge", 0, capacity_type="spot")
+    group = Group.create(aws, 6, MixedInstancesPolicy=policy, AvailabilityZones=ZONES[:1])
+    group.update(MixedInstancesPolicy={"InstancesDistribution": {"OnDemandPercentageAboveBaseCapacity": 50}})
+    kwok.advance(1000)
+    assert group.markets() == {"on-demand": 1, "spot": 3}
+    assert len(aws.instances()) == 5
+
+
 @pytest.mark.parametrize(
     ("overrides", "shares"),
     [

@@ -122,7 +122,8 @@ class KwokAutoScalingBackend(AutoScalingBackend, Attached):
         self, as_name: str, lifecycle_hook_names: list[str] | None = None
     ) -> list[Any]:
         with self.cloud.lock:
-            hooks = adoption.stock_hooks(self.here.groups.get(as_name)).values()
+            group = self.here.groups.by_name.get(as_name)
+            hooks = list(adoption.stock_hooks(group).values()) if group else []
         return [hook for hook in hooks if not lifecycle_hook_names or hook.name in lifecycle_hook_names]
 
     def notify_terminate_instances(self, instance_ids: list[str]) -> None:

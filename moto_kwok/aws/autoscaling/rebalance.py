@@ -48,7 +48,7 @@ def _move(group: Group, market: str, units: int, zones: Collection[str], purpose
     scale_out.launch(group, market, min(units, max(1, group.desired // 10)), cause, zones=zones)
     if group.capacity == before:
         return False
-    for member in scale_in.surplus(group, in_service_only=True):
+    for member in scale_in.surplus(group, rebalancing=True):
         group.set_outgoing(member, f"an instance was taken out of service {purpose}")
     return True
 

@@ -37,12 +37,12 @@ def release_outgoing(group: Group) -> None:
         transitions.retire(group, member, activities.at_this_time(group, str(member.outgoing)))
 
 
-def surplus(group: Group, in_service_only: bool = False) -> list[Member]:
+def surplus(group: Group, rebalancing: bool = False) -> list[Member]:
     """From the market that is over its share, then the fullest zone, then by the termination policies."""
     rank = _ranking(group)
     queues: dict[tuple[str, str], list[tuple[Rank, Member]]] = defaultdict(list)
     for member in group.members.values():
-        is_eligible = member.state == IN_SERVICE if in_service_only else member.is_active
+        is_eligible = member.state == IN_SERVICE if rebalancing else member.is_active
         if is_eligible and not member.protected and not member.outgoing:
             queues[member.zone, member.market].append((rank(member), member))
     for queue in queues.values():
@@ -66,7 +66,9 @@ def surplus(group: Group, in_service_only: bool = False) -> list[Member]:
         if not queues[key]:
             del queues[key]
         # With weights, each market may be over its share by less than one instance.
-        if member.units <= min(excess, max(spare.values())):
+        # Rebalancing must not take from the market that it is filling.
+        room = spare[member.market] if rebalancing and is_mixed else max(spare.values())
+        if member.units <= min(excess, room):
             chosen.append(member)
             excess -= member.units
             by_zone[member.zone] -= member.units

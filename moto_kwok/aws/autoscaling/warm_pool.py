@@ -18,7 +18,7 @@ def target_size(group: Group) -> int:
     pool = group.warm_pool
     if pool is None or pool.get("Status") == PENDING_DELETE:
         return 0
-    prepared: int = pool.get("MaxGroupPreparedCapacity", group.config["MaxSize"])
+    prepared = pool.get("MaxGroupPreparedCapacity", int(group.config["MaxSize"]))
     return int(max(pool["MinSize"], prepared - group.desired))
 
 

@@ -23,7 +23,9 @@ def put_lifecycle_hook(region: Region, params: Data) -> None:
 
 
 def describe_lifecycle_hooks(region: Region, params: Data) -> Document:
-    group = region.groups.get(params["AutoScalingGroupName"])
+    """An unknown group is no error: kops asks before it creates one."""
+    if (group := region.groups.by_name.get(params["AutoScalingGroupName"])) is None:
+        return {"LifecycleHooks": []}
     names = params.get("LifecycleHookNames") or group.hooks
     described = [
         hook | {"AutoScalingGroupName": group.name} for name, hook in group.hooks.items() if name in names
