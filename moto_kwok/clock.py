@@ -48,6 +48,7 @@ class Timers:
         self._heap: list[tuple[float, int, Hashable]] = []
         self._pending: dict[Hashable, tuple[int, Callable[[], None]]] = {}
         self._serials = itertools.count()
+        self._horizon = 0.0  # where the latest `advance` ends
 
     def at(self, deadline: float, key: Hashable, action: Callable[[], None]) -> None:
         """Run `action` at `deadline`, in place of any timer with the same key."""
@@ -62,6 +63,11 @@ class Timers:
 
     def after(self, seconds: float, key: Hashable, action: Callable[[], None]) -> None:
         self.at(self._clock.now() + seconds, key, action)
+
+    def retry_deadline(self, seconds: float) -> float:
+        """When to try again. Tries thin out inside a long `advance`, or a year would take a million."""
+        now = self._clock.now()
+        return now + max(seconds, (self._horizon - now) / 50)
 
     def cancel(self, key: Hashable) -> None:
         self._pending.pop(key, None)
@@ -86,7 +92,7 @@ class Timers:
         """Skip ahead, stopping at each timer so that the timers it sets count from its own time."""
         clock = self._clock
         skipped_at_end = clock.skipped + seconds
-        horizon = clock.now() + seconds
+        horizon = self._horizon = clock.now() + seconds
         while (deadline := self.next_deadline()) is not None and deadline <= horizon:
             clock.skipped = min(skipped_at_end, clock.skipped + max(0.0, deadline - clock.now()))
             self._run_next()

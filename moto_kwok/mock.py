@@ -17,16 +17,21 @@ if TYPE_CHECKING:
 
 Target = TypeVar("Target", bound=Callable[..., Any])
 
+_MARK = "_mock_kwok_settings"
+
 
 class KwokMock:
     """A decorator for functions and classes, a context manager, and start() / stop()."""
 
-    def __init__(self, settings: Mapping[str, object]) -> None:
+    def __init__(self, settings: Mapping[str, object], *, joins: bool = False) -> None:
+        """With `joins`, an active simulator is shared whatever its settings."""
         self._settings = settings
+        self._joins = joins
         self._stops: list[Callable[[], None]] = []
 
     def start(self) -> Simulator:
-        simulator, stop = _installation().acquire_mocked(_settings_for(self._settings))
+        given = {} if self._joins and _installation().is_active else self._settings
+        simulator, stop = _installation().acquire_mocked(_settings_for(given))
         self._stops.append(stop)
         return simulator
 
@@ -42,10 +47,13 @@ class KwokMock:
         self.stop()
 
     def __call__(self, target: Target) -> Target:
+        decorated: Any = target
         if inspect.isclass(target):
             self._decorate_class(target)
-            return target
-        return cast(Target, self._decorate_function(target))
+        else:
+            decorated = self._decorate_function(target)
+        setattr(decorated, _MARK, self._settings)
+        return cast(Target, decorated)
 
     def _decorate_function(self, function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
@@ -61,31 +69,31 @@ class KwokMock:
         return mocked_coroutine if inspect.iscoroutinefunction(function) else mocked
 
     def _decorate_class(self, cls: Any) -> None:
-        """Each test gets one simulator, which its set-up and tear-down share."""
+        """Each test gets one simulator, which its set-up and tear-down share.
+
+        For a plain class it is the pytest plugin that starts it, so that a subclass's own hooks cannot get in
+        the way. The methods are wrapped too, for whoever else calls them.
+        """
         if issubclass(cls, unittest.TestCase):
-            cls.run = self._decorate_function(cls.run)
+            stock_run = cls.run
+
+            def run(test: unittest.TestCase, *args: Any, **kwargs: Any) -> Any:
+                with KwokMock(settings_on(getattr(test, test._testMethodName, None), test) or {}):
+                    return stock_run(test, *args, **kwargs)
+
+            cls.run = run
             return
-        set_up, tear_down = getattr(cls, "setup_method", None), getattr(cls, "teardown_method", None)
+        joining = KwokMock(self._settings, joins=True)
         for name, member in inspect.getmembers(cls, inspect.isfunction):
             is_static = isinstance(inspect.getattr_static(cls, name), staticmethod)
-            if not (name.startswith("_") or is_static or member in (set_up, tear_down)):
-                setattr(cls, name, self._decorate_function(member))
+            if not (name.startswith(("_", "setup_", "teardown_")) or is_static):
+                setattr(cls, name, joining._decorate_function(member))
 
-        def setup_method(test: object, method: object = None) -> None:
-            self.start()
-            try:
-                _call_hook(set_up, test, method)
-            except BaseException:
-                self.stop()
-                raise
 
-        def teardown_method(test: object, method: object = None) -> None:
-            try:
-                _call_hook(tear_down, test, method)
-            finally:
-                self.stop()
-
-        cls.setup_method, cls.teardown_method = setup_method, teardown_method
+def settings_on(*targets: object) -> Mapping[str, object] | None:
+    """The settings of the first target that was decorated with any. None if none was decorated."""
+    marks = [getattr(target, _MARK) for target in targets if hasattr(target, _MARK)]
+    return next((mark for mark in marks if mark), {}) if marks else None
 
 
 @overload
@@ -125,9 +133,3 @@ def _installation() -> Installation:
 
         raise InstallError(f"moto-kwok cannot load with moto {version('moto')}: {error}") from error
     return INSTALLATION
-
-
-def _call_hook(hook: Callable[..., object] | None, test: object, method: object) -> None:
-    """pytest lets these hooks take the test method or not."""
-    if hook is not None:
-        hook(test, *[method][: len(inspect.signature(hook).parameters) - 1])

@@ -85,11 +85,12 @@ class ExtendedResponse(BaseResponse, Attached):
         ):
             return super().serialized(action_result)
         request_id = ids.uuid()
+        own_class: Any = type(self)
         headers = {**self.response_headers, "Content-Type": "text/xml", "x-amzn-requestid": request_id}
         return (
             200,
             headers,
-            _xml_writer(type(self), self.boto3_service_name, action).document(result, request_id),
+            _xml_writer(own_class, self.boto3_service_name, action).document(result, request_id),
         )
 
     @staticmethod

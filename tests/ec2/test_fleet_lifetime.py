@@ -4,7 +4,7 @@ import datetime as dt
 
 import pytest
 
-from tests.support.aws import error_of, ids_in, tag_specs, tags_of, where
+from tests.support.aws import IMAGE, error_of, ids_in, tag_specs, tags_of, where
 
 
 def members(aws, fleet_id):
@@ -68,7 +68,7 @@ def test_a_bad_modification_changes_nothing(aws):
     [
         ("maintain", True, "deleted_terminating", 0),
         ("maintain", False, "deleted_running", 2),
-        ("instant", False, "deleted_terminating", 0),
+        ("instant", True, "deleted_terminating", 0),
     ],
 )
 def test_delete_fleets(aws, fleet_type, terminate, state, left):
@@ -134,3 +134,42 @@ def test_unhealthy_members_are_replaced_on_request(aws, kwok):
     (sick,) = members(aws, fleet_id)
     kwok.impair(sick)
     assert (aws.state(sick), len(aws.live_ids())) == ("terminated", 1)
+
+
+def test_an_instant_fleet_cannot_be_deleted_without_its_instances(aws):
+    answer = aws.ec2.delete_fleets(FleetIds=[aws.fleet()["FleetId"]], TerminateInstances=False)
+    assert answer["UnsuccessfulFleetDeletions"][0]["Error"]["Code"] == "NoTerminateInstancesNotSupported"
+    assert len(aws.live_ids()) == 1
+
+
+def test_a_stopped_member_is_replaced_and_no_longer_counts(aws):
+    fleet_id = aws.fleet(2, Type="maintain")["FleetId"]
+    stopped, _ = members(aws, fleet_id)
+    aws.ec2.stop_instances(InstanceIds=[stopped])
+    assert described(aws, fleet_id)["FulfilledCapacity"] == len(set(members(aws, fleet_id)) - {stopped}) == 2
+
+
+def test_a_starved_fleet_lets_a_year_pass_and_still_retries_after(aws, kwok):
+    kwok.set_capacity("*", 0)
+    aws.fleet(1, ["m5.large"], Type="maintain")
+    kwok.advance("365d")
+    kwok.set_capacity("*", None)
+    kwok.advance(30)
+    assert len(aws.live_ids()) == 1
+
+
+def test_a_spot_fleet_that_cannot_grow_stays_as_it_was(aws, kwok):
+    kwok.set_capacity("m5.large", 4)
+    wanted = {"ImageId": IMAGE, "InstanceType": "m5.large", "SubnetId": aws.subnet()}
+    config = {
+        "IamFleetRole": "r",
+        "TargetCapacity": 3,
+        "AllocationStrategy": "lowestPrice",
+        "LaunchSpecifications": [wanted],
+    }
+    fleet_id = aws.ec2.request_spot_fleet(SpotFleetRequestConfig=config)["SpotFleetRequestId"]
+    error_of(aws.ec2.modify_spot_fleet_request, SpotFleetRequestId=fleet_id, TargetCapacity=6)
+    (shown,) = aws.ec2.describe_spot_fleet_requests()["SpotFleetRequestConfigs"]
+    assert shown["SpotFleetRequestConfig"].items() >= {"TargetCapacity": 3, "FulfilledCapacity": 3}.items()
+    aws.ec2.cancel_spot_fleet_requests(SpotFleetRequestIds=[fleet_id], TerminateInstances=True)
+    assert aws.live_ids() == []

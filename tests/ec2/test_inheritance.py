@@ -190,3 +190,22 @@ def test_a_spot_request_that_cannot_be_met_in_full_leaves_nothing(aws, kwok):
     assert aws.instances() == aws.ec2.describe_spot_instance_requests()["SpotInstanceRequests"] == []
     assert aws.ec2.describe_volumes()["Volumes"] == kwok.nodes() == []
     assert len(ids_in(aws.fleet(2, ["m5.large@b"], "spot"))) == 2
+
+
+def test_a_spot_request_has_a_price_ceiling(aws):
+    wanted = {"ImageId": IMAGE, "InstanceType": "m5.large"}
+    assert (
+        error_of(aws.ec2.request_spot_instances, SpotPrice="0.002", LaunchSpecification=wanted)["Code"]
+        == "SpotMaxPriceTooLow"
+    )
+
+
+def test_detaching_an_interface_of_another_card_takes_that_one(aws):
+    interfaces = [
+        {"NetworkCardIndex": card, "DeviceIndex": device} for card, device in ((0, 0), (0, 1), (1, 1))
+    ]
+    (instance_id,) = aws.run(InstanceType="p4d.24xlarge", NetworkInterfaces=interfaces)
+    *kept, last = aws.instance(instance_id)["NetworkInterfaces"]
+    assert last["Attachment"]["NetworkCardIndex"] == 1
+    aws.ec2.detach_network_interface(AttachmentId=last["Attachment"]["AttachmentId"])
+    assert aws.instance(instance_id)["NetworkInterfaces"] == kept

@@ -141,6 +141,7 @@ def test_run_instances_is_idempotent_on_its_token(aws):
             "InvalidSnapshot.NotFound",
         ),
         ({"TagSpecifications": tag_specs({str(n): "" for n in range(51)})}, "TagLimitExceeded"),
+        ({"NetworkInterfaces": [{"DeviceIndex": 1}, {"DeviceIndex": 1}]}, "InvalidParameterValue"),
         ({"MinCount": 3, "MaxCount": 2}, "InvalidParameterValue"),
     ],
 )
@@ -201,3 +202,49 @@ def test_sixteen_threads_lose_and_double_nothing(aws, kwok):
     assert kept == aws.live_ids() == sorted(map(instance_id_of, kwok.nodes()))
     assert len({instance["PrivateIpAddress"] for instance in aws.instances(LIVE)}) == 64
     assert aws.instances(where("subnet-id", subnet), LIVE) == aws.instances(LIVE)
+
+
+def test_an_address_in_use_cannot_be_assigned_again(aws):
+    subnet = aws.subnet()
+    taken = aws.instance(*aws.run(SubnetId=subnet))["PrivateIpAddress"]
+    spare = aws.ec2.create_network_interface(SubnetId=subnet)["NetworkInterface"]["NetworkInterfaceId"]
+    assert (
+        error_of(aws.ec2.assign_private_ip_addresses, NetworkInterfaceId=spare, PrivateIpAddresses=[taken])[
+            "Code"
+        ]
+        == "InvalidIPAddress.InUse"
+    )
+    assert (
+        error_of(aws.ec2.create_network_interface, SubnetId=subnet, PrivateIpAddress=taken)["Code"]
+        == "InvalidIPAddress.InUse"
+    )
+    assert error_of(aws.run, SubnetId=subnet, Ipv6AddressCount=20_000)["Code"] == "InvalidParameterValue"
+
+
+def test_a_service_that_reserves_its_addresses_first_still_gets_them(aws):
+    subnet, group = aws.subnet(), aws.ec2.describe_security_groups()["SecurityGroups"][0]["GroupId"]
+    made = aws.route53resolver.create_resolver_endpoint(
+        CreatorRequestId="r",
+        SecurityGroupIds=[group],
+        Direction="INBOUND",
+        IpAddresses=[{"SubnetId": subnet}] * 2,
+    )
+    assert made["ResolverEndpoint"]["IpAddressCount"] == 2
+
+
+def test_a_change_of_type_moves_the_instance_to_that_pool(aws, kwok):
+    kwok.set_capacity("*", 1)
+    aws.ec2.modify_instance_attribute(InstanceId=aws.run(**IN_A)[0], InstanceType={"Value": "c5.large"})
+    assert error_of(aws.run, InstanceType="c5.large", **IN_A)["Code"] == "InsufficientInstanceCapacity"
+    assert aws.run(**IN_A)
+
+
+def test_a_subnet_can_name_its_instances_by_id(aws, kwok):
+    subnet = aws.subnet()
+    aws.ec2.modify_subnet_attribute(SubnetId=subnet, PrivateDnsHostnameTypeOnLaunch="resource-name")
+    (instance_id,) = aws.run(SubnetId=subnet)
+    assert (
+        kwok.nodes()[0]["metadata"]["name"]
+        == aws.instance(instance_id)["PrivateDnsName"]
+        == f"{instance_id}.ec2.internal"
+    )

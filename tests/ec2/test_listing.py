@@ -187,3 +187,23 @@ def test_reserved_offerings_cover_the_zones_that_have_the_type(aws):
 def test_an_action_that_nobody_implements_gets_an_aws_error(aws):
     error = error_of(aws.ec2.describe_ipam_pools)
     assert (error["Code"], error["Status"]) == ("UnsupportedOperation", 400)
+
+
+def test_repeated_filters_on_security_groups(aws):
+    groups = [
+        aws.ec2.create_security_group(
+            GroupName=keys,
+            Description="d",
+            TagSpecifications=tag_specs(dict.fromkeys(keys, ""), "security-group"),
+        )["GroupId"]
+        for keys in ("a", "ab", "b")
+    ]
+    filters = [
+        where("tag-key", "a"),
+        where("tag-key", "b"),
+        where("group-name", "ab"),
+        where("group-name", "a*"),
+    ]
+    assert [g["GroupId"] for g in aws.ec2.describe_security_groups(Filters=filters)["SecurityGroups"]] == [
+        groups[1]
+    ]

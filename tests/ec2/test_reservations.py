@@ -201,3 +201,41 @@ def test_a_cluster_group_keeps_to_one_zone_and_cannot_be_deleted_in_use(aws, kwo
     aws.ec2.terminate_instances(InstanceIds=aws.live_ids())
     aws.ec2.delete_placement_group(GroupName="cluster")
     assert aws.ec2.describe_placement_groups()["PlacementGroups"] == []
+
+
+def test_instances_that_an_open_reservation_cannot_hold_start_on_demand(aws):
+    ids = aws.run(2, **IN_A)
+    aws.ec2.stop_instances(InstanceIds=ids)
+    reservation = reserve(aws, 1)
+    aws.ec2.start_instances(InstanceIds=ids)
+    assert reserved_ids(aws) == [reservation, None]
+
+
+def test_an_instance_for_reservations_only_does_not_start_without_one(aws):
+    reservation = reserve(aws, 1)
+    ids = aws.run(
+        CapacityReservationSpecification={"CapacityReservationPreference": "capacity-reservations-only"},
+        **IN_A,
+    )
+    aws.ec2.stop_instances(InstanceIds=ids)
+    aws.ec2.cancel_capacity_reservation(CapacityReservationId=reservation)
+    assert error_of(aws.ec2.start_instances, InstanceIds=ids)["Code"] == "ReservationCapacityExceeded"
+
+
+def test_a_windows_reservation_takes_only_windows(aws):
+    made = aws.ec2.create_capacity_reservation(
+        InstanceType="m5.large", InstancePlatform="Windows", AvailabilityZone="us-east-1a", InstanceCount=2
+    )
+    aws.run(**IN_A)
+    aws.run(
+        ImageId="resolve:ssm:/aws/service/ami-windows-latest/Windows_Server-2022-English-Core-EKS_Optimized-1.34/image_id",
+        **IN_A,
+    )
+    assert reserved_ids(aws) == [None, made["CapacityReservation"]["CapacityReservationId"]]
+
+
+def test_reservations_for_later_cannot_overbook_a_pool(aws, kwok):
+    kwok.set_capacity("m5.large", 2)
+    later = kwok.now() + dt.timedelta(days=9)
+    reserve(aws, 2, StartDate=later)
+    assert error_of(reserve, aws, 2, StartDate=later)["Code"] == "InsufficientInstanceCapacity"

@@ -59,7 +59,7 @@ def test_on_a_coroutine():
 @mock_aws
 @mock_kwok(owner="plain")
 class TestAPlainClass:
-    def setup_method(self):
+    def setup_method(self, method):
         self.launched = launch_one()
 
     @pytest.mark.parametrize("repeat", range(2))
@@ -77,6 +77,35 @@ class TestATestCase(unittest.TestCase):
         assert (node_ids(), current().owner) == ([self.launched], "case")
 
     test_starts_afresh = test_shares_one_simulator_with_its_set_up
+
+
+@mock_kwok(owner="base")
+class TestABase:
+    owner = "base"
+
+    @pytest.fixture
+    def launched(self):
+        return launch_one()
+
+    def test_has_its_class_settings(self, launched, kwok):
+        assert (node_ids(), kwok.owner) == ([launched], self.owner)
+
+    @mock_kwok(owner="method")
+    def test_a_method_has_its_own(self):
+        assert current().owner == "method"
+
+
+@mock_kwok(owner="child")
+class TestAChildWithHooksOfItsOwn(TestABase):
+    owner = "child"
+
+    def teardown_method(self):
+        assert current().owner in ("child", "method")
+
+
+@mock_kwok(owner="decorator")
+def test_the_fixture_takes_a_decorators_settings(kwok):
+    assert kwok.owner == "decorator"
 
 
 def test_nesting_shares_the_simulator_and_other_settings_fail_loudly(kwok):

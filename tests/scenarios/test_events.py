@@ -5,7 +5,7 @@ import json
 import pytest
 
 from moto_kwok import ScenarioError
-from tests.support.aws import ids_in, where
+from tests.support.aws import error_of, ids_in, where
 
 
 @pytest.fixture(autouse=True)
@@ -145,3 +145,10 @@ def test_a_targets_input_transformer_applies(aws):
     aws.events.put_targets(Rule="demo-StateChange", Targets=[target])
     aws.run()
     assert aws.drain_events("mine") == [{"now": "pending"}, {"now": "running"}]
+
+
+def test_a_launch_that_is_rolled_back_sends_nothing(aws, kwok):
+    kwok.set_capacity("m5.large", 1)
+    wanted = {"ImageId": "ami-1", "InstanceType": "m5.large", "Placement": {"AvailabilityZone": "us-east-1a"}}
+    error_of(aws.ec2.request_spot_instances, InstanceCount=2, LaunchSpecification=wanted)
+    assert aws.drain_events("demo") == []

@@ -18,9 +18,11 @@ from moto_kwok.aws.ec2 import addresses, capacity, lifecycle
 from moto_kwok.aws.ec2.launcher import Origin, all_or_nothing
 from moto_kwok.aws.ec2.lookups import IndexedEC2Backend
 from moto_kwok.aws.ec2.run_request import RunRequest, data_from_moto
-from moto_kwok.aws.errors import ec2_error, refused
+from moto_kwok.aws.errors import ec2_error, invalid_value, refused
 from moto_kwok.aws.patches import stock_urls
 from moto_kwok.market import refusals
+
+_MOST_IPV6_ADDRESSES = 64  # on one interface of the largest types
 
 StateChanges = list[tuple[Any, Any]]  # each instance with its previous state
 
@@ -76,11 +78,13 @@ class KwokEC2Backend(IndexedEC2Backend):
             return request.launch(int(count), int(count))
 
     def terminate_instances(self, instance_ids: list[str]) -> StateChanges:
-        """One unknown or protected instance terminates none."""
+        """One protected instance terminates none. Batch and Spot Fleets may name ones that have vanished."""
         if not instance_ids:
             raise InvalidParameterCombination("No instances specified")
         with self.cloud.transaction():
-            instances = self.get_multi_instances_by_id(instance_ids)
+            instances = [
+                known for known in map(self.get_instance_by_id, dict.fromkeys(instance_ids)) if known
+            ]
             for instance in instances:
                 if instance.disable_api_termination is True:
                     raise OperationNotPermitted4(instance.id)
@@ -101,7 +105,7 @@ class KwokEC2Backend(IndexedEC2Backend):
             for instance in instances:
                 lifecycle.check_startable(instance)
             stopped = [instance for instance in instances if instance.state == "stopped"]
-            capacity.require(limit for instance in stopped for limit in capacity.limits_to_start(instance))
+            capacity.require(capacity.limits_to_start(stopped))
             return _change_all(instances, lifecycle.start)
 
     def notify_like_moto(self, instance: Any) -> None:
@@ -119,6 +123,27 @@ class KwokEC2Backend(IndexedEC2Backend):
     def request_spot_fleet(self, *args: Any, **kwargs: Any) -> Any:
         with self.cloud.transaction(), all_or_nothing(self.here):
             return super().request_spot_fleet(*args, **kwargs)
+
+    def modify_spot_fleet_request(self, spot_fleet_request_id: str, *args: Any, **kwargs: Any) -> None:
+        if (fleet := self.get_spot_fleet_request(spot_fleet_request_id)) is None:
+            raise ec2_error("InvalidSpotFleetRequestId.NotFound", f"{spot_fleet_request_id} does not exist")
+        before = fleet.target_capacity, list(fleet.spot_requests)
+        with self.cloud.transaction(), all_or_nothing(self.here):
+            try:
+                super().modify_spot_fleet_request(spot_fleet_request_id, *args, **kwargs)
+            except BaseException:
+                fleet.target_capacity, fleet.spot_requests = before
+                raise
+
+    def modify_instance_attribute(self, instance_id: str, key: str, value: Any) -> Any:
+        """moto lets a running instance change its type, so it moves to that type's pool."""
+        instance: Any = super().modify_instance_attribute(instance_id, key, value)
+        if key == "instance_type" and instance.sim.holds_capacity:
+            with self.cloud.transaction():
+                capacity.release(instance)
+                capacity.follow_type(instance)
+                capacity.hold(instance)
+        return instance
 
     def cancel_spot_instance_requests(self, request_ids: list[str]) -> list[Any]:
         """moto deletes them; on EC2 they stay, as does their instance."""
@@ -161,13 +186,12 @@ class KwokEC2Backend(IndexedEC2Backend):
         """moto picks addresses at random and keeps no record, so two interfaces could get the same one."""
         subnet = self.get_subnet(subnet) if isinstance(subnet, str) else subnet
         secondary = int(kwargs.pop("secondary_ips_count", None) or 0)
+        _check_ipv6_count(kwargs.get("ipv6_address_count"))
         with self.cloud.lock:
             unaddressed = not (private_ip_address or private_ip_addresses)
             self._require_addresses(subnet, unaddressed + secondary)
             if unaddressed:
                 private_ip_address = self.here.addresses.take(subnet)
-            elif isinstance(private_ip_address, str) and private_ip_address in subnet._subnet_ips:
-                raise ec2_error("InvalidIPAddress.InUse", f"Address {private_ip_address} is in use.")
             interface = super().create_network_interface(
                 subnet, private_ip_address, private_ip_addresses, *args, **kwargs
             )
@@ -189,6 +213,12 @@ class KwokEC2Backend(IndexedEC2Backend):
         addresses.mark_interface(interface)
         return interface
 
+    def assign_ipv6_addresses(
+        self, eni_id: str, ipv6_addresses: list[str] | None = None, ipv6_count: int | None = None
+    ) -> Any:
+        _check_ipv6_count(ipv6_count)
+        return super().assign_ipv6_addresses(eni_id, ipv6_addresses, ipv6_count)
+
     def unassign_private_ip_addresses(self, eni_id: str, private_ip_address: list[str] | None = None) -> Any:
         addresses.release_interface(self.get_network_interface(eni_id))
         interface = super().unassign_private_ip_addresses(eni_id, private_ip_address)
@@ -202,6 +232,15 @@ class KwokEC2Backend(IndexedEC2Backend):
         super().delete_network_interface(eni_id)
         addresses.release_interface(interface)
         self.tags.pop(eni_id, None)
+
+    def delete_subnet(self, subnet_id: str) -> Any:
+        """moto leaves the subnet's route table association, and then refuses to delete that table."""
+        subnet = super().delete_subnet(subnet_id)
+        for table in self.route_tables.values():
+            table._associations = {
+                key: target for key, target in table._associations.items() if target != subnet_id
+            }
+        return subnet
 
     def delete_volume(self, volume_id: str) -> Any:
         volume = super().delete_volume(volume_id)
@@ -217,6 +256,11 @@ class KwokEC2Backend(IndexedEC2Backend):
     def _require_addresses(self, subnet: Any, count: int) -> None:
         if count > addresses.free_in(subnet):
             raise refused(refusals.subnet_full(subnet.id))
+
+
+def _check_ipv6_count(count: int | None) -> None:
+    if not 0 <= (count or 0) <= _MOST_IPV6_ADDRESSES:
+        raise invalid_value(f"Ipv6AddressCount must be between 0 and {_MOST_IPV6_ADDRESSES}.")
 
 
 def _change_all(instances: list[Any], step: Any) -> StateChanges:

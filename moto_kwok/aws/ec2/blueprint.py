@@ -117,6 +117,8 @@ def _interfaces(backend: Any, data: Data, subnet: Any) -> list[Data]:
         return int(interface.get("NetworkCardIndex", 0)), int(interface.get("DeviceIndex", 0))
 
     interfaces = sorted(data.get("NetworkInterfaces") or (), key=position)
+    if len(set(map(position, interfaces))) < len(interfaces):
+        raise invalid_value("Each network interface needs a device index of its own on its network card.")
     if not interfaces or position(interfaces[0]) != (0, 0):
         interfaces.insert(0, {"Description": "Primary network interface"})
     instance_level = ("PrivateIpAddress", "Ipv6AddressCount", "Ipv6Addresses", "AssociatePublicIpAddress")

@@ -9,6 +9,7 @@ from moto.ec2.models.elastic_block_store import Volume
 from moto.ec2.models.iam_instance_profile import IamInstanceProfileAssociation
 
 from moto_kwok.aws import catalog
+from moto_kwok.aws.ec2 import addresses
 from moto_kwok.aws.ec2.blueprint import Blueprint, fixed_addresses
 from moto_kwok.aws.ec2.instance import Instance, Simulated
 from moto_kwok.aws.ec2.launch_data import Data, is_true
@@ -70,6 +71,11 @@ def enrol(instance: Instance) -> None:
 def equip(instance: Instance, blueprint: Blueprint, subnet: Any) -> None:
     region = instance.sim.region
     instance._subnet_id = subnet.id
+    if (
+        not instance.private_dns_name_options
+        and subnet.private_dns_name_options_on_launch["HostnameType"] != "ip-name"
+    ):
+        instance.private_dns_name_options = dict(subnet.private_dns_name_options_on_launch)
     instance.root_device_name = blueprint.root_device
     instance.sim.default_root = blueprint.default_root
     set_tags(region, instance.id, blueprint.tags.get("instance"))
@@ -133,6 +139,8 @@ def _attach_interface(instance: Instance, specification: Data, blueprint: Bluepr
         return
     subnet = backend.get_subnet(specification["SubnetId"]) if specification.get("SubnetId") else subnet
     fixed = fixed_addresses(specification)
+    for address in fixed:  # again, since an earlier interface of this request may have taken it
+        addresses.check(subnet, address, in_range=False)
     public = specification.get("AssociatePublicIpAddress")
     if public is None:
         public = len(blueprint.interfaces) == 1 and subnet.map_public_ip_on_launch

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from moto_kwok.aws import catalog
@@ -51,23 +52,31 @@ def require(limits: Iterable[Limit]) -> None:
             raise refused(limit.refusal)
 
 
-def limits_to_start(instance: Instance) -> list[Limit]:
-    region, pool = instance.sim.region, _current_pool(instance)
-    limits = region.placement_groups.limits(getattr(instance.placement, "group_id", None), pool.zone)
-    if reservation := region.reservations.for_restart(instance, pool):
-        return [*limits, *region.reservations.limits(reservation, pool)]
-    return [*limits, *market_limits(region, pool)]
+def limits_to_start(instances: Sequence[Instance]) -> Iterator[Limit]:
+    planned: Counter[str] = Counter()  # places taken in each reservation
+    for instance in instances:
+        region, pool = instance.sim.region, _current_pool(instance)
+        yield from region.placement_groups.limits(getattr(instance.placement, "group_id", None), pool.zone)
+        if reservation := region.reservations.for_restart(instance, pool, planned):
+            planned[reservation.id] += 1
+            yield from region.reservations.limits(reservation, pool)
+        else:
+            yield from market_limits(region, pool)
 
 
 def reclaim(instance: Instance) -> None:
     """For a stopped instance, whose type may have been changed meanwhile."""
-    require(limits_to_start(instance))
+    require(limits_to_start([instance]))
+    follow_type(instance)
+    reservation = instance.sim.region.reservations.for_restart(instance, instance.sim.pool, Counter())
+    instance.capacity_reservation_id = reservation.id if reservation else None
+    hold(instance)
+
+
+def follow_type(instance: Instance) -> None:
     sim = instance.sim
     sim.pool = _current_pool(instance)
     sim.price = sim.region.price(sim.pool)
-    reservation = sim.region.reservations.for_restart(instance, sim.pool)
-    instance.capacity_reservation_id = reservation.id if reservation else None
-    hold(instance)
 
 
 def hold(instance: Instance) -> None:

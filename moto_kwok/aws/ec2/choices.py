@@ -164,12 +164,14 @@ class Chooser:
         message = "The launch template and its overrides name no instance type or instance requirements."
         raise ec2_error("InvalidFleetConfig" if self._terms.is_fleet else "InvalidParameterValue", message)
 
-    def _types_meeting(self, wanted: Data, image_id: str | None) -> Sequence[InstanceType]:
-        region = self._region
+    def _image(self, image_id: str | None) -> Any:
         try:
-            image = region.backend.amis.get(resolve_image(region, image_id))
+            return self._region.backend.amis.get(resolve_image(self._region, image_id))
         except ServiceException:  # each pool reports it when it is tried
-            image = None
+            return None
+
+    def _types_meeting(self, wanted: Data, image_id: str | None) -> Sequence[InstanceType]:
+        region, image = self._region, self._image(image_id)
         matches = types_meeting(region, wanted, [getattr(image, "architecture", None) or "x86_64"], [])
 
         def price_of(instance_type: InstanceType, capacity_type: str) -> float:
@@ -239,13 +241,15 @@ class Chooser:
         reservations = self._region.reservations
         if choice.blocked or not (target or only or (reservations.by_id and preference != "none")):
             return (choice,)
-        tenancy = (choice.launch_source().data.get("Placement") or {}).get("Tenancy") or "default"
+        launched = choice.launch_source().data
+        is_windows = str(getattr(self._image(launched.get("ImageId")), "platform", "")).lower() == "windows"
+        fit = choice.pool, (launched.get("Placement") or {}).get("Tenancy") or "default", is_windows
         if target:
-            choice.reservation, choice.blocked = reservations.targeted(target, choice.pool, tenancy)
+            choice.reservation, choice.blocked = reservations.targeted(target, fit)
             return (choice,)
         reserved = [
             replace(choice, reservation=reservation, optional=not only, preferred=terms.reservations_first)
-            for reservation in reservations.open_for(choice.pool, tenancy)
+            for reservation in reservations.open_for(fit)
         ]
         if only:
             return reserved or [replace(choice, blocked=refusals.RESERVATION_FULL)]

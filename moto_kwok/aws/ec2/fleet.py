@@ -11,6 +11,7 @@ from moto.core.model_instances import model_data
 from moto.ec2.models import fleets as stock
 
 from moto_kwok.aws.ec2.fleet_request import INSTANT
+from moto_kwok.aws.ec2.lifecycle import ACTIVE
 from moto_kwok.market.pool import ON_DEMAND
 
 if TYPE_CHECKING:
@@ -67,13 +68,17 @@ class Fleet(stock.Fleet):
     def instances(self) -> list[dict[str, Any]] | None:
         return self.outcome.get("Instances") if self.fleet_type == INSTANT else None
 
+    @property
+    def active_members(self) -> list[Instance]:
+        return [member for member in self.members.values() if member.state in ACTIVE]
+
     def terminate_instances(self) -> None:
         if self.members:
             self.ec2_backend.terminate_instances(list(self.members))
 
     def describe(self) -> dict[str, Any]:
         request = self.request
-        on_demand = [member for member in self.members.values() if member.sim.pool.capacity_type == ON_DEMAND]
+        on_demand = [member for member in self.active_members if member.sim.pool.capacity_type == ON_DEMAND]
         return {
             **{name: request.get(name) for name in _ECHOED},
             "FleetId": self.id,
@@ -85,7 +90,7 @@ class Fleet(stock.Fleet):
             "ExcessCapacityTerminationPolicy": request.get("ExcessCapacityTerminationPolicy", "termination"),
             "ReplaceUnhealthyInstances": request.get("ReplaceUnhealthyInstances", False),
             "TerminateInstancesWithExpiration": request.get("TerminateInstancesWithExpiration", False),
-            "FulfilledCapacity": sum(member.sim.weight for member in self.members.values()),
+            "FulfilledCapacity": sum(member.sim.weight for member in self.active_members),
             "FulfilledOnDemandCapacity": sum(member.sim.weight for member in on_demand),
             "Tags": self.get_tags(),
             **self.outcome,

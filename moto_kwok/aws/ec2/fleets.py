@@ -144,11 +144,7 @@ class Fleets:
         for member in list(fleet.members.values()):
             if member.sim.impaired and params.get("ReplaceUnhealthyInstances"):
                 lifecycle.terminate(member)
-        counted = [
-            m
-            for m in fleet.members.values()
-            if m.state in lifecycle.ACTIVE and not (rebalances and m.sim.at_risk)
-        ]
+        counted = [member for member in fleet.active_members if not (rebalances and member.sim.at_risk)]
         try:
             request = FleetRequest(self._region, params)
             self._fill(fleet, request, self._choices(request, fleet.id), counted)
@@ -201,7 +197,7 @@ class Fleets:
         if fulfilled:
             self._cancel(fleet, "retry")
         elif fleet.fleet_type == MAINTAIN:
-            self.schedule(fleet, "retry", self._region.cloud.clock.now() + RETRY_SECONDS)
+            self.schedule(fleet, "retry", self._region.cloud.timers.retry_deadline(RETRY_SECONDS))
 
     def _shed_excess(self, fleet: Fleet, request: FleetRequest) -> None:
         """The dearest go first, and never so many that the fleet falls below its target."""

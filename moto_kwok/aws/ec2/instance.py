@@ -62,6 +62,11 @@ class Instance(stock.Instance):
         """The launch path attaches the interfaces."""
         self.nics = {}
 
+    def detach_eni(self, eni: Any) -> None:
+        """moto goes by the device index, which repeats from one network card to the next."""
+        eni.device_index = next((key for key, attached in self.nics.items() if attached is eni), None)
+        super().detach_eni(eni)
+
     def terminate(self) -> stock.InstanceState:
         return self._change(lifecycle.terminate)
 

@@ -143,6 +143,7 @@ def erase(instance: Instance) -> None:
 
 def undo_launch(instance: Instance) -> None:
     """Leave no trace of an instance whose request failed after all."""
+    instance._spot_fleet_id = None  # its Spot Fleet has not counted it yet
     if instance.state != "terminated":
         _release_holdings(instance)
     erase(instance)

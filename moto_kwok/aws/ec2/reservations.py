@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import functools
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,8 @@ DEFAULT, BLOCK, INTERRUPTIBLE = "default", "capacity-block", "interruptible-capa
 BLOCK_EMPTIED_EARLY = dt.timedelta(
     minutes=30
 )  # EC2 starts to terminate a block's instances this long before its end
+
+Fit = tuple[Pool, str, bool]  # what must agree with a reservation: pool, tenancy, and whether it is Windows
 
 
 @dataclass(eq=False)
@@ -47,6 +50,10 @@ class CapacityReservation:
         return Pool(self.instance_type, self.zone, ON_DEMAND)
 
     @property
+    def fit(self) -> Fit:
+        return self.pool, self.tenancy, self.platform.startswith("Windows")
+
+    @property
     def available(self) -> int:
         return max(0, self.total - len(self.members)) if self.state == "active" else 0
 
@@ -68,6 +75,7 @@ class CapacityReservations:
         return self.by_id[reservation_id]
 
     def require_room(self, pool: Pool, count: int) -> None:
+        count += sum(r.total for r in self.by_id.values() if r.state == "scheduled" and r.pool == pool)
         capacity.require(
             limit._replace(cost=limit.cost * count) for limit in capacity.market_limits(self._region, pool)
         )
@@ -127,33 +135,29 @@ class CapacityReservations:
             (r for r in self.by_id.values() if r.source_id == source.id and r.state == "active"), None
         )
 
-    def open_for(self, pool: Pool, tenancy: str) -> list[CapacityReservation]:
-        return [
-            r
-            for r in self.by_id.values()
-            if r.match == "open" and r.available and (r.pool, r.tenancy) == (pool, tenancy)
-        ]
+    def open_for(self, wanted: Fit) -> list[CapacityReservation]:
+        return [r for r in self.by_id.values() if r.match == "open" and r.available and r.fit == wanted]
 
-    def targeted(
-        self, reservation_id: str, pool: Pool, tenancy: str
-    ) -> tuple[CapacityReservation | None, Refusal | None]:
+    def targeted(self, reservation_id: str, wanted: Fit) -> tuple[CapacityReservation | None, Refusal | None]:
         reservation = self.by_id.get(reservation_id)
         if reservation is None:
             return None, _not_found(reservation_id)
-        if (reservation.pool, reservation.tenancy) != (pool, tenancy):
-            return None, refusals.RESERVATION_FULL
-        return reservation, None
+        return (reservation, None) if reservation.fit == wanted else (None, refusals.RESERVATION_FULL)
 
-    def for_restart(self, instance: Instance, pool: Pool) -> CapacityReservation | None:
-        wanted = instance.capacity_reservation_specification or {}
-        if target := (wanted.get("CapacityReservationTarget") or {}).get("CapacityReservationId"):
-            reservation, refusal = self.targeted(target, pool, instance.placement.tenancy)
+    def for_restart(
+        self, instance: Instance, pool: Pool, planned: Counter[str]
+    ) -> CapacityReservation | None:
+        asked, wanted = instance.capacity_reservation_specification or {}, _fit_of(instance, pool)
+        preference = asked.get("CapacityReservationPreference")
+        if target := (asked.get("CapacityReservationTarget") or {}).get("CapacityReservationId"):
+            reservation, refusal = self.targeted(target, wanted)
             if refusal:
                 raise ec2_error(*refusal)
             return reservation
-        if wanted.get("CapacityReservationPreference") == "none":
-            return None
-        return next(iter(self.open_for(pool, instance.placement.tenancy)), None)
+        with_room = [r for r in self.open_for(wanted) if r.available > planned[r.id] and preference != "none"]
+        if preference == "capacity-reservations-only" and not with_room:
+            raise ec2_error(*refusals.RESERVATION_FULL)
+        return with_room[0] if with_room else None
 
     def limits(self, reservation: CapacityReservation, pool: Pool) -> list[Limit]:
         if self._region.cloud.rules.is_down(self._region.account, pool.zone):
@@ -233,10 +237,7 @@ class CapacityReservations:
             is_open = (instance.capacity_reservation_specification or {}).get(
                 "CapacityReservationPreference"
             ) == "open"
-            matches = (instance.sim.pool, instance.placement.tenancy) == (
-                reservation.pool,
-                reservation.tenancy,
-            )
+            matches = _fit_of(instance, instance.sim.pool) == reservation.fit
             if (
                 is_open
                 and matches
@@ -253,6 +254,10 @@ def positive_count(params: Any, name: str = "InstanceCount") -> int:
     if not 1 <= (count := int(params.get(name, 0))) <= 100_000:
         raise invalid_value(f"Invalid value '{count}' for {name}: it must be between 1 and 100000.")
     return count
+
+
+def _fit_of(instance: Instance, pool: Pool) -> Fit:
+    return pool, instance.placement.tenancy, instance.is_windows
 
 
 def _not_found(reservation_id: str) -> Refusal:

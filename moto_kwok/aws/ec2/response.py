@@ -8,12 +8,13 @@ from typing import Any
 
 from moto.core.common_types import TYPE_RESPONSE
 from moto.core.exceptions import ServiceException
-from moto.core.responses import ActionResult
+from moto.core.responses import ActionResult, EmptyResult
 from moto.core.utils import get_service_model
 from moto.ec2.responses import EC2Response
 
 from moto_kwok.aws import errors
 from moto_kwok.aws.actions import operation_names
+from moto_kwok.aws.ec2 import addresses
 from moto_kwok.aws.ec2.actions import (
     catalog,
     fleets,
@@ -24,7 +25,7 @@ from moto_kwok.aws.ec2.actions import (
     reserved_offerings,
     templates,
 )
-from moto_kwok.aws.ec2.blueprint import check_user_data
+from moto_kwok.aws.ec2.blueprint import check_user_data, fixed_addresses
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.region import Region
 from moto_kwok.aws.response import ExtendedResponse
@@ -44,7 +45,7 @@ _LONG_LISTS = (
 
 
 class _Repeat(str):
-    """A filter name that a dict keeps beside its twin, so that moto applies both."""
+    """A tag filter's name that a dict keeps beside its twin, so that moto applies both."""
 
     __slots__ = ()
 
@@ -78,7 +79,7 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
     def _filters_from_querystring(self) -> dict[str, Any]:
         merged: dict[str, Any] = dict(super()._filters_from_querystring())
         for entry in self.params.get("Filters", ()):
-            if entry.get("Values", []) != merged[entry["Name"]]:
+            if entry["Name"].startswith("tag") and entry.get("Values", []) != merged[entry["Name"]]:
                 merged[_Repeat(entry["Name"])] = entry.get("Values", [])
         return merged
 
@@ -94,6 +95,29 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
             "InvalidParameterValue",
         )
         return super().modify_instance_attribute()
+
+    def create_network_interface(self) -> ActionResult:
+        """Checked here: other services reserve an address first, and then ask the backend for it."""
+        subnet = self.ec2_backend.get_subnet(self.params["SubnetId"])
+        for address in fixed_addresses(self.params):
+            addresses.check(subnet, address, in_range=False)
+        return super().create_network_interface()
+
+    def assign_private_ip_addresses(self) -> ActionResult:
+        interface = self.ec2_backend.get_network_interface(self.params["NetworkInterfaceId"])
+        own = {entry.get("PrivateIpAddress") for entry in interface.private_ip_addresses}
+        for address in set(self.params.get("PrivateIpAddresses", ())) - own:
+            addresses.check(interface.subnet, address, in_range=False)
+        return super().assign_private_ip_addresses()
+
+    def modify_subnet_attribute(self) -> Any:
+        """moto ignores the host name options, so tools that set them never see them applied."""
+        options = self.ec2_backend.get_subnet(self.params["SubnetId"]).private_dns_name_options_on_launch
+        if hostname_type := self.params.get("PrivateDnsHostnameTypeOnLaunch"):
+            options["HostnameType"] = hostname_type
+        for name in ("EnableResourceNameDnsARecord", "EnableResourceNameDnsAAAARecord"):
+            options[name] = self.params.get(f"{name}OnLaunch", {}).get("Value", options[name])
+        return super().modify_subnet_attribute() or EmptyResult()
 
     def create_tags(self) -> ActionResult:
         self._require_resources()

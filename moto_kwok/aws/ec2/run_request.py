@@ -116,7 +116,7 @@ def launch_for_spot_request(region: Region, request: Any) -> Any:
         SecurityGroupIds=groups,
         UserData=request.user_data,
         TagSpecifications=tag_specifications(request.all_tags),
-        InstanceMarketOptions={"MarketType": SPOT},
+        InstanceMarketOptions={"MarketType": SPOT, "SpotOptions": _present(MaxPrice=request.price)},
     )
     (instance,) = RunRequest(region, None, data, Origin(spot_request_id=request.id)).launch(1, 1).instances
     instance._spot_fleet_id = request.spot_fleet_id

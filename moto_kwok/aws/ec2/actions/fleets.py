@@ -19,6 +19,8 @@ _FIELDS = {
     "replace-unhealthy-instances": "ReplaceUnhealthyInstances",
     "type": "Type",
 }
+_NO_SUCH_FLEET = ("fleetIdDoesNotExist", "The fleet ID does not exist.")
+_MUST_TERMINATE = ("NoTerminateInstancesNotSupported", "An instant fleet is deleted only with its instances.")
 
 
 def create_fleet(region: Region, params: Data) -> object:
@@ -36,15 +38,15 @@ def delete_fleets(region: Region, params: Data) -> object:
     terminate, deleted, failed = params["TerminateInstances"], [], []
     for fleet_id in dict.fromkeys(params.get("FleetIds", ())):
         fleet = region.backend.fleets.get(fleet_id)
-        if fleet is None:
-            error = {"Code": "fleetIdDoesNotExist", "Message": f"The fleet ID '{fleet_id}' does not exist"}
-            failed.append({"FleetId": fleet_id, "Error": error})
+        if fleet is None or (fleet.fleet_type == INSTANT and not terminate):
+            code, message = _NO_SUCH_FLEET if fleet is None else _MUST_TERMINATE
+            failed.append({"FleetId": fleet_id, "Error": {"Code": code, "Message": message}})
             continue
         previous = fleet.state
         if not isinstance(fleet, Fleet):  # from before the plugin was installed
             region.backend.delete_fleets([fleet_id], terminate)
-        elif previous != "deleted":
-            region.fleets.delete(fleet, terminate or fleet.fleet_type == INSTANT)
+        elif previous not in ("deleted", "deleted_terminating"):
+            region.fleets.delete(fleet, terminate)
         deleted.append(
             {"FleetId": fleet_id, "PreviousFleetState": previous, "CurrentFleetState": fleet.state}
         )
@@ -79,7 +81,7 @@ def describe_fleet_instances(region: Region, params: Data) -> object:
             "SpotInstanceRequestId": member.spot_instance_request_id,
             "InstanceHealth": "unhealthy" if member.sim.impaired else "healthy",
         }
-        for member in fleet.members.values()
+        for member in fleet.active_members
     )
     matching = filters.select(active, params, {"instance-type": "InstanceType"})
     return {"FleetId": fleet.id, **filters.page(matching, params, "ActiveInstances")}

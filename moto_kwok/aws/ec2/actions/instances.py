@@ -110,6 +110,7 @@ def _change(region: Region, params: Data, method: str, passing: str, code: int, 
     """The answer shows the passing state, even where the instance is through it already."""
     instance_ids = params.get("InstanceIds", [])
     stop_if_dry_run(params)
+    region.backend.get_multi_instances_by_id(instance_ids)  # one unknown id changes nothing
     return [
         {
             "InstanceId": instance.id,
