@@ -17,20 +17,24 @@ class KwokSSMBackend(SimpleSystemManagerBackend, Attached):
         return stock_urls("ssm")
 
     def get_parameter(self, name: str) -> Parameter | None:
-        return super().get_parameter(name) or self._public_parameter(name)
+        return self._usable(name, super().get_parameter(name))
 
     def get_parameters(self, names: list[str]) -> dict[str, Parameter]:
         found = super().get_parameters(names)
-        public = {name: self._public_parameter(name) for name in names if name not in found}
-        return found | {name: parameter for name, parameter in public.items() if parameter}
+        usable = {name: self._usable(name, found.get(name)) for name in names}
+        return found | {name: parameter for name, parameter in usable.items() if parameter}
 
-    def _public_parameter(self, name: str) -> Parameter | None:
+    def _usable(self, name: str, stock: Parameter | None) -> Parameter | None:
+        """moto's own public parameters name sample images, which it may not have loaded."""
         if not name.startswith("/aws/service/"):
-            return None
+            return stock
         with self.cloud.transaction():
-            published = provider.parameter(self.cloud.region(self.account_id, self.region_name), name)
+            region = self.cloud.region(self.account_id, self.region_name)
+            if stock and stock.value in region.backend.amis:
+                return stock
+            published = provider.parameter(region, name)
         if published is None:
-            return None
+            return stock
         value, modified = published
         parameter = object.__new__(Parameter)  # moto would keep one built in the usual way for ever
         Parameter.__init__(parameter, "", name, value, "String", None, None, None, modified, 1, "text")  # type: ignore[arg-type,unused-ignore]
