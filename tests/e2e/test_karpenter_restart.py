@@ -49,4 +49,4 @@ def test_a_restart_replaces_no_node(tmp_path, store, abruptly):
 
         stack.server.step("interrupt", instance_id=instance_id_of(spot[0]))  # the queue's rules are back too
         stack.wait(lambda: called("TerminateInstances"), "Karpenter to act on the warning", 110)
-        assert karpenter.errors(UNREACHABLE, "could not schedule pod") == []
+        assert karpenter.errors(UNREACHABLE) == []
