@@ -26,7 +26,7 @@ from moto_kwok.clock import real_seconds
 from moto_kwok.cluster.protocol import NODES, Cluster, list_all
 from moto_kwok.cluster.real import RealCluster
 from tests.support.aws import Account, ids_in, instance_id_of, tag_list, tags_of
-from tests.support.control_plane import ControlPlane
+from tests.support.control_plane import START_SECONDS, ControlPlane, wait_until
 from tests.support.server import ServerProcess
 
 STORES = ("file", "configmaps")
@@ -117,6 +117,12 @@ class Soak:
             self.result.early_kills += 1
         started = real_seconds()
         with self._server() as server:
+            # More patient than a test, since a soak often runs at low priority.
+            wait_until(
+                lambda: "is ready" in server.output or server.process.poll() is not None,
+                "start-up",
+                START_SECONDS,
+            )
             aws = Account(self._session, server.wait_until_ready().url)
             self._start_seconds = real_seconds() - started
             server.step("sync")

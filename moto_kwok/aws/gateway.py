@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from moto.core.common_types import TYPE_RESPONSE
-from moto.core.responses import BaseResponse
+from moto.core.exceptions import ServiceException
+from moto.core.responses import ActionResult, BaseResponse
 
 from moto_kwok.aws import actions, errors
 from moto_kwok.aws.records import changes
@@ -44,6 +45,9 @@ def handle(cloud: Cloud, response: BaseResponse, run: Callable[[], TYPE_RESPONSE
             with cloud.transaction() if service in LOCKED_SERVICES else cloud.holding_marks():
                 answer = run()
         return answer
+    except ServiceException as error:  # moto's S3 turns these into answers further out
+        answer = response.serialized(ActionResult(error))
+        raise
     finally:
         status, code, took = int(answer[0]), errors.code_in(answer), real_seconds() - started
         call = Call(cloud.clock.timestamp(), account, sys.intern(region), service, action, status, code, took)

@@ -8,7 +8,7 @@ import logging
 import uuid
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from typing import Any
 
 from moto_kwok.aws import seams
@@ -24,7 +24,7 @@ from moto_kwok.market.decisions import Decision
 from moto_kwok.market.journal import Call
 from moto_kwok.settings import Settings, values
 from moto_kwok.settings.definition import Step
-from moto_kwok.simulator.persistence import Persistence, store_for
+from moto_kwok.simulator.persistence import Persistence, collection_paused, store_for
 from moto_kwok.simulator.scenario import Scenario, check_settings
 from moto_kwok.simulator.steps import Seconds, step, steps_of
 from moto_kwok.simulator.ticker import Ticker
@@ -50,7 +50,8 @@ class Simulator(Scenario):
         self._running = ExitStack()
         self._keep_nodes = True  # a start that fails must not reap the Nodes of an earlier run
         try:
-            self._start(embedded)
+            with collection_paused() if settings.state or settings.backup_namespace else nullcontext():
+                self._start(embedded)
         except BaseException:
             with ExitStack() as cleanup:
                 cleanup.callback(self._detach)
@@ -144,7 +145,9 @@ class Simulator(Scenario):
         if store := store_for(settings, self._cluster, self._leave_the_nodes):
             self._open(Persistence(cloud, store))
         self._reconciler = Reconciler(self._cluster, InstanceViews(cloud), settings, self.owner)
-        self._running.callback(lambda: self._reconciler.stop(remove_nodes=not self._keep_nodes))
+        self._running.callback(  # the embedded API takes its Nodes with it
+            lambda: self._reconciler.stop(remove_nodes=settings.uses_real_cluster and not self._keep_nodes)
+        )
         self._running.callback(self._ticker.stop)
         cloud.on_instances_changed = self._reconciler.mark
         self._attached.callback(seams.attach(cloud).undo)

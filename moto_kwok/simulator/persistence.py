@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import gc
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from moto_kwok.aws.cloud import Cloud
 from moto_kwok.aws.records.changes import Change
@@ -28,6 +29,18 @@ def store_for(settings: Settings, cluster: Cluster, on_replaced: Callable[[], No
     return FileStore(settings.state) if settings.state else None
 
 
+@contextmanager
+def collection_paused() -> Iterator[None]:
+    """A restore builds no garbage, and looking for some took a quarter of its time."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
 class Persistence:
     """`open` and `close` may wait for the cluster. Call the rest inside a transaction."""
 
@@ -49,15 +62,10 @@ class Persistence:
 
     def restore(self) -> None:
         stored, self._stored = self._stored, {}
-        was_collecting = gc.isenabled()
-        gc.disable()  # nothing built here is garbage, so looking for some only costs time
         try:
             self._recorder.restore(stored)
         except StateError as error:
             raise StateError(f"{self.store.description} cannot be restored: {error}") from error
-        finally:
-            if was_collecting:
-                gc.enable()
         self.run.resume_meter()
         if stored:
             log.info("Restored %d instances from %s", len(self._cloud.instances), self.store.description)

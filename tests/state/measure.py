@@ -1,10 +1,10 @@
 """What a store costs: `python -m tests.state.measure`. It needs etcd and kube-apiserver, as the tests do."""
 
+import argparse
 import contextlib
 import json
 import os
 import statistics
-import sys
 import tempfile
 import time
 
@@ -12,6 +12,8 @@ from benchmarks.wire import encode, moto_kwok
 from benchmarks.workload import Workload
 from moto_kwok.cluster.protocol import config_maps, list_all
 from moto_kwok.cluster.real import RealCluster
+from moto_kwok.state.config_map_store import ConfigMapStore
+from moto_kwok.state.file_store import FileStore
 from tests.support.control_plane import ControlPlane
 
 INSTANCES = 10_000
@@ -40,24 +42,32 @@ def calls(stores):
             print(f"{name}: {', '.join(cells)}", flush=True)
 
 
-def restore(store, flags, size):
-    started = time.perf_counter()
-    with moto_kwok(*NO_NODES, *flags) as server:
-        server.call("DescribeVpcs")
-        empty = time.perf_counter() - started
+def fill(state):
+    with moto_kwok(*NO_NODES, "--state", state) as server:
         Workload(server).fill_to(INSTANCES, overrides=180)
         server.process.terminate()
         server.process.wait()
+
+
+def back_up(state, kubeconfig, namespace):
+    """The same records, without launching them all again. Returns their size."""
+    with contextlib.closing(RealCluster.connect(kubeconfig, False)) as cluster:
+        with (
+            contextlib.closing(FileStore(state)) as file,
+            contextlib.closing(ConfigMapStore(cluster, namespace, None, lambda: None)) as backup,
+        ):
+            backup.open()
+            backup.write(file.open())
+        sizes = [len(json.dumps(item)) for item in list_all(cluster, config_maps(namespace))]
+    return f"{len(sizes)} ConfigMaps, {sum(sizes) / 1e6:.0f} MB as JSON, largest {max(sizes) // 1000} kB"
+
+
+def start(label, flags, instances):
     started = time.perf_counter()
     with moto_kwok(*NO_NODES, *flags) as server:
-        server.call("DescribeVpcs")
-        full, cpu = time.perf_counter() - started, server.cpu_seconds()
-        assert server.call("DescribeInstances").count("<instanceType>") == INSTANCES
-    print(
-        f"{store}: first answer {full:.1f} s after start ({cpu:.1f} s of CPU) with {INSTANCES} instances, "
-        f"{empty:.1f} s with none; {size()}",
-        flush=True,
-    )
+        seconds, cpu = time.perf_counter() - started, server.cpu_seconds()
+        assert server.call("DescribeInstances").count("<instanceType>") == instances
+    print(f"{label}: first answer after {seconds:.1f} s, {cpu:.1f} s of CPU", flush=True)
 
 
 def _tagging(load, number):
@@ -76,29 +86,21 @@ def _timed(run):
     return time.perf_counter() - started
 
 
-def main(parts):
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--filled", metavar="FILE", help="only restore, from this file of 10,000 instances")
+    filled = parser.parse_args().filled
     with tempfile.TemporaryDirectory() as directory, ControlPlane(directory) as plane:
-
-        def file(name):
-            return ("--state", f"{directory}/{name}.db")
-
-        def backup(name):
-            return ("--kubeconfig", plane.kubeconfig, "--backup-namespace", name)
-
-        def backup_size():
-            with contextlib.closing(RealCluster.connect(plane.kubeconfig, False)) as cluster:
-                sizes = [len(json.dumps(item)) for item in list_all(cluster, config_maps("restore"))]
-            return (
-                f"{len(sizes)} ConfigMaps, {sum(sizes) / 1e6:.1f} MB as JSON, largest {max(sizes) // 1000} kB"
-            )
-
-        if "calls" in parts:
-            calls({"no store": (), "file": file("calls"), "ConfigMaps": backup("calls")})
-        if "file" in parts:
-            restore("file", file("restore"), lambda: f"{os.path.getsize(file('restore')[1]) / 1e6:.0f} MB")
-        if "configmaps" in parts:
-            restore("ConfigMaps", backup("restore"), backup_size)
+        backup = ("--kubeconfig", plane.kubeconfig, "--backup-namespace")
+        state = filled or f"{directory}/restore.db"
+        if not filled:
+            file = ("--state", f"{directory}/calls.db")
+            calls({"no store": (), "file": file, "ConfigMaps": (*backup, "calls")})
+            fill(state)
+        start("no store", (), 0)
+        start(f"file of {os.path.getsize(state) / 1e6:.0f} MB", ("--state", state), INSTANCES)
+        start(back_up(state, plane.kubeconfig, "restore"), (*backup, "restore"), INSTANCES)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["calls", "file", "configmaps"])
+    main()

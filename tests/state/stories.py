@@ -56,7 +56,8 @@ def network(aws, kwok):
     table = ec2.create_route_table(VpcId=vpc_id)["RouteTable"]["RouteTableId"]
     ec2.create_route(RouteTableId=table, DestinationCidrBlock="0.0.0.0/0", GatewayId=gateway)
     ec2.associate_route_table(RouteTableId=table, SubnetId=subnet)
-    ec2.create_key_pair(KeyName="login", KeyType="ed25519")
+    for name in ("login", "spare"):
+        ec2.create_key_pair(KeyName=name, KeyType="ed25519")
     aws.run(SubnetId=subnet, SecurityGroupIds=[group], Ipv6AddressCount=1, KeyName="login")
     ec2.create_tags(Resources=[vpc_id, group, gateway, table], Tags=tag_list(TAGS))
     yield "routes, a key pair and tags"
@@ -191,7 +192,10 @@ def markets(aws, kwok):
     yield "a reservation that takes in an instance, and a placement group"
     ec2.modify_capacity_reservation(CapacityReservationId=reservation, InstanceCount=2)
     ec2.delete_fleets(FleetIds=[kept], TerminateInstances=True)
-    yield "a deleted fleet"
+    ec2.request_spot_instances(
+        SpotPrice="0.5", LaunchSpecification={"ImageId": IMAGE, "InstanceType": "m5.large"}
+    )
+    yield "a deleted fleet, and a spot request of moto's own"
 
 
 @story("iam")
@@ -263,3 +267,35 @@ def stack(aws, kwok):
     yield "a stack"
     aws.cloudformation.delete_stack(StackName="s")
     yield "its deletion"
+
+
+@story("autoscaling", "eks", "ec2")
+def groups(aws, kwok):
+    scaling, made = aws.autoscaling, kwok.bootstrap("demo")
+    scaling.create_launch_configuration(
+        LaunchConfigurationName="plain", ImageId=IMAGE, InstanceType="m5.large", UserData="#!/bin/sh"
+    )
+    scaling.create_auto_scaling_group(
+        AutoScalingGroupName="plain",
+        LaunchConfigurationName="plain",
+        MinSize=1,
+        MaxSize=3,
+        VPCZoneIdentifier=",".join(made["subnet_ids"]),
+        Tags=[{"Key": "team", "Value": "bees", "PropagateAtLaunch": True}],
+    )
+    aws.eks.create_nodegroup(
+        clusterName="demo",
+        nodegroupName="workers",
+        subnets=made["subnet_ids"],
+        nodeRole=made["node_role_arn"],
+        scalingConfig={"minSize": 1, "maxSize": 3, "desiredSize": 1},
+    )
+    yield "a group and a node group"
+    (member,) = scaling.describe_auto_scaling_groups(AutoScalingGroupNames=["plain"])["AutoScalingGroups"][0][
+        "Instances"
+    ]
+    aws.ec2.terminate_instances(InstanceIds=[member["InstanceId"]])
+    aws.eks.update_nodegroup_config(
+        clusterName="demo", nodegroupName="workers", scalingConfig={"desiredSize": 2}
+    )
+    yield "a replacement, and a larger node group"

@@ -75,7 +75,7 @@ def names(cluster):
 
 
 def lines(numbers, text="a"):
-    return {number: text * 100 for number in numbers}
+    return dict.fromkeys(numbers, text * 100)
 
 
 def test_only_changed_shards_are_written_and_surplus_ones_removed(cluster):

@@ -175,6 +175,15 @@ def test_accounts_and_regions_stay_apart(aws, state, as_after_a_crash):
         assert [place.live_ids() for place in places] == launched
 
 
+def test_a_default_vpc_that_nobody_asked_about_is_not_lost(aws, state, as_after_a_crash):
+    with mock_kwok(state=state):
+        assert ec2_backends["123456789012"]["us-east-1"].vpcs  # as moto's routing makes it
+        aws.sqs.create_queue(QueueName="q")
+        crashed = as_after_a_crash()
+    with mock_kwok(state=crashed):
+        assert [vpc["IsDefault"] for vpc in aws.ec2.describe_vpcs()["Vpcs"]] == [True]
+
+
 def test_a_clean_stop_stores_what_a_host_did_to_the_backend(aws, state):
     with mock_kwok(state=state):
         made = ec2_backends["123456789012"]["us-east-1"].create_vpc("10.3.0.0/16").id

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ipaddress
 from collections.abc import Mapping
 from contextlib import suppress
 from types import SimpleNamespace
@@ -149,16 +148,9 @@ def load_released(backend: Any, record: Json) -> Any:
 def _new_interface(backend: Any, subnet: Json, address: str) -> Any:
     interface = NetworkInterface(_NO_BACKEND, network.referred_subnet(backend, subnet), address)
     interface.ec2_backend = backend
-    _resume_after(backend.here.addresses, interface.subnet, address)
+    with suppress(ValueError):  # moto takes any text for an address
+        backend.here.addresses.resume_after(interface.subnet, address)
     return interface
-
-
-def _resume_after(pool: addresses.Addresses, subnet: Any, address: str) -> None:
-    """So that a freed address, and the Node name built on it, go on resting."""
-    with suppress(ValueError):
-        offset = int(ipaddress.ip_address(address)) - int(subnet.cidr.network_address) + 1
-        if pool._next_offset.get(subnet.id, addresses._FIRST_HOST) < offset <= subnet.cidr.num_addresses:
-            pool._next_offset[subnet.id] = offset
 
 
 def _attach_volume(backend: Any, volume_id: str, instance: Any, record: Json) -> None:

@@ -1,0 +1,59 @@
+"""Every release opens the state of every earlier format, as it was written on the oldest supported moto."""
+
+import contextlib
+import json
+import sqlite3
+from pathlib import Path
+
+import pytest
+import time_machine
+
+from moto_kwok import mock_kwok
+from moto_kwok.aws.records.kinds import KINDS
+from moto_kwok.cluster.embedded import EmbeddedCluster
+from moto_kwok.cluster.protocol import config_maps, ensure_namespace
+from moto_kwok.state.config_map_store import ConfigMapStore
+from moto_kwok.state.file_store import FileStore
+from moto_kwok.state.store import FORMAT
+from tests.state.describe import describe
+from tests.state.write_fixture import NAMESPACE, WRITTEN_AT
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def fixture(request, state):
+    directory = Path(__file__).parent / f"format_{request.param}"
+    with contextlib.closing(sqlite3.connect(state)) as database:
+        database.executescript((directory / "state.sql").read_text())
+    return directory
+
+
+def narrowed(actual, expected):
+    """Without the fields that later releases have added to an answer."""
+    if isinstance(actual, dict) and isinstance(expected, dict):
+        return {key: narrowed(actual[key], expected[key]) for key in actual.keys() & expected.keys()}
+    if isinstance(actual, list) and isinstance(expected, list) and len(actual) == len(expected):
+        return list(map(narrowed, actual, expected))
+    return actual
+
+
+def test_the_file_gives_the_answers_that_it_gave_then(fixture, aws, state):
+    expected = json.loads((fixture / "answers.json").read_text())
+    with time_machine.travel(WRITTEN_AT, tick=False), mock_kwok(state=state) as kwok:
+        answers = describe(aws) | {"nodes": sorted(node["metadata"]["name"] for node in kwok.nodes())}
+        answers["scenario"] = kwok.rules()
+    assert narrowed(answers, expected) == expected
+
+
+def test_the_config_maps_hold_the_same_records(fixture, state):
+    with contextlib.closing(EmbeddedCluster()) as cluster, contextlib.closing(FileStore(state)) as file:
+        ensure_namespace(cluster, NAMESPACE)
+        for item in json.loads((fixture / "configmaps.json").read_text()):
+            cluster.create(config_maps(NAMESPACE), item)
+        with contextlib.closing(ConfigMapStore(cluster, NAMESPACE, None, lambda: None)) as backup:
+            assert backup.open() == file.open() != {}
+
+
+def test_the_fixtures_hold_every_kind():
+    """A new kind needs a new format, since earlier releases refuse it."""
+    text = (Path(__file__).parent / f"format_{FORMAT}" / "state.sql").read_text()
+    assert [kind.name for kind in KINDS if f'{{"Kind":"{kind.name}"' not in text] == []
