@@ -161,6 +161,16 @@ class Cloud:
         """For work that may call back in from another thread, such as a Lambda target of an event."""
         self._outbox.append(action)
 
+    @contextmanager
+    def unsent_on_failure(self) -> Iterator[None]:
+        """For a change that is undone if it fails: nobody may hear of it then."""
+        waiting = len(self._outbox)
+        try:
+            yield
+        except BaseException:
+            del self._outbox[waiting:]
+            raise
+
     def settle(self) -> None:
         while self._follow_ups:
             _run_apart(self._follow_ups.pop(next(iter(self._follow_ups))))

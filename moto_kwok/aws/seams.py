@@ -16,7 +16,7 @@ from moto.ec2 import utils as ec2_utils
 from moto.ec2.models import EC2Backend, ec2_backends
 from moto.ec2.models import instances as stock_instances
 from moto.ec2.models.elastic_block_store import Volume, VolumeAttachment
-from moto.ec2.models.elastic_network_interfaces import NetworkInterface
+from moto.ec2.models.elastic_network_interfaces import Attachment, NetworkInterface
 from moto.ec2.models.iam_instance_profile import IamInstanceProfileAssociation
 from moto.ec2.models.launch_templates import LaunchTemplate
 from moto.ec2.models.spot_requests import LaunchSpecification, SpotInstanceRequest
@@ -38,7 +38,7 @@ from moto_kwok.aws.autoscaling import groups
 from moto_kwok.aws.autoscaling.backend import FORWARDED, KwokAutoScalingBackend
 from moto_kwok.aws.autoscaling.response import KwokAutoScalingResponse
 from moto_kwok.aws.cloud import Cloud
-from moto_kwok.aws.ec2 import addresses, adoption
+from moto_kwok.aws.ec2 import addresses, adoption, builder
 from moto_kwok.aws.ec2.backend import KwokEC2Backend
 from moto_kwok.aws.ec2.fleet import Fleet
 from moto_kwok.aws.ec2.response import KwokEC2Response
@@ -126,6 +126,7 @@ def _attach_to_ec2(patches: Patches, cloud: Cloud) -> None:
     patches.substitute_response(EC2Response, KwokEC2Response)
     patches.replace(ec2_utils, "random_resource_id", ids.random_hex)
     patches.replace(Subnet, "available_ip_address_count", property(addresses.available_count))
+    patches.wrap(Attachment, "__init__", builder.describe_attachment)
     patches.replace(
         SpotInstanceRequest,
         "launch_instance",

@@ -41,7 +41,7 @@ def fill(group: Group, draw_from_pool: Callable[[Group, str], None]) -> None:
 
 def give_up_for_now(group: Group, cause: str, failure: Failure) -> None:
     activities.record_failed_launch(group, cause, *failure)
-    group.schedule("retry", group.now + RETRY_SECONDS)
+    group.schedule("retry", group.region.cloud.timers.retry_deadline(RETRY_SECONDS))
 
 
 def launch(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from moto.ec2.models.elastic_block_store import Volume
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from moto_kwok.aws.region import Region
 
 _GP3_IOPS = 3000
+_SLOTS_PER_CARD = 100
 _OPEN = {"CapacityReservationPreference": "open"}
 
 
@@ -124,8 +125,16 @@ def attach_profile(instance: Instance, association_id: str, profile: Any) -> Non
 
 def plug_in(instance: Instance, interface: Any, card: int, device: int) -> None:
     """moto keys interfaces by device index alone, which repeats from one network card to the next."""
-    instance.attach_eni(interface, device + 100 * card)
+    instance.attach_eni(interface, device + _SLOTS_PER_CARD * card)
     interface.device_index = device
+
+
+def describe_attachment(stock: Callable[..., None], attachment: Any, interface: Any) -> None:
+    """moto reports card 0 for every interface."""
+    stock(attachment, interface)
+    for slot, attached in interface.instance.nics.items():
+        if attached is interface:
+            attachment.network_card_index = int(slot) // _SLOTS_PER_CARD
 
 
 def _attach_interface(instance: Instance, specification: Data, blueprint: Blueprint, subnet: Any) -> None:

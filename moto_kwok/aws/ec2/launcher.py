@@ -158,9 +158,10 @@ def _addresses_needed(blueprint: Blueprint, primary_subnet_id: str) -> Counter[s
 def all_or_nothing(region: Region) -> Iterator[None]:
     """If the block fails, the instances that it launched are gone without trace."""
     newest_before = region.instances.last_serial
-    try:
-        yield
-    except BaseException:
-        for instance in list(region.instances.after(newest_before)):
-            lifecycle.undo_launch(instance)
-        raise
+    with region.cloud.unsent_on_failure():
+        try:
+            yield
+        except BaseException:
+            for instance in list(region.instances.after(newest_before)):
+                lifecycle.undo_launch(instance)
+            raise
