@@ -43,6 +43,7 @@ class Result:
     acknowledged: int = 0
     lost: int = 0
     oldest_lost: float = 0.0  # seconds from its answer to the kill
+    lost_too_old: int = 0  # for its store's promise
     early_kills: int = 0
     instances: int = 0
     problems: list[str] = field(default_factory=list)
@@ -181,8 +182,7 @@ class Soak:
                 age = max(0.0, self._killed_at - call.answered)
                 self.result.lost += 1
                 self.result.oldest_lost = max(self.result.oldest_lost, age)
-                if age >= MAY_LOSE_SECONDS[self._store]:
-                    problems.append(f"a {call.action} answered {age:.2f} s before the kill is lost")
+                self.result.lost_too_old += age >= MAY_LOSE_SECONDS[self._store]
         self._expected, self.result.instances = set(live), len(live)
         return live, problems
 
@@ -215,21 +215,22 @@ def main() -> int:
     parser.add_argument("--store", choices=STORES, help="default: each in turn")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
-    problems = []
+    failures = 0
     with tempfile.TemporaryDirectory() as directory, ControlPlane(directory) as plane:
         for store in [arguments.store] if arguments.store else STORES:
             result = soak(store, plane.kubeconfig, Path(directory, store), arguments.rounds, arguments.seed)
             print(
                 f"{store}: {arguments.rounds} kills under load and {result.early_kills} in start-up; "
-                f"{result.acknowledged} calls acknowledged, {result.lost} lost, the oldest "
+                f"{result.acknowledged} calls acknowledged, {result.lost} lost "
+                f"({result.lost_too_old} beyond the limit), the oldest "
                 f"{result.oldest_lost:.2f} s before its kill; {result.instances} instances at the end; "
                 f"{len(result.problems)} problems",
                 *result.problems,
                 sep="\n  ",
                 flush=True,
             )
-            problems += result.problems
-    return bool(problems)
+            failures += len(result.problems) + result.lost_too_old
+    return bool(failures)
 
 
 if __name__ == "__main__":

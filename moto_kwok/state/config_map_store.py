@@ -15,7 +15,7 @@ from moto_kwok.state.store import Edits, Lines
 
 log = logging.getLogger(__name__)
 
-PAUSE_SECONDS = 0.25  # between writes, so that a burst of calls shares one
+PAUSE_SECONDS = 0.1  # between writes, so that a burst of calls shares one
 CHECK_SECONDS = 1.0  # between looks at the head, which must come well within a newcomer's wait
 CLOSE_SECONDS = 15.0
 
