@@ -79,9 +79,8 @@ def run(directory: str, nodes: int, wave: int) -> None:
     for name in up:
         table.add_row(name, *(f"{value:.1f}" for value in (up[name], down[name], up[name] + down[name])))
     Console().print(table)
-    print(
-        f"{nodes} pods in waves of {wave} on {os.cpu_count()} cores; {launched} instances launched, {left} left"
-    )
+    print(f"{nodes} pods in waves of {wave}, on {os.cpu_count()} cores")
+    print(f"{launched} instances launched, {left} left")
     print(f"Errors that Karpenter logged: {dict(errors) or 'none'}")
     if left:
         sys.exit(f"instances outlived their Nodes; logs are in {directory}")

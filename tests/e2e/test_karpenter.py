@@ -112,7 +112,9 @@ def test_200_pending_pods_run_and_no_node_drifts(karpenter, stack):
     assert len(claims) >= 200 / 16
     assert sorted(map(instance_id_of, karpenter.nodes("default"))) == stack.aws.live_ids()
     assert len(stack.aws.live_ids()) == len(claims)
-    assert all(holds(claim, "ConsistentStateFound") for claim in claims)
+    for claim in claims:
+        actual = stack.kube.get("Node", claim["status"]["nodeName"])["status"]["allocatable"]
+        assert all(actual[name] == claim["status"]["allocatable"][name] for name in ("cpu", "memory", "pods"))
     assert not any(holds(claim, "Drifted") for claim in claims)
     assert karpenter.log("marking drifted") == []
 
