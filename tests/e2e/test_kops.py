@@ -1,4 +1,7 @@
-"""The released kops against `moto-kwok serve`. The tests share one cluster, which kops itself builds."""
+"""The released kops against `moto-kwok serve`.
+
+The tests share one cluster, which kops itself builds, and which the last of them deletes.
+"""
 
 import json
 from collections import Counter
@@ -29,12 +32,11 @@ def kops(request):
     find_kops()  # skip before the stack starts
     stack = request.getfixturevalue("stack")
     kops = Kops(stack)
-    manifests = kops(
+    # The version that Nodes report: kops holds workers at that of the control plane's kubelets.
+    kops(
         *("create", "cluster", "--zones=us-east-1a", "--node-count=2", f"--image={UBUNTU}"),
-        *("--kubernetes-version=1.34.3", "--channel=none", "--dns=none", "--networking=cni"),
-        *("--dry-run", "--output=yaml"),
+        *("--kubernetes-version=1.34.0", "--channel=none", "--dns=none", "--networking=cni"),
     )
-    kops("create", "--filename=-", stdin=manifests)
     for name, (image, _) in IMAGES.items():
         kops.put_group(name, image=image, machineType="m5.large", minSize=0, maxSize=1)
     kops.apply()
@@ -71,6 +73,10 @@ def test_the_cluster_validates(kops):
     report = json.loads(kops("validate", "cluster", "--use-kubeconfig", "--wait=2m", "--output=json"))
 
     assert Counter(node["role"] for node in report["nodes"]) == {"control-plane": 1, "node": 2}
+
+
+def test_a_second_update_has_nothing_to_change(kops):
+    assert "No changes need to be applied" in kops("update", "cluster")
 
 
 def test_the_default_instance_type_comes_from_reserved_offerings(kops, stack):
@@ -145,3 +151,19 @@ def test_a_rolling_update_detaches_deregisters_and_deletes_stale_members(kops, s
     hosts = {instance_id_of(node): name_of(node) for node in stack.kube.list("Node")}
     assert not old & hosts.keys()
     assert {pod["spec"]["nodeName"] for pod in stack.kube.running_pods("web")} <= {hosts[i] for i in new}
+
+
+def test_deleting_the_cluster_leaves_nothing(kops, stack):
+    aws, of_cluster = stack.aws, [where("tag:KubernetesCluster", NAME)]
+    aws.elb.delete_load_balancer(LoadBalancerName="web")  # not kops' own, and in its subnet
+    (vpc,) = aws.ec2.describe_vpcs(Filters=of_cluster)["Vpcs"]
+    # moto would delete the options along with the VPC, and kops would keep trying to.
+    aws.ec2.associate_dhcp_options(DhcpOptionsId="default", VpcId=vpc["VpcId"])
+
+    kops("delete", "cluster", "--yes")
+
+    assert aws.live_ids() == []
+    assert aws.autoscaling.describe_auto_scaling_groups()["AutoScalingGroups"] == []
+    assert aws.ec2.describe_vpcs(Filters=of_cluster)["Vpcs"] == []
+    stack.wait(lambda: not stack.kube.list("Node"), "the Nodes to go")
+    assert "Traceback" not in stack.server.output
