@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from moto.autoscaling.models import AutoScalingBackend, autoscaling_backends
+from moto.autoscaling.models import AutoScalingBackend, FakeAutoScalingGroup, autoscaling_backends
 from moto.autoscaling.responses import AutoScalingResponse
 from moto.core import responses as core_responses
 from moto.core.base_backend import BackendDict
@@ -34,7 +34,7 @@ from moto.ssm.models import ssm_backends
 from moto_kwok.aws import gateway, sqs
 from moto_kwok.aws.attachment import Attached
 from moto_kwok.aws.autoscaling import adoption as group_adoption
-from moto_kwok.aws.autoscaling import groups
+from moto_kwok.aws.autoscaling import groups, stacks
 from moto_kwok.aws.autoscaling.backend import FORWARDED, KwokAutoScalingBackend
 from moto_kwok.aws.autoscaling.response import KwokAutoScalingResponse
 from moto_kwok.aws.cloud import Cloud
@@ -158,6 +158,8 @@ def _attach_to_groups(patches: Patches, cloud: Cloud) -> None:
     patches.substitute_backend(elbv2_backends, KwokELBv2Backend)
     patches.substitute_backend(autoscaling_backends, KwokAutoScalingBackend)
     patches.substitute_response(AutoScalingResponse, KwokAutoScalingResponse)
+    patches.replace(FakeAutoScalingGroup, "create_from_cloudformation_json", staticmethod(stacks.create))
+    patches.replace(FakeAutoScalingGroup, "update_from_cloudformation_json", staticmethod(stacks.update))
     patches.substitute_backend(eks_backends, KwokEKSBackend)
     patches.substitute_response(EKSResponse, KwokEKSResponse)
     patches.on_undo(hand_back)

@@ -29,7 +29,7 @@ class InstanceViews:
 
     def _joins(self, instance: Instance) -> bool:
         group = instance.sim.region.groups.of_instance.get(instance.id)
-        if instance.state == "terminated" or (group and group.members[instance.id].is_warm):
+        if instance.state == "terminated" or (group and not group.members[instance.id].has_node):
             return False
         return joins(instance.tags_by_key, self._cloud.settings.cluster_name)
 
@@ -69,7 +69,7 @@ def _view(instance: Instance) -> InstanceView:
         efa_interfaces=sum(nic.interface_type in ("efa", "efa-only") for nic in instance.nics.values()),
         efa_only_on_first_card=sim.efa_only_on_first_card,
         hourly_price=sim.price,
-        group=sim.region.node_groups.view_of(group) if group else None,
+        group=sim.region.node_groups.view_of(group, group.members[instance.id]) if group else None,
     )
 
 

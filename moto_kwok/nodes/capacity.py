@@ -12,6 +12,7 @@ from moto_kwok.instance_type import InstanceType
 from moto_kwok.nodes.devices import extended_resources
 from moto_kwok.nodes.kubelet import Family, KubeletOptions, Threshold
 from moto_kwok.nodes.quantity import GIB, MIB, format_bytes, format_cpu
+from moto_kwok.nodes.tags import NODE_POOL
 from moto_kwok.nodes.view import InstanceView
 
 KUBELET_MAX_PODS = 110
@@ -56,7 +57,10 @@ def _disk_gib(view: InstanceView, family: Family) -> int:
     if size := sizes.get(_KUBELET_DEVICES.get(family, view.root_device)):
         return size
     if sizes and family is not Family.BOTTLEROCKET:  # whose root volume holds only the system
-        return sizes.get(view.root_device, view.disks[-1].size_gib)
+        if view.root_device in sizes:
+            return sizes[view.root_device]
+        if NODE_POOL in view.tags:  # Karpenter predicts a custom image's last disk
+            return view.disks[-1].size_gib
     return 50 if family is Family.WINDOWS else 20
 
 

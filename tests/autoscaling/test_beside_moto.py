@@ -4,8 +4,8 @@ from moto import mock_aws
 from moto.autoscaling.models import autoscaling_backends
 
 from moto_kwok import mock_kwok
-from tests.autoscaling.support import ROLE, ZONES, Group, NodeGroup, group_tags, mixed
-from tests.support.aws import Account
+from tests.autoscaling.support import ROLE, ZONES, Group, NodeGroup, code_of, group_tags, mixed
+from tests.support.aws import Account, tags_of
 
 
 def test_groups_are_adopted_and_handed_back(boto_session):
@@ -70,3 +70,53 @@ def test_the_backend_still_answers_direct_callers(aws):
     (model,) = backend.describe_auto_scaling_groups([group.name])
     assert (activity.auto_scaling_group_name, model.desired_capacity) == (group.name, 1)
     assert [state.instance_id for state in model.instance_states] == group.ids()
+
+
+def stack_of(**properties):
+    resource = {"Type": "AWS::AutoScaling::AutoScalingGroup", "Properties": properties}
+    return {"StackName": "nodes", "TemplateBody": json.dumps({"Resources": {"Group": resource}})}
+
+
+def test_a_stack_updates_its_group_in_place_or_not_at_all(aws, kwok):
+    base = {"MinSize": "2", "MaxSize": "5", "AvailabilityZones": ZONES, "LaunchTemplate": aws.template()}
+    hook = {"LifecycleHookName": "drain", "LifecycleTransition": "autoscaling:EC2_INSTANCE_TERMINATING"}
+    first = {
+        "CapacityRebalance": "true",
+        "LifecycleHookSpecificationList": [hook | {"HeartbeatTimeout": "90"}],
+        "Tags": group_tags({"old": "1"}),
+    }
+    aws.cloudformation.create_stack(**stack_of(**base, **first))
+    (described,) = aws.autoscaling.describe_auto_scaling_groups()["AutoScalingGroups"]
+    group = Group(aws, described["AutoScalingGroupName"])
+    members = group.ids()
+    assert described["CapacityRebalance"] is True
+    assert [each["HeartbeatTimeout"] for each in group.describe_lifecycle_hooks()["LifecycleHooks"]] == [90]
+
+    aws.cloudformation.update_stack(**stack_of(**base | {"MaxSize": 6, "Tags": group_tags({"new": "2"})}))
+    assert (group.described()["MaxSize"], group.ids()) == (6, members)
+    assert {"old", "new"} & tags_of(group.described()).keys() == {"new"}
+    assert group.describe_lifecycle_hooks()["LifecycleHooks"] == []
+
+    for bad in ("9", "many"):
+        refused = stack_of(**base, DesiredCapacity=bad)
+        assert code_of(aws.cloudformation.update_stack, **refused) == "ValidationError"
+    assert (group.ids(), len(kwok.nodes())) == (members, 2)
+
+
+def test_groups_may_share_the_names_of_policies_and_schedules(aws):
+    first, second = Group.create(aws, 1), Group.create(aws, 1)
+    policy = {"PolicyName": "grow", "AdjustmentType": "ChangeInCapacity", "ScalingAdjustment": 2}
+    for group in (first, second):
+        arn = group.put_scaling_policy(**policy)["PolicyARN"]
+        group.put_scheduled_update_group_action(ScheduledActionName="night", DesiredCapacity=0)
+    first.execute_policy(PolicyName="grow")
+    assert (len(first.ids()), len(second.ids())) == (3, 1)
+    aws.autoscaling.execute_policy(PolicyName=arn)
+    assert (len(first.ids()), len(second.ids())) == (3, 3)
+
+    second.delete_policy(PolicyName="grow")
+    second.delete_scheduled_action(ScheduledActionName="night")
+    assert [len(each.describe_policies()["ScalingPolicies"]) for each in (first, second)] == [1, 0]
+    schedules = [each.describe_scheduled_actions()["ScheduledUpdateGroupActions"] for each in (first, second)]
+    assert list(map(len, schedules)) == [1, 0]
+    assert code_of(Group(aws, "unknown").put_scaling_policy, **policy) == "ValidationError"

@@ -111,3 +111,13 @@ def test_terminating_twice_decrements_once(aws):
     group.terminate(leaving)
     assert code_of(group.terminate, leaving) == "ScalingActivityInProgress"
     assert group.described()["DesiredCapacity"] == 1
+
+
+def test_members_of_one_age_expire_a_few_at_a_time(aws, kwok):
+    group = Group.create(aws, 6, MaxInstanceLifetime=86400)
+    group.hook("LAUNCHING", HeartbeatTimeout=30, DefaultResult="CONTINUE")
+    originals = set(group.ids())
+    kwok.advance(86401)
+    assert group.states().count("InService") == 5
+    kwok.advance(600)
+    assert (group.states(), originals & set(group.ids())) == (["InService"] * 6, set())

@@ -140,3 +140,33 @@ def test_tags_can_change(aws, cluster):
     aws.eks.tag_resource(resourceArn=arn, tags={"c": "3"})
     aws.eks.untag_resource(resourceArn=arn, tagKeys=["a", "b"])
     assert aws.eks.list_tags_for_resource(resourceArn=arn)["tags"] == {"c": "3"}
+
+
+def versions_of(kwok):
+    """Each Node's `k8sVersion` label, with its kubelet's minor version."""
+    return sorted(
+        (node["metadata"]["labels"]["k8sVersion"], node["status"]["nodeInfo"]["kubeletVersion"][1:5])
+        for node in kwok.nodes()
+    )
+
+
+@pytest.mark.kwok(registration_delay=60, kubernetes_version="1.32")
+def test_a_member_is_labelled_with_the_version_that_it_was_launched_from(aws, kwok, cluster):
+    node_group = NodeGroup.create(aws, cluster, 2, version="1.31")
+    first, again = (node_group.update_nodegroup_version(clientRequestToken="once")["update"] for _ in "12")
+    assert first["id"] == again["id"]
+    kwok.advance(61)
+    assert versions_of(kwok) == [("1.31", "1.31"), ("1.32", "1.32")]
+
+
+@pytest.mark.kwok(kubernetes_version="1.32")
+def test_after_a_failed_update_new_members_have_the_earlier_version(aws, kwok, cluster):
+    node_group = NodeGroup.create(aws, cluster, 2, version="1.31")
+    group = node_group.group()
+    kwok.set_capacity("*", 0)
+    update_id = node_group.update_nodegroup_version()["update"]["id"]
+    kwok.advance(4000)
+    kwok.set_capacity("*", None)
+    group.resize(3)
+    assert versions_of(kwok) == [("1.31", "1.31")] * 3
+    assert node_group.update(update_id)["status"] == "Failed"

@@ -102,3 +102,38 @@ def test_the_warm_pool_is_refreshed_too(group, start):
     start(InstanceWarmup=0)
     warm = group.describe_warm_pool()["Instances"]
     assert group.versions() + [member["LaunchTemplate"]["Version"] for member in warm] == ["2"] * 6
+
+
+def test_abandoned_launches_roll_it_back(aws, kwok):
+    template = aws.template() | {"Version": "1"}
+    group = Group.create(aws, 2, LaunchTemplate=template)
+    group.hook("LAUNCHING", HeartbeatTimeout=300)
+    group.start_instance_refresh(
+        DesiredConfiguration={"LaunchTemplate": new_version(aws, template, InstanceType="c5.large")},
+        Preferences={"AutoRollback": True, "MinHealthyPercentage": 100},
+    )
+    kwok.advance(3800)
+    assert group.refresh()["Status"] == "InProgress"
+    kwok.advance(200)
+    assert "lifecycle action" in group.refresh()["RollbackDetails"]["RollbackReason"]
+
+
+LAUNCH_FIRST = {"MinHealthyPercentage": 100, "MaxHealthyPercentage": 200}
+
+
+def test_scaling_in_does_not_wait_for_the_warm_up(aws):
+    group = Group.create(aws, 2)
+    group.start_instance_refresh(Preferences=LAUNCH_FIRST | {"InstanceWarmup": 3000})
+    assert len(group.ids()) == 4
+    group.resize(0)
+    assert group.ids() == []
+
+
+def test_protection_saves_a_member_that_awaits_its_replacement(aws, kwok):
+    group = Group.create(aws, 2)
+    members = group.ids()
+    kwok.set_capacity("*", 0)
+    group.start_instance_refresh(Preferences=LAUNCH_FIRST | {"InstanceWarmup": 0})
+    group.set_instance_protection(InstanceIds=members, ProtectedFromScaleIn=True)
+    group.resize(0)
+    assert group.ids() == members

@@ -57,3 +57,31 @@ def test_deleting_the_pool_terminates_its_members(aws):
 def test_a_spot_group_cannot_have_one(aws):
     policy = mixed(aws.template(), "m5.large", OnDemandPercentageAboveBaseCapacity=0)
     assert code_of(Group.create(aws, MixedInstancesPolicy=policy).put_warm_pool) == "ValidationError"
+
+
+def test_a_pool_follows_its_group_to_other_zones(aws):
+    group = Group.create(aws, 0, MaxSize=2, AvailabilityZones=["us-east-1a", "us-east-1b"])
+    group.put_warm_pool()
+    group.update(AvailabilityZones=["us-east-1c"])
+    warm = group.warm()
+    group.resize(2)
+    assert (group.zones(), set(group.ids())) == ({"c": 2}, set(warm))
+
+
+def test_a_group_with_a_pool_cannot_move_to_spot(aws):
+    group = Group.create(aws, 0, MaxSize=1)
+    group.put_warm_pool()
+    spot = {"LaunchTemplate": aws.template(InstanceMarketOptions={"MarketType": "spot"})}
+    assert code_of(group.update, **spot) == "ValidationError"
+    assert code_of(group.start_instance_refresh, DesiredConfiguration=spot) == "ValidationError"
+
+
+def test_a_returning_member_keeps_its_node_until_the_hook_ends(aws, kwok):
+    group = Group.create(aws, 1, MaxSize=1)
+    group.put_warm_pool(InstanceReusePolicy={"ReuseOnScaleIn": True})
+    group.hook("TERMINATING")
+    (member,), nodes = group.ids(), kwok.nodes()
+    group.resize(0)
+    assert (group.warm(), kwok.nodes()) == ({member: "Warmed:Pending:Wait"}, nodes)
+    group.complete(InstanceId=member)
+    assert kwok.nodes() == []

@@ -12,6 +12,9 @@ EXPECTED = {
         ),
         "UpdateAutoScalingGroup refuses a desired capacity outside MinSize and MaxSize",
     ),
+    "test_autoscaling/test_autoscaling_cloudformation.py::test_autoscaling_group_update": (
+        "a stack update keeps the group's instances, and new tags reach only later ones"
+    ),
     "test_autoscaling/test_autoscaling_groups.py::*::test_autoscaling_group_delete": (
         "a group that has instances is deleted only with ForceDelete"
     ),

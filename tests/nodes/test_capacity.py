@@ -163,12 +163,17 @@ def test_allocatable_stops_at_zero():
         (BOTTLEROCKET, "/dev/xvda", {"/dev/xvda": 4}, "20Gi"),
         (powershell(""), "/dev/sda1", {"/dev/sda1": 75}, "75Gi"),
         ("", "/dev/sda1", {"/dev/sda1": 8, "/dev/sdf": 500}, "8Gi"),
-        ("", "/dev/sda1", {"/dev/sdf": 500, "/dev/sdg": 1024}, "1Ti"),
+        ("", "/dev/sda1", {"/dev/sdf": 500, "/dev/sdg": 1024}, "20Gi"),
     ],
 )
 def test_ephemeral_storage_follows_the_disk(user_data, root, disks, size):
     built = node(user_data=user_data, root_device=root, disks=tuple(Disk(*disk) for disk in disks.items()))
     assert capacity(built)["ephemeral-storage"] == size
+
+
+def test_karpenters_custom_image_gets_its_last_disk():
+    built = node(tags={"karpenter.sh/nodepool": "x"}, disks=(Disk("/dev/sdf", 500), Disk("/dev/sdg", 1024)))
+    assert capacity(built)["ephemeral-storage"] == "1Ti"
 
 
 @pytest.mark.parametrize(

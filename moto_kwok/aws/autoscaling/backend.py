@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -12,8 +13,9 @@ from moto.core.model_instances import model_data
 from moto.core.utils import camelcase_to_underscores
 
 from moto_kwok.aws.attachment import Attached
-from moto_kwok.aws.autoscaling import adoption, configuration
+from moto_kwok.aws.autoscaling import adoption, configuration, namesakes
 from moto_kwok.aws.autoscaling.actions import groups
+from moto_kwok.aws.autoscaling.faults import invalid
 from moto_kwok.aws.autoscaling.group import Document, Group
 from moto_kwok.aws.autoscaling.response import ACTIONS
 from moto_kwok.aws.ec2.launch_data import is_true
@@ -48,7 +50,7 @@ _PARAMETERS = {
     "timeout": "HeartbeatTimeout",
     "result": "DefaultResult",
 }
-# CloudFormation gives these as text.
+# moto's methods take these as text too.
 _CONVERSIONS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(
         ("MinSize", "MaxSize", "DesiredCapacity", "DefaultCooldown", "HealthCheckGracePeriod"), int
@@ -118,6 +120,20 @@ class KwokAutoScalingBackend(AutoScalingBackend, Attached):
                 groups.delete(group)
                 self._free_name_of(group)
 
+    def put_scaling_policy(self, *args: Any, **kwargs: Any) -> Any:
+        stock_put = functools.partial(super().put_scaling_policy, *args, **kwargs)
+        return namesakes.put(self.policies, stock_put)
+
+    def put_scheduled_update_group_action(self, *args: Any, **kwargs: Any) -> Any:
+        stock_put = functools.partial(super().put_scheduled_update_group_action, *args, **kwargs)
+        return namesakes.put(self.scheduled_actions, stock_put)
+
+    def delete_scheduled_action(self, auto_scaling_group_name: str, scheduled_action_name: str) -> None:
+        key = namesakes.key_of(self.scheduled_actions, auto_scaling_group_name, scheduled_action_name)
+        if key is None:
+            raise invalid("Scheduled action name not found")
+        del self.scheduled_actions[key]
+
     def describe_lifecycle_hooks(
         self, as_name: str, lifecycle_hook_names: list[str] | None = None
     ) -> list[Any]:
@@ -130,7 +146,7 @@ class KwokAutoScalingBackend(AutoScalingBackend, Attached):
         """Groups follow their instances by themselves."""
 
     def _free_name_of(self, group: Group) -> None:
-        """A stack update creates the group again at once, while its instances may still be shutting down."""
+        """A new stack may take the name at once, while the old instances are still shutting down."""
         if self.here.groups.by_name.get(group.name) is group:
             self.here.groups.forget(group)
 

@@ -22,6 +22,8 @@ GROUP_RECORD, HISTORY_RECORD, MEMBER_RECORD = "AutoScalingGroup", "AutoScalingHi
 PENDING, IN_SERVICE, STANDBY, TERMINATING = "Pending", "InService", "Standby", "Terminating"
 WARMED, WAIT, PROCEED = "Warmed:", ":Wait", ":Proceed"
 
+LAUNCHES_ABANDONED = "Replacement instances failed to complete their launch lifecycle action."
+
 Document = dict[str, Any]
 
 
@@ -60,6 +62,11 @@ class Member:
     @property
     def is_warm(self) -> bool:
         return self.state.startswith(WARMED)
+
+    @property
+    def has_node(self) -> bool:
+        """One that returns to the warm pool keeps it while a hook holds it, to be drained."""
+        return not self.is_warm or (self.origin == "AutoScalingGroup" and self.state.endswith(WAIT))
 
     @property
     def is_leaving(self) -> bool:

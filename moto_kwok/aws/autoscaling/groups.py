@@ -68,8 +68,7 @@ class Groups:
         if group.may_have_excess:
             group.may_have_excess = False
             scale_in.trim(group)
-        if not refresh.is_warming_up(group):
-            scale_in.release_outgoing(group)
+        scale_in.release_outgoing(group, 0 if refresh.is_warming_up(group) else group.serving)
         warm_pool.level(group)
         refresh.advance(group)
         rebalance.plan(group)

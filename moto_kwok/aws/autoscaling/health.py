@@ -6,6 +6,7 @@ from moto_kwok.aws.autoscaling import activities, transitions
 from moto_kwok.aws.autoscaling.group import IN_SERVICE, STANDBY, Group, Member
 from moto_kwok.aws.ec2 import lifecycle
 
+_TURN_SECONDS = 60
 _OUT_OF_SERVICE = "an instance was taken out of service in response to "
 _GONE = "an EC2 health check indicating it has been terminated or stopped"
 _IMPAIRED = "an EC2 instance status checks failure"
@@ -42,7 +43,12 @@ def check_all(group: Group) -> None:
 
 
 def expire(group: Group, member: Member) -> None:
-    if member.state == IN_SERVICE and not member.protected:
+    """A tenth of the group at a time, since members that were launched together expire together."""
+    if member.state != IN_SERVICE or member.protected:
+        return
+    if group.desired - group.serving >= max(1, group.desired // 10):
+        group.schedule("expire", group.region.cloud.timers.retry_deadline(_TURN_SECONDS), member)
+    else:
         _swap(group, member, _OUT_OF_SERVICE + "it reaching the maximum instance lifetime")
 
 

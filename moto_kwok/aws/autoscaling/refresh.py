@@ -6,7 +6,7 @@ import math
 
 from moto_kwok.aws import events
 from moto_kwok.aws.autoscaling import activities, configuration, sources, transitions
-from moto_kwok.aws.autoscaling.group import STANDBY, Document, Group, Member, Refresh
+from moto_kwok.aws.autoscaling.group import LAUNCHES_ABANDONED, STANDBY, Document, Group, Member, Refresh
 from moto_kwok.aws.wire import ids
 
 PATIENCE_SECONDS = 3600
@@ -79,11 +79,22 @@ def advance(group: Group) -> None:
     if group.capacity < group.desired:
         _stall(group, refresh, _NO_LAUNCHES)
         return
-    if group.serving < group.capacity or group.outgoing or is_warming_up(group):
+    if refresh.reason == LAUNCHES_ABANDONED and group.serving < group.capacity:
+        _stall(group, refresh, LAUNCHES_ABANDONED)
+    elif group.serving < group.capacity or group.outgoing or is_warming_up(group):
         group.cancel("give_up")
         refresh.reason = "Waiting for instances to warm up before continuing."
     elif not _pauses_at_checkpoint(group, refresh):
         _next_batch(group, refresh)
+
+
+def honour_protection(group: Group, member: Member) -> None:
+    """For a member that was protected after the refresh began."""
+    if (refresh := group.refresh) and (treatment := _treatment(refresh, member)) in ("Wait", "Ignore"):
+        if member.outgoing == _REASON:
+            group.set_outgoing(member, None)
+        if treatment == "Ignore":
+            refresh.remaining.pop(member.id, None)
 
 
 def give_up(group: Group) -> None:

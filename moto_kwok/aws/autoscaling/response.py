@@ -7,7 +7,7 @@ from collections.abc import Callable
 from moto.autoscaling.responses import AutoScalingResponse
 from moto.core.responses import ActionResult
 
-from moto_kwok.aws.autoscaling import launch_settings
+from moto_kwok.aws.autoscaling import launch_settings, namesakes
 from moto_kwok.aws.autoscaling.actions import (
     groups,
     lifecycle_hooks,
@@ -44,10 +44,26 @@ class KwokAutoScalingResponse(ExtendedResponse, AutoScalingResponse):
                 raise fault("ResourceInUse", f"Cannot delete launch configuration {name} because {reason}")
         return super().delete_launch_configuration()
 
+    def put_scaling_policy(self) -> ActionResult:
+        """moto misspells the field, so its answer is empty."""
+        self.here.groups.get(self.params["AutoScalingGroupName"])
+        super().put_scaling_policy()
+        return ActionResult({"PolicyARN": self.autoscaling_backend.policies[str(self._policy_key())].arn})
+
     def execute_policy(self) -> ActionResult:
-        if (name := self.params["PolicyName"]) not in self.autoscaling_backend.policies:
-            raise invalid(f"Policy name not found - no such policy: {name}")
-        return super().execute_policy()
+        if (key := self._policy_key()) is None:
+            raise invalid(f"Policy name not found - no such policy: {self.params['PolicyName']}")
+        self.autoscaling_backend.execute_policy(key)
+        return ActionResult({})
+
+    def delete_policy(self) -> ActionResult:
+        if key := self._policy_key():
+            self.autoscaling_backend.delete_policy(key)
+        return ActionResult({})
+
+    def _policy_key(self) -> str | None:
+        group, name = self.params.get("AutoScalingGroupName"), self.params["PolicyName"]
+        return namesakes.key_of(self.autoscaling_backend.policies, group, name)
 
 
 def _as_method(action: Action) -> Callable[[KwokAutoScalingResponse], ActionResult]:

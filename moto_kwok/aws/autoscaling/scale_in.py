@@ -28,11 +28,11 @@ def trim(group: Group) -> None:
         leave(group, member, f"{cause}  {selected}")
 
 
-def release_outgoing(group: Group) -> None:
-    """Terminate members whose replacements are in service."""
+def release_outgoing(group: Group, ready_units: int) -> None:
+    """Terminate members that are being replaced, as far as the ready ones cover the desired capacity."""
     while group.outgoing and "Terminate" not in group.suspended:
         member = next(iter(group.outgoing.values()))
-        if group.serving + group.outgoing_units - member.units < group.desired:
+        if ready_units + group.outgoing_units - member.units < group.desired:
             return
         transitions.retire(group, member, activities.at_this_time(group, str(member.outgoing)))
 

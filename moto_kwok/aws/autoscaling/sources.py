@@ -33,10 +33,10 @@ def shortfalls(group: Group) -> dict[str, int]:
     }
 
 
-def only_market(group: Group) -> str:
-    """Of a group without a mixed instances policy."""
+def only_market(group: Group, settings: Document | None = None) -> str:
+    """Of a group without a mixed instances policy, under its present launch settings or those given."""
     try:
-        options = _source(group, group.launch_settings).data.get("InstanceMarketOptions") or {}
+        options = _source(group, settings or group.launch_settings).data.get("InstanceMarketOptions") or {}
     except ServiceException:  # the launch reports it
         return ON_DEMAND
     return SPOT if options.get("MarketType") == SPOT else ON_DEMAND

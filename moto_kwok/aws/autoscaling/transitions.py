@@ -5,6 +5,7 @@ from __future__ import annotations
 from moto_kwok.aws.autoscaling import activities, hooks
 from moto_kwok.aws.autoscaling.group import (
     IN_SERVICE,
+    LAUNCHES_ABANDONED,
     NAME_TAG,
     PENDING,
     PROCEED,
@@ -93,6 +94,8 @@ def complete_action(group: Group, member: Member, hook_name: str, result: str) -
         activity = activities.end(group, member, "Cancelled", message)
         activities.announce(group, "EC2 Instance Launch Unsuccessful", activity, member.id, {})
         cause = "an instance was taken out of service in response to a launch failure"
+        if group.refresh:
+            group.refresh.reason = LAUNCHES_ABANDONED
         retire(group, member, activities.at_this_time(group, cause))
     elif result == hooks.ABANDON or not member.actions:  # abandoning a termination skips the other hooks
         hooks.drop_actions(group, member)
@@ -146,6 +149,8 @@ def _terminate(group: Group, member: Member) -> None:
 def _enter_service(group: Group, member: Member) -> None:
     group.set_state(member, IN_SERVICE)
     group.last_entered_service = group.now
+    if group.refresh and group.refresh.reason == LAUNCHES_ABANDONED:
+        group.refresh.reason = None
     member.grace_ends = group.now + group.config["HealthCheckGracePeriod"]
     set_lifetime(group, member)
     if "AddToLoadBalancer" not in group.suspended:

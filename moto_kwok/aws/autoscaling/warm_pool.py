@@ -6,12 +6,29 @@ from collections import defaultdict, deque
 
 from moto.core.exceptions import ServiceException
 
-from moto_kwok.aws.autoscaling import activities, scale_out, transitions
-from moto_kwok.aws.autoscaling.group import IN_SERVICE, PENDING, Group, Member
+from moto_kwok.aws.autoscaling import activities, launch_settings, scale_out, sources, transitions
+from moto_kwok.aws.autoscaling.faults import invalid
+from moto_kwok.aws.autoscaling.group import IN_SERVICE, PENDING, Document, Group, Member
 from moto_kwok.aws.ec2 import lifecycle
-from moto_kwok.market.pool import ON_DEMAND
+from moto_kwok.market.pool import ON_DEMAND, SPOT
 
 PENDING_DELETE = "PendingDelete"
+
+
+def check_fits(group: Group, settings: Document) -> None:
+    """Whether a group with these launch settings may have a warm pool."""
+    on_demand_share = launch_settings.distribution(settings).get("OnDemandPercentageAboveBaseCapacity", 100)
+    if on_demand_share < 100 or sources.only_market(group, settings) == SPOT:
+        raise invalid("You can't add a warm pool to an Auto Scaling group that requests Spot Instances.")
+    if any("WeightedCapacity" in override for override in launch_settings.overrides(settings)):
+        raise invalid("You can't add a warm pool to an Auto Scaling group that uses instance weights.")
+
+
+def leave_dropped_zones(group: Group) -> None:
+    cause = activities.at_this_time(group, "an instance was taken out of the warm pool to rebalance zones")
+    for member in list(group.warm.values()):
+        if member.zone not in group.config["AvailabilityZones"]:
+            transitions.retire(group, member, cause)
 
 
 def target_size(group: Group) -> int:
@@ -65,6 +82,7 @@ def takes_back(group: Group, member: Member) -> bool:
         bool(reuses)
         and member.state == IN_SERVICE
         and member.healthy
+        and member.zone in group.config["AvailabilityZones"]
         and len(group.warm) < target_size(group)
     )
 

@@ -96,7 +96,7 @@ def _one_filter(
         key = name[4:]
         return lambda item: (value := tags_of(item).get(key)) is not None and accepts(value)
     if name is None or name not in fields:
-        raise invalid_value(f"The filter '{name or 'null'}' is invalid.")
+        raise invalid_value(f"The filter '{name or 'null'}' is invalid")
     path = fields[name].split(".")
 
     def test(item: Any) -> bool:

@@ -107,6 +107,8 @@ def launch_for_spot_request(region: Region, request: Any) -> Any:
     """The instance of one of moto's own spot requests, from RequestSpotInstances or a Spot Fleet."""
     wanted = request.launch_specification
     groups = [group.id for group in wanted.groups if group and not group.is_default]
+    # A Spot Fleet that bids too low would stay open, which moto's cannot, so its bid is not held against it.
+    ceiling = None if request.spot_fleet_id else request.price
     data = _present(
         ImageId=wanted.image_id or _ANY_IMAGE,
         InstanceType=wanted.instance_type,
@@ -116,7 +118,7 @@ def launch_for_spot_request(region: Region, request: Any) -> Any:
         SecurityGroupIds=groups,
         UserData=request.user_data,
         TagSpecifications=tag_specifications(request.all_tags),
-        InstanceMarketOptions={"MarketType": SPOT, "SpotOptions": _present(MaxPrice=request.price)},
+        InstanceMarketOptions={"MarketType": SPOT, "SpotOptions": _present(MaxPrice=ceiling)},
     )
     (instance,) = RunRequest(region, None, data, Origin(spot_request_id=request.id)).launch(1, 1).instances
     instance._spot_fleet_id = request.spot_fleet_id

@@ -15,7 +15,7 @@ from moto_kwok.aws.autoscaling.group import Document
 from moto_kwok.aws.ec2.launch_data import Data, LaunchSource
 from moto_kwok.aws.eks import node_image, plan
 from moto_kwok.aws.eks.faults import in_use, invalid
-from moto_kwok.aws.eks.node_groups import Managed, shown_fields
+from moto_kwok.aws.eks.node_groups import Managed
 from moto_kwok.aws.patches import stock_urls
 from moto_kwok.aws.region import Region
 from moto_kwok.aws.wire import ids
@@ -127,6 +127,10 @@ class KwokEKSBackend(EKSBackend, Attached):
 
     def update_nodegroup_version(self, cluster_name: str, nodegroup_name: str, params: Data) -> Document:
         with self.cloud.transaction():
+            token = params.get("clientRequestToken")
+            for earlier in self.updates_of(cluster_name, nodegroup_name):
+                if token and earlier.get("clientRequestToken") == token:
+                    return earlier
             managed, cluster = self._idle(cluster_name, nodegroup_name), self.describe_cluster(cluster_name)
             if (group := self.here.node_groups.group_of(managed)) is None:
                 raise invalid(f"Nodegroup {nodegroup_name} has no Auto Scaling group to update.")
@@ -134,7 +138,7 @@ class KwokEKSBackend(EKSBackend, Attached):
                 raise in_use(f"An instance refresh is active on {group.name}.")
             new = plan.draw_up(self.here, self._wishes_for_update(cluster, managed.nodegroup, params))
             try:
-                refresh_id = self.here.node_groups.roll(cluster, managed, group, new)
+                rolling = self.here.node_groups.roll(cluster, managed, group, new)
             except ServiceException as error:  # its own template was deleted
                 raise invalid(error.message) from None
             changes = {"Version": new.wishes.version, "ReleaseVersion": new.release}
@@ -150,9 +154,10 @@ class KwokEKSBackend(EKSBackend, Attached):
                 "params": [{"type": kind, "value": value} for kind, value in changes.items()],
                 "createdAt": self.cloud.clock.timestamp(),
                 "errors": [],
+                "clientRequestToken": token,
             }
             managed.updates.append(update)
-            managed.rolling = {"update": update["id"], "refresh": refresh_id, "fields": shown_fields(new)}
+            managed.rolling = rolling | {"update": update["id"]}
             return update
 
     def updates_of(self, cluster_name: str, nodegroup_name: str | None) -> list[Document]:

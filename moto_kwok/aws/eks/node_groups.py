@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from moto.core.utils import camelcase_to_underscores
 from moto.iam.models import iam_backends
 
-from moto_kwok.aws.autoscaling import refresh
+from moto_kwok.aws.autoscaling import launch_settings, refresh
 from moto_kwok.aws.autoscaling.actions import groups, refreshes
-from moto_kwok.aws.autoscaling.group import Document, Group
+from moto_kwok.aws.autoscaling.group import Document, Group, Member
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.eks import plan as planning
 from moto_kwok.aws.eks.plan import Plan
@@ -31,7 +31,7 @@ _RESOURCE_TAG = "k8s.io/cluster-autoscaler/node-template/resources/"
 class Managed:
     nodegroup: Any  # moto's
     updates: deque[Document] = field(default_factory=lambda: deque(maxlen=_MOST_UPDATES))  # oldest first
-    # The version update in progress: its id, its refresh's id, and the fields to show once it succeeds.
+    # The version update in progress: its id, its refresh's, its template version and the fields to show.
     rolling: Document | None = None
 
     @property
@@ -96,16 +96,16 @@ class NodeGroups:
             sizes = {name: scaling[key] for key, name in _SIZES.items()}
             groups.update_auto_scaling_group(self._region, {"AutoScalingGroupName": group.name, **sizes})
 
-    def roll(self, cluster: Any, managed: Managed, group: Group, plan: Plan) -> str:
-        """Replace the members, new ones first, as many at a time as `updateConfig` allows."""
+    def roll(self, cluster: Any, managed: Managed, group: Group, plan: Plan) -> Document:
+        """Replace the members, new ones first. The group keeps its settings unless that succeeds."""
         region, nodegroup = self._region, managed.nodegroup
         template = region.backend.get_launch_template_by_name(managed.own_name)
         data = self._data(cluster, managed, plan)
         if data != template.latest_version().data:
             template.create_version(data, "")
             region.touch(template.id)
-        settings = _launch_settings(managed, plan, str(template.latest_version_number))
-        groups.update_auto_scaling_group(region, {"AutoScalingGroupName": group.name, **settings})
+        version = str(template.latest_version_number)
+        desired = launch_settings.checked(region, group.config, _launch_settings(managed, plan, version))
         pace = nodegroup.update_config or {}
         share = pace.get("maxUnavailablePercentage") or math.ceil(
             100 * pace.get("maxUnavailable", 1) / max(1, group.desired)
@@ -120,7 +120,10 @@ class NodeGroups:
             "ScaleInProtectedInstances": "Refresh",
             "StandbyInstances": "Ignore",
         }
-        return refresh.start(group, refreshes.checked_preferences(group, preferences), None, listed=False).id
+        started = refresh.start(
+            group, refreshes.checked_preferences(group, preferences), desired, listed=False
+        )
+        return {"refresh": started.id, "templateVersion": version, "fields": shown_fields(plan)}
 
     def catch_up(self, nodegroup: Any) -> Any:
         """Copy in what has happened to the group: Cluster Autoscaler resizes it without telling EKS."""
@@ -136,11 +139,13 @@ class NodeGroups:
             nodegroup.status = "UPDATING" if managed.rolling else "DEGRADED" if issues else "ACTIVE"
         return nodegroup
 
-    def view_of(self, group: Group) -> GroupView:
+    def view_of(self, group: Group, member: Member) -> GroupView:
         if (managed := self.by_group.get(group.name)) is None:
             return GroupView(dict(group.tags))
         nodegroup = managed.nodegroup
-        shown = vars(nodegroup) | _as_attributes(managed.rolling["fields"] if managed.rolling else {})
+        rolling, template = managed.rolling, member.launched_from.get("LaunchTemplate", {})
+        is_updated = rolling and rolling.get("templateVersion") == template.get("Version")
+        shown = vars(nodegroup) | _as_attributes(rolling["fields"] if rolling and is_updated else {})
         source = shown["launch_template"] or {}
         predicted = {
             "amiType": shown["ami_type"],

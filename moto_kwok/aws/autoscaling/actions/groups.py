@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING
 from moto.autoscaling.exceptions import InvalidInstanceError
 from moto.autoscaling.models import FakeLaunchConfiguration, autoscaling_backends
 
-from moto_kwok.aws.autoscaling import activities, configuration, health, hooks, refresh, sources, transitions
+from moto_kwok.aws.autoscaling import (
+    activities,
+    configuration,
+    health,
+    hooks,
+    refresh,
+    sources,
+    transitions,
+    warm_pool,
+)
 from moto_kwok.aws.autoscaling.actions import tags, traffic
 from moto_kwok.aws.autoscaling.faults import check_one_of, fault, invalid
 from moto_kwok.aws.autoscaling.group import IN_SERVICE, LAUNCH_KEYS, Group
@@ -78,7 +87,11 @@ def update_auto_scaling_group(region: Region, params: Data) -> None:
         raise invalid(
             "The launch settings cannot change during an instance refresh with a desired configuration."
         )
+    if changed & {*LAUNCH_KEYS} and group.warm_pool:
+        warm_pool.check_fits(group, config)
     group.config = config
+    if "AvailabilityZones" in changed:
+        warm_pool.leave_dropped_zones(group)
     if changed & {*LAUNCH_KEYS, "DesiredCapacityType"}:
         sources.reweigh(group)
     if changed & {"MaxInstanceLifetime", "CapacityRebalance"}:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
-from moto_kwok.aws.autoscaling import activities, scale_out, sources, transitions
+from moto_kwok.aws.autoscaling import activities, refresh, scale_out, sources, transitions
 from moto_kwok.aws.autoscaling.faults import check_one_of, fault, invalid
 from moto_kwok.aws.autoscaling.group import IN_SERVICE, NAME_TAG, STANDBY, Document, Group, Member
 from moto_kwok.aws.ec2.instance import Instance
@@ -94,6 +94,7 @@ def set_instance_protection(region: Region, params: Data) -> None:
         member.protected = bool(params["ProtectedFromScaleIn"])
         if member.state == IN_SERVICE:
             transitions.set_lifetime(group, member)  # protection may have kept it past its lifetime
+        refresh.honour_protection(group, member)
         group.touch(member)
     group.review()
 

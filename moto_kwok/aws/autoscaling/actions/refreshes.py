@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from moto_kwok.aws.autoscaling import configuration, launch_settings, refresh
+from moto_kwok.aws.autoscaling import configuration, launch_settings, refresh, warm_pool
 from moto_kwok.aws.autoscaling.actions import page
 from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, fault, invalid
 from moto_kwok.aws.autoscaling.group import Document, Group, Refresh
@@ -28,6 +28,8 @@ def start_instance_refresh(region: Region, params: Data) -> Document:
         raise fault("InstanceRefreshInProgress", message)
     asked = params.get("DesiredConfiguration")
     desired = launch_settings.checked(region, group.config, asked) if asked else None
+    if desired and group.warm_pool:
+        warm_pool.check_fits(group, desired)
     preferences = checked_preferences(group, params.get("Preferences", {}))
     if preferences["AutoRollback"] and (obstacle := _obstacle_to_rollback(group, desired)):
         raise invalid(obstacle)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from moto_kwok.aws.autoscaling import activities, launch_settings, sources, transitions, warm_pool
+from moto_kwok.aws.autoscaling import activities, transitions, warm_pool
 from moto_kwok.aws.autoscaling.actions import page
 from moto_kwok.aws.autoscaling.actions.listings import described_member
 from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, invalid
 from moto_kwok.aws.autoscaling.group import Document
 from moto_kwok.aws.ec2.launch_data import Data
-from moto_kwok.market.pool import SPOT
 
 if TYPE_CHECKING:
     from moto_kwok.aws.region import Region
@@ -29,13 +28,7 @@ def put_warm_pool(region: Region, params: Data) -> None:
     check_range("MinSize", pool["MinSize"], 0)
     check_range("MaxGroupPreparedCapacity", pool.get("MaxGroupPreparedCapacity"), 0)
     check_one_of("PoolState", pool["PoolState"], ("Stopped", "Running", "Hibernated"))
-    on_demand_share = launch_settings.distribution(group.config).get(
-        "OnDemandPercentageAboveBaseCapacity", 100
-    )
-    if on_demand_share < 100 or sources.only_market(group) == SPOT:
-        raise invalid("You can't add a warm pool to an Auto Scaling group that requests Spot Instances.")
-    if any("WeightedCapacity" in override for override in launch_settings.overrides(group.config)):
-        raise invalid("You can't add a warm pool to an Auto Scaling group that uses instance weights.")
+    warm_pool.check_fits(group, group.launch_settings)
     group.warm_pool = pool
     group.review()
 

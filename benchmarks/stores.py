@@ -1,4 +1,4 @@
-"""What a store costs: `python -m tests.state.measure`. It needs etcd and kube-apiserver, as the tests do."""
+"""What a store costs: `python -m benchmarks.stores`. It needs etcd and kube-apiserver, as the tests do."""
 
 import argparse
 import contextlib
