@@ -3,6 +3,7 @@
 import http.client
 import json
 import ssl
+import statistics
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,16 +14,26 @@ from benchmarks.wire import moto_kwok
 from benchmarks.workload import Workload
 from tests.support.control_plane import ControlPlane
 
-NODES, CONNECTIONS = 5_000, 16
+NODES, CONNECTIONS, ROUNDS = 5_000, 16, 3
 
 
-def through_plugin(control_plane):
-    """From the first launch until the last Node is in. Also gives the Nodes."""
-    with moto_kwok("--kubeconfig", str(control_plane.kubeconfig)) as server:
+def through_plugin(control_plane, launched_before):
+    """Nodes a second until the last is in, from the moment that all register or from the first launch."""
+    delay = ("--registration-delay", "1h") if launched_before else ()
+    with (
+        moto_kwok("--kubeconfig", str(control_plane.kubeconfig), *delay) as server,
+        ThreadPoolExecutor() as pool,
+    ):
         work = Workload(server)
         started = time.perf_counter()
         work.fill_to(NODES, per_fleet=100)
-        server.step("sync")
+        if launched_before:
+            server.step("sync")
+            started = time.perf_counter()
+            pool.submit(server.step, "advance", '{"seconds": 3600}')
+        while server.node_count() < NODES:
+            assert time.perf_counter() - started < 300, "the Nodes never came"
+            time.sleep(0.2)
         took = time.perf_counter() - started
     nodes = json.loads(request(connect(control_plane), control_plane, "GET"))["items"]
     assert len(nodes) == NODES
@@ -60,10 +71,20 @@ def request(connection, control_plane, method, body=None):
     return answer
 
 
+def on_new_control_plane(measure, *args):
+    with tempfile.TemporaryDirectory() as directory, ControlPlane(Path(directory)) as control_plane:
+        return measure(control_plane, *args)
+
+
 def run(report):
-    with tempfile.TemporaryDirectory() as first, ControlPlane(Path(first)) as control_plane:
-        ours, nodes = through_plugin(control_plane)
-    with tempfile.TemporaryDirectory() as second, ControlPlane(Path(second)) as control_plane:
-        reference = bare(control_plane, nodes)
-    detail = f"{ours:.0f} against {reference:.0f} Nodes a second"
-    report.at_least("5,000 Nodes into kube-apiserver, of bare", 100 * ours / reference, 80, "%", detail)
+    rounds = []
+    for _ in range(ROUNDS):
+        sync_alone, nodes = on_new_control_plane(through_plugin, True)
+        reference = on_new_control_plane(bare, nodes)
+        rounds.append((sync_alone, on_new_control_plane(through_plugin, False)[0], reference))
+    sync_alone, with_launches, reference = map(statistics.median, zip(*rounds, strict=True))
+    for name, ours in (
+        ("5,000 Nodes, of a bare client", sync_alone),
+        ("The same, with launches", with_launches),
+    ):
+        report.at_least(name, 100 * ours / reference, 80, "%", f"{ours:.0f} against {reference:.0f} a second")

@@ -18,37 +18,36 @@ TARGETS = {
 STORE_ALLOWANCE = 1.5
 
 
-def measure(server, repeats):
+def measurements(server, repeats):
+    """Yields each case's time, so that the servers can take turns and meet the same machine."""
+    server.reconnect()  # it may have waited minutes for its turn
     work = Workload(server)
     # Three overrides: what is measured does not depend on them, and stock moto would take minutes over 180.
     work.fill_to(EXISTING, overrides=3)
     listing = encode("DescribeInstances", Filters=LIST_FILTERS, MaxResults=1000)
     by_id = encode("DescribeInstances", InstanceIds=work.ids[::10], Filters=LIST_FILTERS[-1:])
     types = encode("DescribeInstanceTypes")
-    return {
-        "Karpenter's list of 1,000": median_seconds(lambda _: work.read(listing, EXISTING), repeats),
-        "DescribeInstances of 100 ids": median_seconds(lambda _: work.read(by_id, 100), 3 * repeats),
-        "DescribeInstanceTypes, all": median_seconds(lambda _: work.read(types, 1000), max(3, repeats)),
-        "CreateFleet of 1": median_seconds(lambda _: work.launch(1), 9 * repeats),
-        "CreateFleet of 100": median_seconds(lambda _: work.launch(100), max(3, repeats)),
-        "TerminateInstances of 100": median_seconds(
-            server.send, max(3, repeats), lambda: work.take_newest(100)
-        ),
-    }
+    yield median_seconds(lambda _: work.read(listing, EXISTING), repeats)
+    yield median_seconds(lambda _: work.read(by_id, 100), 3 * repeats)
+    yield median_seconds(lambda _: work.read(types, 1000), max(3, repeats))
+    yield median_seconds(lambda _: work.launch(1), 15 * repeats)
+    yield median_seconds(lambda _: work.launch(100), max(5, repeats))
+    yield median_seconds(server.send, max(5, repeats), lambda: work.take_newest(100))
 
 
 def run(report):
-    with stock_moto() as server:
-        stock = measure(server, repeats=1)
-    with tempfile.TemporaryDirectory() as directory:
-        for suffix, flags, allowance in (
-            ("", (), 1),
-            (", with --state", ("--state", f"{directory}/state.db"), STORE_ALLOWANCE),
-        ):
-            with moto_kwok(*flags) as server:
-                ours = measure(server, repeats=7)
-            for name, target in TARGETS.items():
-                detail = f"{ms(ours[name])} against {ms(stock[name])}"
-                report.at_least(
-                    name + suffix, stock[name] / ours[name], round(target / allowance, 1), "x", detail
-                )
+    with (
+        tempfile.TemporaryDirectory() as directory,
+        stock_moto() as stock_server,
+        moto_kwok() as plain_server,
+        moto_kwok("--state", f"{directory}/state.db") as storing_server,
+    ):
+        turns = (
+            measurements(stock_server, 1),
+            measurements(plain_server, 11),
+            measurements(storing_server, 11),
+        )
+        for (name, target), stock, plain, storing in zip(TARGETS.items(), *turns, strict=True):
+            for suffix, ours, allowance in (("", plain, 1), (", with --state", storing, STORE_ALLOWANCE)):
+                detail = f"{ms(ours)} against {ms(stock)}"
+                report.at_least(name + suffix, stock / ours, round(target / allowance, 1), "x", detail)

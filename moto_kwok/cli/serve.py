@@ -7,6 +7,7 @@ import contextlib
 import gc
 import logging
 import signal
+import sys
 import threading
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from moto_kwok.server.serving import Server  # after the settings, so that a bad one fails at once
 
+    _tune_interpreter()
     _allow_many_connections()
     server = Server(settings)
     try:
@@ -53,6 +55,13 @@ def run(arguments: argparse.Namespace) -> None:
     finally:
         server.stop()
         gc.freeze()  # or the interpreter would collect every instance on its way out
+
+
+def _tune_interpreter() -> None:
+    sys.setswitchinterval(0.001)  # or a request waits 5 ms for the Node sync after each read and write
+    # A large request holds thousands of containers. With a threshold under that, they outlive their first
+    # collection, count as long-lived, and so bring on full collections of the whole registry.
+    gc.set_threshold(20_000, 2, 10)
 
 
 def _allow_many_connections() -> None:

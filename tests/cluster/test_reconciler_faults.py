@@ -104,7 +104,7 @@ def test_views_are_asked_for_in_small_batches(start, instances):
         instances.launch()
     reconciler = start()
     reconciler.flush()
-    assert (len(reconciler.nodes()), instances.largest_batch) == (500, controller.BATCH)
+    assert (len(reconciler.nodes()), instances.largest_batch) == (500, controller.IN_PROCESS_BATCH)
 
 
 @only_embedded

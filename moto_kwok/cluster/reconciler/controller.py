@@ -23,6 +23,7 @@ from moto_kwok.settings import Settings
 log = logging.getLogger(__name__)
 
 BATCH = 200
+IN_PROCESS_BATCH = 10  # each batch waits for the AWS side's lock, so requests get the interpreter first
 WORKERS = 16
 FULL_PASS_SECONDS = 1800.0
 # How long each caller waits while nothing at all gets done.
@@ -45,7 +46,7 @@ class Reconciler:
     def __init__(self, cluster: Cluster, source: InstanceSource, settings: Settings, owner: str) -> None:
         self._cluster = cluster
         self._source = source
-        self._queue = WorkQueue(BATCH)
+        self._queue = WorkQueue(IN_PROCESS_BATCH if cluster.in_process else BATCH)
         self._inventory = Inventory(owner)
         self._follower = Follower(cluster, self._inventory, self._queue, self._note_outage)
         writer = NodeWriter(cluster, self._inventory, source, settings)
