@@ -209,3 +209,9 @@ def test_detaching_an_interface_of_another_card_takes_that_one(aws):
     assert last["Attachment"]["NetworkCardIndex"] == 1
     aws.ec2.detach_network_interface(AttachmentId=last["Attachment"]["AttachmentId"])
     assert aws.instance(instance_id)["NetworkInterfaces"] == kept
+
+
+def test_a_subnet_without_a_zone_is_always_in_the_first(aws):
+    vpc_id = aws.ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
+    subnets = [aws.ec2.create_subnet(VpcId=vpc_id, CidrBlock=f"10.0.{n}.0/24")["Subnet"] for n in range(12)]
+    assert {subnet["AvailabilityZone"] for subnet in subnets} == {"us-east-1a"}

@@ -110,6 +110,12 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
             addresses.check(interface.subnet, address, in_range=False)
         return super().assign_private_ip_addresses()
 
+    def create_subnet(self) -> ActionResult:
+        """moto picks a zone at random, and some offer few types, so a launch would fail now and then."""
+        if not (self.params.get("AvailabilityZone") or self.params.get("AvailabilityZoneId")):
+            self.params["AvailabilityZone"] = self.ec2_backend.describe_availability_zones()[0].name
+        return super().create_subnet()
+
     def modify_subnet_attribute(self) -> Any:
         """moto ignores the host name options, so tools that set them never see them applied."""
         options = self.ec2_backend.get_subnet(self.params["SubnetId"]).private_dns_name_options_on_launch
