@@ -37,6 +37,7 @@ class Region:
         self.node_groups = NodeGroups(self)
         self.load_balancers = LoadBalancers(self)
         self.usage: Counter[Pool] = Counter()  # instances and reservations that hold capacity
+        self.unlisted_dhcp_options: set[str] = set()  # those of deleted VPCs
 
     @property
     def zones(self) -> list[str]:

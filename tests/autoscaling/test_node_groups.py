@@ -119,6 +119,7 @@ def test_the_ami_type_chooses_the_image(aws, kwok, cluster, ami_type, instance_t
         {"scalingConfig": {"minSize": 2, "maxSize": 3, "desiredSize": 1}},
         {"releaseVersion": "1.2.3-4"},
         {"amiType": "CUSTOM"},
+        {"updateConfig": {"maxUnavailable": 1, "maxUnavailablePercentage": 50}},
         {"instanceTypes": [f"m{n}.large" for n in range(50)]},
     ],
 )
@@ -126,6 +127,16 @@ def test_a_refused_node_group_leaves_nothing(aws, cluster, settings):
     assert code_of(NodeGroup.create, aws, cluster, **settings) == "InvalidParameterException"
     assert aws.eks.list_nodegroups(clusterName="demo")["nodegroups"] == []
     assert aws.ec2.describe_launch_templates()["LaunchTemplates"] == []
+
+
+def test_a_refused_pace_of_updates_changes_nothing(aws, cluster):
+    workers = NodeGroup.create(aws, cluster, updateConfig={"maxUnavailable": 2})
+    before = workers.described()
+
+    change = {"updateConfig": {"maxUnavailable": 101}, "scalingConfig": {"desiredSize": 3}}
+    assert code_of(workers.update_nodegroup_config, **change) == "InvalidParameterException"
+
+    assert workers.described() == before
 
 
 def test_a_made_up_subnet_is_a_health_issue(aws, cluster):

@@ -105,3 +105,18 @@ def test_deleting_a_subnet_frees_its_route_table(aws):
     aws.ec2.delete_route_table(RouteTableId=table_id)
 
     assert aws.ec2.describe_route_tables(Filters=[where("route-table-id", table_id)])["RouteTables"] == []
+
+
+def test_dhcp_options_can_be_deleted_after_their_vpc(aws):
+    vpc_id = aws.ec2.create_vpc(CidrBlock="10.8.0.0/16")["Vpc"]["VpcId"]
+    made = aws.ec2.create_dhcp_options(
+        DhcpConfigurations=[{"Key": "domain-name", "Values": ["ec2.internal"]}]
+    )
+    options = {"DhcpOptionsId": made["DhcpOptions"]["DhcpOptionsId"]}
+    aws.ec2.associate_dhcp_options(VpcId=vpc_id, **options)
+    assert code_of(aws.ec2.delete_dhcp_options, **options) == "DependencyViolation"
+
+    aws.ec2.delete_vpc(VpcId=vpc_id)
+    aws.ec2.delete_dhcp_options(**options)
+
+    assert code_of(aws.ec2.delete_dhcp_options, **options) == "InvalidDhcpOptionID.NotFound"

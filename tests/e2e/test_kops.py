@@ -156,9 +156,7 @@ def test_a_rolling_update_detaches_deregisters_and_deletes_stale_members(kops, s
 def test_deleting_the_cluster_leaves_nothing(kops, stack):
     aws, of_cluster = stack.aws, [where("tag:KubernetesCluster", NAME)]
     aws.elb.delete_load_balancer(LoadBalancerName="web")  # not kops' own, and in its subnet
-    (vpc,) = aws.ec2.describe_vpcs(Filters=of_cluster)["Vpcs"]
-    # moto would delete the options along with the VPC, and kops would keep trying to.
-    aws.ec2.associate_dhcp_options(DhcpOptionsId="default", VpcId=vpc["VpcId"])
+    assert len(aws.ec2.describe_vpcs(Filters=of_cluster)["Vpcs"]) == 1
 
     kops("delete", "cluster", "--yes")
 

@@ -242,6 +242,20 @@ class KwokEC2Backend(IndexedEC2Backend):
             }
         return subnet
 
+    def delete_vpc(self, vpc_id: str) -> Any:
+        """moto drops the VPC's DHCP options too. On EC2 they stay, so clients go on to delete them."""
+        options = getattr(self.vpcs.get(vpc_id), "dhcp_options", None)
+        vpc = super().delete_vpc(vpc_id)
+        if options:
+            self.here.unlisted_dhcp_options.add(options.id)
+        return vpc
+
+    def delete_dhcp_options_set(self, options_id: str | None) -> None:
+        if options_id in self.here.unlisted_dhcp_options:
+            self.here.unlisted_dhcp_options.remove(options_id)
+        else:
+            super().delete_dhcp_options_set(options_id)
+
     def delete_volume(self, volume_id: str) -> Any:
         volume = super().delete_volume(volume_id)
         self.tags.pop(volume_id, None)

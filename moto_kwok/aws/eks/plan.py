@@ -110,3 +110,11 @@ def check_taints(taints: Sequence[Data] | None) -> None:
     for taint in taints or ():
         if not taint.get("key") or taint.get("effect") not in _EFFECTS:
             raise invalid(f"A taint needs a key, and one of the effects {', '.join(_EFFECTS)}.")
+
+
+def check_update_config(pace: Data | None) -> None:
+    limits = [pace[name] for name in ("maxUnavailable", "maxUnavailablePercentage") if pace and name in pace]
+    if len(limits) > 1:
+        raise invalid("updateConfig takes maxUnavailable or maxUnavailablePercentage, not both.")
+    if not all(isinstance(limit, int) and 1 <= limit <= 100 for limit in limits):
+        raise invalid("maxUnavailable and maxUnavailablePercentage must be between 1 and 100.")

@@ -10,6 +10,7 @@ from moto.eks.responses import EKSResponse
 
 from moto_kwok.aws.eks.backend import KwokEKSBackend
 from moto_kwok.aws.eks.faults import invalid, not_found
+from moto_kwok.aws.eks.plan import check_update_config
 from moto_kwok.aws.response import ExtendedResponse
 
 
@@ -25,11 +26,16 @@ class KwokEKSResponse(ExtendedResponse, EKSResponse):
         """moto drops the two settings that it can later update."""
         if not self._get_param("nodegroupName") or not self._get_param("nodeRole"):
             raise invalid("nodegroupName and nodeRole are required.")
+        check_update_config(self._get_param("updateConfig"))
         answer = super().create_nodegroup()
         nodegroup = cast(Any, answer.result)["nodegroup"]
         nodegroup.update_config = self._get_param("updateConfig")
         nodegroup.node_repair_config = self._get_param("nodeRepairConfig")
         return answer
+
+    def update_nodegroup_config(self) -> ActionResult:
+        check_update_config(self._get_param("updateConfig"))
+        return super().update_nodegroup_config()
 
     def update_nodegroup_version(self) -> ActionResult:
         names = self._get_param("name"), self._get_param("nodegroupName")
