@@ -7,6 +7,7 @@ import statistics
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,57 +15,69 @@ from benchmarks.wire import moto_kwok
 from benchmarks.workload import Workload
 from tests.support.control_plane import ControlPlane
 
-NODES, CONNECTIONS, ROUNDS = 5_000, 16, 3
+NODES, CONNECTIONS, ROUNDS = 5_000, 16, 7
 
 
 def through_plugin(control_plane, launched_before):
     """Nodes a second until the last is in, from the moment that all register or from the first launch."""
+    # The bare client's token: with a client certificate, the API server verifies it again on each request.
+    kubeconfig = control_plane.kubeconfig_with("bearer", {"token": control_plane.admin_token})
     delay = ("--registration-delay", "1h") if launched_before else ()
-    with (
-        moto_kwok("--kubeconfig", str(control_plane.kubeconfig), *delay) as server,
-        ThreadPoolExecutor() as pool,
-    ):
+    with moto_kwok("--kubeconfig", kubeconfig, *delay) as server:
         work = Workload(server)
-        started = time.perf_counter()
-        work.fill_to(NODES, per_fleet=100)
         if launched_before:
+            work.fill_to(NODES, per_fleet=100)
             server.step("sync")
-            started = time.perf_counter()
-            pool.submit(server.step, "advance", '{"seconds": 3600}')
-        while server.node_count() < NODES:
-            assert time.perf_counter() - started < 300, "the Nodes never came"
-            time.sleep(0.2)
-        took = time.perf_counter() - started
-    nodes = json.loads(request(connect(control_plane), control_plane, "GET"))["items"]
+            rate = rate_of(control_plane, lambda: server.step("advance", '{"seconds": 3600}'))
+        else:
+            rate = rate_of(control_plane, lambda: work.fill_to(NODES, per_fleet=100))
+    with closing(connect(control_plane)) as connection:
+        nodes = json.loads(request(connection, control_plane, "GET"))["items"]
     assert len(nodes) == NODES
-    return NODES / took, nodes
+    return rate, nodes
 
 
 def bare(control_plane, nodes):
     def post(bodies):
-        connection = connect(control_plane)
-        for body in bodies:
-            request(connection, control_plane, "POST", body)
+        with closing(connect(control_plane)) as connection:
+            for body in bodies:
+                request(connection, control_plane, "POST", body)
+
+    def post_all():
+        with ThreadPoolExecutor(CONNECTIONS) as pool:
+            list(pool.map(post, [bodies[n::CONNECTIONS] for n in range(CONNECTIONS)]))
 
     for node in nodes:
         node["metadata"] = {key: node["metadata"][key] for key in ("name", "labels", "annotations")}
         node["spec"]["taints"] = [t for t in node["spec"]["taints"] if not t["key"].endswith("not-ready")]
     bodies = [json.dumps(node, separators=(",", ":")).encode() for node in nodes]
-    started = time.perf_counter()
-    with ThreadPoolExecutor(CONNECTIONS) as pool:
-        list(pool.map(post, [bodies[n::CONNECTIONS] for n in range(CONNECTIONS)]))
-    return NODES / (time.perf_counter() - started)
+    return rate_of(control_plane, post_all)
+
+
+def rate_of(control_plane, create_nodes):
+    """Both sides are timed by asking the API server how many Nodes it has."""
+    with ThreadPoolExecutor(1) as pool, closing(connect(control_plane)) as connection:
+        started = time.perf_counter()
+        creating = pool.submit(create_nodes)
+        while True:
+            page = json.loads(request(connection, control_plane, "GET", query="?limit=1"))
+            took = time.perf_counter() - started
+            if len(page["items"]) + page["metadata"].get("remainingItemCount", 0) >= NODES:
+                break
+            assert took < 300, (creating.done() and creating.exception()) or "the Nodes never came"
+            time.sleep(0.1)
+        creating.result()
+    return NODES / took
 
 
 def connect(control_plane):
-    unverified = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # our own server, on loopback
-    unverified.check_hostname, unverified.verify_mode = False, ssl.CERT_NONE
-    return http.client.HTTPSConnection(urlsplit(control_plane.url).netloc, context=unverified)
+    verified = ssl.create_default_context(cafile=control_plane.ca_file)
+    return http.client.HTTPSConnection(urlsplit(control_plane.url).netloc, context=verified)
 
 
-def request(connection, control_plane, method, body=None):
+def request(connection, control_plane, method, body=None, query=""):
     headers = {"Authorization": f"Bearer {control_plane.admin_token}", "Content-Type": "application/json"}
-    connection.request(method, "/api/v1/nodes", body, headers)
+    connection.request(method, f"/api/v1/nodes{query}", body, headers)
     response = connection.getresponse()
     answer = response.read()
     assert response.status < 300, answer

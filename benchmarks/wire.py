@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from urllib.parse import urlencode
 
 import botocore.serialize
@@ -48,12 +48,6 @@ class Server:
 
     def step(self, name, body="{}"):
         return self.send(body, f"/moto-kwok/{name}", {})
-
-    def node_count(self):
-        """On a connection of its own, so that it can watch another call's progress."""
-        with closing(http.client.HTTPConnection("127.0.0.1", self._connection.port)) as connection:
-            connection.request("GET", "/moto-kwok/metrics")
-            return float(re.search(rb"^moto_kwok_nodes (.+)", connection.getresponse().read(), re.M)[1])
 
     def reconnect(self):
         self._connection.close()

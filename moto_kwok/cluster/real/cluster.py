@@ -132,9 +132,9 @@ class RealCluster:
 class _Watch:
     def __init__(self, transport: Transport, path: str) -> None:
         self._transport = transport
-        self._connection, self._response = transport.open("GET", path, None, JSON, JSON)
-        if self._connection.open_socket is not None:
-            self._connection.open_socket.settimeout(_WATCH_SECONDS + ANSWER_SECONDS)
+        self._connection, response = transport.open("GET", path, b"", JSON, JSON)
+        self._connection.socket.settimeout(_WATCH_SECONDS + ANSWER_SECONDS)
+        self._parts = self._connection.body(response)
         self._reading = threading.Lock()
         self._closed = False
 
@@ -152,13 +152,12 @@ class _Watch:
         self._closed = True
         self._connection.interrupt()
         with self._reading:
-            self._response.close()
             self._transport.discard(self._connection)
 
     def _receive(self) -> bytes:
         try:
             with self._reading, self._transport.discarding_on_failure(self._connection):
-                return b"" if self._closed else self._response.read1(1 << 16)
+                return b"" if self._closed else next(self._parts, b"")
         except ClusterError:
             if self._closed:
                 return b""

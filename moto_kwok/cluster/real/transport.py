@@ -1,7 +1,6 @@
 """JSON over keep-alive connections.
 
-`http.client` costs a third of the official client's CPU per call, and neither moto nor `responses`
-intercepts it.
+It costs a fraction of the official client's CPU per call, and neither moto nor `responses` intercepts it.
 """
 
 from __future__ import annotations
@@ -21,6 +20,7 @@ from urllib3.util.wait import wait_for_read
 
 from moto_kwok.cluster.protocol import ApiError, Json, Unreachable
 from moto_kwok.cluster.real.credentials import Credentials, Identity
+from moto_kwok.cluster.real.http1 import Channel, Head
 from moto_kwok.errors import ClusterError
 from moto_kwok.version import VERSION
 from moto_kwok.webguard import is_loopback
@@ -32,17 +32,17 @@ _ATTEMPTS_WHEN_THROTTLED = 5
 _FAILURES = (OSError, http.client.HTTPException)
 
 
-class Connection(http.client.HTTPConnection):
+class Connection(Channel):
     """One that another thread can interrupt."""
 
-    identity: Identity
-    open_socket: socket.socket | None = None  # outlives `sock`, which a closing response takes over
+    def __init__(self, connected: socket.socket, identity: Identity) -> None:
+        super().__init__(connected)
+        self.identity = identity
 
     def interrupt(self) -> None:
-        if self.open_socket is not None:
-            with contextlib.suppress(OSError):
-                # Not SSLSocket's own method, which drops the TLS state under the reading thread.
-                socket.socket.shutdown(self.open_socket, socket.SHUT_RDWR)
+        with contextlib.suppress(OSError):
+            # Not SSLSocket's own method, which drops the TLS state under the reading thread.
+            socket.socket.shutdown(self.socket, socket.SHUT_RDWR)
 
 
 class Transport:
@@ -54,7 +54,7 @@ class Transport:
         self._port = self._url.port or (443 if self._url.scheme == "https" else 80)
         self.proxy = config.cluster.get("proxy-url") or _proxy_from_environment(self._url)
         self._proxy_url = _checked_url(self.proxy, "proxy", ("http",)) if self.proxy else None
-        self._headers = {"User-Agent": f"moto-kwok/{VERSION}"}
+        self._headers = {"Host": _host_header(self._url), "User-Agent": f"moto-kwok/{VERSION}"}
         if config.user.get("as-groups") or config.user.get("as"):
             # Ignoring it would act with more rights than the file asks for.
             raise ClusterError("the kubeconfig impersonates a user (`as`), which is not supported")
@@ -66,7 +66,7 @@ class Transport:
     def call(
         self, method: str, path: str, body: object = None, *, content_type: str = JSON, accept: str = JSON
     ) -> Json:
-        payload = None if body is None else json.dumps(body, separators=(",", ":")).encode()
+        payload = b"" if body is None else json.dumps(body, separators=(",", ":")).encode()
         connection, response = self.open(method, path, payload, content_type, accept)
         content = self._finish(connection, response)
         with contextlib.suppress(ValueError):
@@ -75,8 +75,8 @@ class Transport:
         raise ClusterError(f"{self._server} is not a Kubernetes API server: its answer is not a JSON object")
 
     def open(
-        self, method: str, path: str, payload: bytes | None, content_type: str, accept: str
-    ) -> tuple[Connection, http.client.HTTPResponse]:
+        self, method: str, path: str, payload: bytes, content_type: str, accept: str
+    ) -> tuple[Connection, Head]:
         """A successful response with its body unread. The caller finishes or discards the connection."""
         attempt = 0
         while True:
@@ -90,17 +90,14 @@ class Transport:
                 headers["Authorization"] = identity.authorization
             connection = self._acquire(identity)
             with self.discarding_on_failure(connection):
-                if connection.sock is None:
-                    self._connect(connection)
-                connection.request(method, self._url.path + path, payload, headers)
-                response = connection.getresponse()
+                response = connection.exchange(method, self._url.path + path, headers, payload)
             if response.status < 300:
                 return connection, response
             content = self._finish(connection, response)
             if response.status == 401 and attempt == 1:
                 self._credentials.reject(identity)
             elif response.status == 429 and attempt < _ATTEMPTS_WHEN_THROTTLED:
-                delay = response.getheader("Retry-After", "")
+                delay = response.headers.get("retry-after", "")
                 self._closed.wait(min(int(delay), 5) if delay.isdecimal() else 1)
             else:
                 raise self._refusal(response, content)
@@ -113,8 +110,7 @@ class Transport:
             self.discard(connection)
             if not isinstance(error, _FAILURES):
                 raise
-            cause = " ".join((getattr(error, "strerror", None) or str(error) or repr(error)).split())
-            raise Unreachable(f"cannot reach the Kubernetes API at {self._server}: {cause}") from error
+            raise self._unreachable(error) from error
 
     def discard(self, connection: Connection) -> None:
         with self._lock:
@@ -132,53 +128,65 @@ class Transport:
     def _acquire(self, identity: Identity) -> Connection:
         while True:
             with self._lock:
-                if self._closed.is_set():
-                    raise ClusterError("the cluster has been closed")
-                connection = self._idle.pop() if self._idle else self._new_connection(identity)
+                self._require_open()
+                if not self._idle:
+                    break
+                connection = self._idle.pop()
                 self._busy.add(connection)
             # An idle connection with something to read is one that the server has closed.
-            if connection.sock is None or (
-                connection.identity.tls is identity.tls and not wait_for_read(connection.sock, timeout=0)
-            ):
+            if connection.identity.tls is identity.tls and not wait_for_read(connection.socket, timeout=0):
                 return connection
             self.discard(connection)
-
-    def _new_connection(self, identity: Identity) -> Connection:
-        host = self._url.hostname or ""
-        if (proxy := self._proxy_url) is None:
-            connection = Connection(host, self._port, timeout=CONNECT_SECONDS)
-        else:
-            connection = Connection(proxy.hostname or "", proxy.port or 80, timeout=CONNECT_SECONDS)
-            login = f"{unquote(proxy.username or '')}:{unquote(proxy.password or '')}"
-            headers = {"Proxy-Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"}
-            connection.set_tunnel(host, self._port, headers if proxy.username else None)
-        connection.auto_open = 0  # it would reconnect without TLS
-        connection.default_port = 443 if identity.tls else 80
-        connection.identity = identity
+        try:
+            connection = Connection(self._dial(identity), identity)
+        except _FAILURES as error:
+            raise self._unreachable(error) from error
+        with self.discarding_on_failure(connection), self._lock:
+            self._require_open()
+            self._busy.add(connection)
         return connection
 
-    def _connect(self, connection: Connection) -> None:
-        connection.connect()
-        if (tls := connection.identity.tls) is not None:
-            name = self._credentials.config.cluster.get("tls-server-name") or self._url.hostname
-            connection.sock = tls.wrap_socket(connection.sock, server_hostname=name)
-        connection.sock.settimeout(ANSWER_SECONDS)
-        connection.open_socket = connection.sock
+    def _require_open(self) -> None:
         if self._closed.is_set():
-            connection.interrupt()
+            raise ClusterError("the cluster has been closed")
 
-    def _finish(self, connection: Connection, response: http.client.HTTPResponse) -> bytes:
-        with self.discarding_on_failure(connection), response:
-            content = response.read()
+    def _dial(self, identity: Identity) -> socket.socket:
+        host = self._url.hostname or ""
+        if (proxy := self._proxy_url) is None:
+            dialer = http.client.HTTPConnection(host, self._port, timeout=CONNECT_SECONDS)
+        else:
+            dialer = http.client.HTTPConnection(
+                proxy.hostname or "", proxy.port or 80, timeout=CONNECT_SECONDS
+            )
+            login = f"{unquote(proxy.username or '')}:{unquote(proxy.password or '')}"
+            headers = {"Proxy-Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"}
+            dialer.set_tunnel(host, self._port, headers if proxy.username else None)
+        with contextlib.closing(dialer):
+            dialer.connect()
+            connected: socket.socket = dialer.sock
+            if identity.tls is not None:
+                name = self._credentials.config.cluster.get("tls-server-name") or host
+                connected = identity.tls.wrap_socket(connected, server_hostname=name)
+            dialer.sock = None
+        connected.settimeout(ANSWER_SECONDS)
+        return connected
+
+    def _finish(self, connection: Connection, response: Head) -> bytes:
+        with self.discarding_on_failure(connection):
+            content = b"".join(connection.body(response))
         with self._lock:
             self._busy.discard(connection)
-            if response.will_close or self._closed.is_set():
-                connection.close()
-            else:
+            if response.keeps_alive and not self._closed.is_set():
                 self._idle.append(connection)
+            else:
+                connection.close()
         return content
 
-    def _refusal(self, response: http.client.HTTPResponse, content: bytes) -> ApiError:
+    def _unreachable(self, error: BaseException) -> Unreachable:
+        cause = " ".join((getattr(error, "strerror", None) or str(error) or repr(error)).split())
+        return Unreachable(f"cannot reach the Kubernetes API at {self._server}: {cause}")
+
+    def _refusal(self, response: Head, content: bytes) -> ApiError:
         if response.status == 401:
             return ApiError(401, "Unauthorized", f"{self._server} does not accept our credentials (401)")
         with contextlib.suppress(ValueError, KeyError, TypeError):
@@ -194,10 +202,21 @@ def error_from_status(status: Json) -> ApiError:
 def _checked_url(text: str, role: str, schemes: tuple[str, ...]) -> SplitResult:
     with contextlib.suppress(ValueError):
         url = urlsplit(str(text))
-        if url.scheme in schemes and url.hostname and url.port != 0 and " " not in text:
+        if (
+            url.scheme in schemes
+            and url.hostname
+            and url.port != 0
+            and " " not in text
+            and text.isprintable()
+        ):
             url.hostname.encode("idna")
             return url
     raise ClusterError(f"the cluster's {role} must be a URL that starts with {':// or '.join(schemes)}://")
+
+
+def _host_header(url: SplitResult) -> str:
+    host = (url.hostname or "").encode("idna").decode()
+    return (f"[{host}]" if ":" in host else host) + (f":{url.port}" if url.port else "")
 
 
 def _proxy_from_environment(url: SplitResult) -> str | None:
