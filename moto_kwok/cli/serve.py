@@ -44,8 +44,11 @@ def run(arguments: argparse.Namespace) -> None:
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: stopping.set())
 
+    gc.disable()  # what the imports build lasts as long as the process, so no collection need look at it
     from moto_kwok.server.serving import Server  # after the settings, so that a bad one fails at once
 
+    gc.freeze()
+    gc.enable()
     _tune_interpreter()
     _allow_many_connections()
     server = Server(settings)
