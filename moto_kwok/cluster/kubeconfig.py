@@ -95,7 +95,11 @@ class Kubeconfig:
 
 
 def server_url(scheme: str, host: str, port: int | str) -> str:
-    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+    return f"{scheme}://{url_host(host)}:{port}"
+
+
+def url_host(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
 
 
 def write_private(path: Path, content: bytes) -> None:

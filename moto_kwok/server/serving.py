@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from moto_kwok.cluster.embedded import EmbeddedCluster
+from moto_kwok.cluster.kubeconfig import server_url
 from moto_kwok.server.aws_api import AwsApi
 from moto_kwok.server.bodies import Bodies
 from moto_kwok.server.history import History
@@ -59,7 +60,7 @@ class Server:
         """For a client on this host."""
         host = self.settings.host.strip("[]")
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        return f"http://{f'[{host}]' if ':' in host else host}:{self.settings.port}"
+        return server_url("http", host, self.settings.port)
 
     def stop(self) -> None:
         self._cleanup.close()

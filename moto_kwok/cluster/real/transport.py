@@ -18,6 +18,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from requests.utils import should_bypass_proxies
 from urllib3.util.wait import wait_for_read
 
+from moto_kwok.cluster.kubeconfig import url_host
 from moto_kwok.cluster.protocol import ApiError, Json, Unreachable
 from moto_kwok.cluster.real.credentials import Credentials, Identity
 from moto_kwok.cluster.real.http1 import Channel, Head
@@ -216,7 +217,7 @@ def _checked_url(text: str, role: str, schemes: tuple[str, ...]) -> SplitResult:
 
 def _host_header(url: SplitResult) -> str:
     host = (url.hostname or "").encode("idna").decode()
-    return (f"[{host}]" if ":" in host else host) + (f":{url.port}" if url.port else "")
+    return url_host(host) + (f":{url.port}" if url.port else "")
 
 
 def _proxy_from_environment(url: SplitResult) -> str | None:
