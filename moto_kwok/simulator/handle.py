@@ -39,6 +39,12 @@ class Simulator(Scenario):
         self, settings: Settings, embedded: EmbeddedCluster | None = None, default_owner: str | None = None
     ) -> None:
         """`default_owner` holds unless the settings or the stored state name one."""
+        self._begin(settings, embedded, default_owner)
+
+    def _begin(
+        self, settings: Settings, embedded: EmbeddedCluster | None = None, default_owner: str | None = None
+    ) -> None:
+        """Start from nothing. After `_stop` and `_detach`, this gives the same handle a new run."""
         check_settings(settings)
         self.settings = settings
         self.owner = settings.owner or default_owner or uuid.uuid4().hex[:12]
