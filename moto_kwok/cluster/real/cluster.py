@@ -7,6 +7,7 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator
+from datetime import datetime, timezone
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -50,6 +51,9 @@ class RealCluster:
     @property
     def description(self) -> str:
         return f"{self._config.server} (context {self._config.name})"
+
+    def now(self) -> datetime:
+        return datetime.now(timezone.utc)
 
     def get(self, resource: Resource, name: str) -> Json:
         return self._transport.call("GET", _path(resource, name))
