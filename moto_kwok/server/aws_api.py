@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 from http import HTTPStatus
 from typing import Any
 
-from moto_kwok.aws.wsgi import MOTO_API, MotoApplication, claimed_service, is_form, refuse
+from moto_kwok.aws.wsgi import MOTO_API, MotoApplication, claimed_service, is_form, refuse, spell_headers
 from moto_kwok.server.bodies import MIB, Bodies, BodyRefused
+from moto_kwok.web.exchange import UNDERSCORED
 from moto_kwok.webguard import Guard, from_browser
 
 LARGEST_BODY = 16 * MIB
@@ -29,6 +30,7 @@ class AwsApi:
         self._moto = MotoApplication(cors_services=_BROWSER_SERVICES)
 
     def __call__(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
+        spell_headers(environ, environ[UNDERSCORED])
         service, form = claimed_service(environ), is_form(environ)
         largest = LARGEST_FORM if form else LARGEST_UPLOAD if service in _UPLOAD_SERVICES else LARGEST_BODY
         try:

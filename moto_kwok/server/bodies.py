@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from moto_kwok.server.exchange import BODY, Body, BrokenBody
+from moto_kwok.web.exchange import BODY, Body, BrokenBody
 
 MIB = 1 << 20
 SHARED_BYTES = 1024 * MIB

@@ -16,11 +16,11 @@ from moto_kwok.cluster.kubeconfig import server_url
 from moto_kwok.server.aws_api import AwsApi
 from moto_kwok.server.bodies import Bodies
 from moto_kwok.server.history import History
-from moto_kwok.server.http import HttpServer
 from moto_kwok.server.routes import PREFIX, ControlRoutes
 from moto_kwok.settings import Settings
 from moto_kwok.simulator.installation import INSTALLATION
 from moto_kwok.simulator.status import Status
+from moto_kwok.web.server import HttpServer
 from moto_kwok.webguard import Guard, is_loopback
 
 
@@ -43,7 +43,7 @@ class Server:
                 embedded.start_server()
             self.simulator = INSTALLATION.acquire(settings, embedded, default_owner=_default_owner(http.port))
             cleanup.callback(INSTALLATION.release)
-            cleanup.callback(http.stop)  # first, so that no request meets stock moto
+            cleanup.callback(http.stop, drain=True)  # first, so that no request meets stock moto
             if settings.kubeconfig_out:
                 self.simulator.write_kubeconfig(settings.kubeconfig_out)
             history = History(Status(self.simulator).gauges)

@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import pytest
 
 from moto_kwok.aws import catalog
-from moto_kwok.server import http
 from moto_kwok.server.bodies import Bodies, BodyRefused
-from moto_kwok.server.exchange import BODY
+from moto_kwok.web import server as http
+from moto_kwok.web.exchange import BODY
 from tests.server.support import FORM, MIB, answer_on, failure, post, send_head, signed
 from tests.support.aws import Account, error_of, ids_in
 
@@ -104,7 +104,7 @@ def test_connections_beyond_the_limit_get_503(monkeypatch):
         start_response("204 No Content", [])
         return []
 
-    monkeypatch.setattr(http, "MOST_CONNECTIONS", 1)
+    monkeypatch.setattr(http, "MAX_CONNECTIONS", 1)
     server = http.HttpServer("127.0.0.1", 0)
     server.start(application)
     try:

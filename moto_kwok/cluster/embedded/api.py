@@ -9,7 +9,6 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 from werkzeug.wrappers import Request, Response
 
 from moto_kwok.cluster.embedded import failures
@@ -19,6 +18,7 @@ from moto_kwok.cluster.embedded.rendering import Renderer
 from moto_kwok.cluster.embedded.storage import encode
 from moto_kwok.cluster.embedded.streaming import WatchOptions, stream
 from moto_kwok.cluster.protocol import ApiError, Json, PatchType, Resource
+from moto_kwok.web.exchange import BODY, SOCKET, Body, BrokenBody
 from moto_kwok.webguard import Guard
 
 log = logging.getLogger(__name__)
@@ -109,7 +109,7 @@ def _watch(request: Request, collection: Collection, renderer: Renderer) -> Resp
         present = []
     timeout = _count(request, "timeoutSeconds") or _DEFAULT_WATCH_SECONDS
     options = WatchOptions(timeout, _flag(request, "allowWatchBookmarks"), send_initial)
-    return _answer(stream(present, cursor, renderer, options, request.environ["werkzeug.socket"]))
+    return _answer(stream(present, cursor, renderer, options, request.environ[SOCKET]))
 
 
 def _delete(collection: Collection, name: str, preconditions: Json, renderer: Renderer) -> Response:
@@ -167,19 +167,25 @@ def _read_body(request: Request) -> object:
             f"the body's media type must be {' or '.join(filter(None, accepted))}, not {request.mimetype!r}"
         )
         raise ApiError(415, "UnsupportedMediaType", message)
-    request.max_content_length = LARGEST_OBJECT + 1  # a chunked body is silently cut at the limit
     try:
-        if len(content := request.get_data()) > LARGEST_OBJECT:
-            raise RequestEntityTooLarge
+        content = _content(request.environ[BODY])
         body = json.loads(content) if content else None
-    except RequestEntityTooLarge:
-        raise ApiError(
-            413, "RequestEntityTooLarge", f"Request entity too large: limit is {LARGEST_OBJECT}"
-        ) from None
-    except (HTTPException, OSError, RecursionError, ValueError) as error:
+    except (BrokenBody, RecursionError, ValueError) as error:
         raise failures.bad_request(f"the request body is not JSON: {error}") from None
     _check_depth(body)
     return body
+
+
+def _content(body: Body) -> bytearray:
+    too_large = ApiError(413, "RequestEntityTooLarge", f"Request entity too large: limit is {LARGEST_OBJECT}")
+    if (body.length or 0) > LARGEST_OBJECT:
+        raise too_large
+    content = bytearray()
+    for block in body.blocks():
+        content += block
+        if len(content) > LARGEST_OBJECT:
+            raise too_large
+    return content
 
 
 def _check_depth(body: object) -> None:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import base64
-import socket
 from collections.abc import Callable
 
 from moto_kwok.cluster.embedded.api import Api
-from moto_kwok.cluster.embedded.http_server import HttpServer
 from moto_kwok.cluster.embedded.registry import Registry
 from moto_kwok.cluster.kubeconfig import Kubeconfig, server_url
 from moto_kwok.cluster.protocol import Json
 from moto_kwok.cluster.real.credentials import Credentials
 from moto_kwok.cluster.real.official_client import ApiClients
-from moto_kwok.errors import ClusterError
+from moto_kwok.errors import ClusterError, SettingsError
+from moto_kwok.web.server import HttpServer
 from moto_kwok.webguard import Guard, is_loopback
 
 _WILDCARDS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -37,23 +36,17 @@ class Endpoint:
             cluster["certificate-authority-data"] = base64.b64encode(certificate).decode()
             cluster["tls-server-name"] = _TLS_NAME  # so that a copy still works with another address
 
-        with _listen(host, port) as listener:
-            cluster["server"] = server_url("https" if tls else "http", client_host, listener.getsockname()[1])
-            self._server = HttpServer(listener, Api(registry, Guard(token), before_request), tls)
+        try:
+            self._server = HttpServer(host, port, tls)
+        except SettingsError as error:
+            raise ClusterError(f"the embedded Kubernetes API {error}") from None
+        self._server.start(Api(registry, Guard(token), before_request))
+        cluster["server"] = server_url("https" if tls else "http", client_host, self._server.port)
         self.config = Kubeconfig(cluster, {"token": token} if token else {})
         self.credentials = Credentials(self.config)
         self.api_clients = ApiClients(self.credentials)
 
     def close(self) -> None:
         self.api_clients.close()
-        self._server.close()
+        self._server.stop()
         self.credentials.close()
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family, backlog=1024)
-    except (OSError, OverflowError) as error:
-        cause = (getattr(error, "strerror", None) or str(error)).partition(" (while")[0]
-        raise ClusterError(f"the embedded Kubernetes API cannot listen on {host}:{port}: {cause}") from None

@@ -1,25 +1,37 @@
-"""One connection's requests, as moto expects them, with each body left unread until it is admitted."""
+"""One connection's requests, with each body left unread until it is admitted."""
 
 from __future__ import annotations
 
 import contextlib
+import logging
 import re
 import socket
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, BinaryIO
 from urllib.parse import unquote, urlsplit
 
 from cheroot import server, wsgi
+from werkzeug.wsgi import ClosingIterator
 
-from moto_kwok.aws.wsgi import spell_headers
 from moto_kwok.clock import real_seconds
 
-BODY = "moto_kwok.body"  # the environ's key for the request's `Body`
+if TYPE_CHECKING:
+    from _typeshed import OptExcInfo
+    from _typeshed.wsgi import WSGIEnvironment
 
+log = logging.getLogger(__name__)
+
+# Our keys in the environ.
+BODY = "moto_kwok.body"  # the request's `Body`
+SOCKET = "moto_kwok.socket"  # the client's socket
+UNDERSCORED = "moto_kwok.underscored"  # the names of headers that have underscores where WSGI shows dashes
+
+MAX_HEAD_BYTES = 256 * 1024
+_IDLE_SECONDS = 120  # longer than the SDKs keep a connection, so that they are the ones to close it
 _BLOCK = 1 << 20
 _LINGER_SECONDS = 5
-_LONGEST_LINE = 4096
-_MOST_TRAILERS = 100
+_MAX_LINE_BYTES = 4096
+_MAX_TRAILERS = 100
 _CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,16})[ \t]*(;.*)?\r\n")
 
 
@@ -27,13 +39,13 @@ class BrokenBody(Exception):
     """The body ends early, or its chunks are malformed."""
 
 
-class _Request(server.HTTPRequest):  # type: ignore[misc,unused-ignore]
+class _Request(server.HTTPRequest):
     expects_continue = False
 
-    def __init__(self, http_server: Any, connection: Any) -> None:
-        super().__init__(http_server, connection, strict_mode=False)  # an S3 key may start with a slash
+    def __init__(self, site: Site, connection: Connection) -> None:
+        super().__init__(site, connection, strict_mode=False)  # an S3 key may start with a slash
 
-    def header_reader(self, stream: Any, headers: dict[bytes, bytes]) -> None:  # type: ignore[override,unused-ignore]
+    def header_reader(self, stream: BinaryIO, headers: dict[bytes, bytes]) -> None:
         """cheroot's own keeps only the last of a repeated header, and invites the body at once."""
         while (line := stream.readline()) != b"\r\n":
             name, colon, value = line.partition(b":")
@@ -51,7 +63,7 @@ class _Request(server.HTTPRequest):  # type: ignore[misc,unused-ignore]
 class Body:
     """What the client has yet to send."""
 
-    def __init__(self, request: Any) -> None:
+    def __init__(self, request: _Request) -> None:
         self._request = request
         self._stream = request.conn.rfile
         self.length: int | None = None if request.chunked_read else request.rfile.remaining
@@ -77,68 +89,90 @@ class Body:
 
     def _chunks(self) -> Iterator[bytes]:
         """cheroot's own reader holds a whole chunk, of any size, and leaves the trailer unread."""
-        while size := _CHUNK_SIZE.fullmatch(self._stream.readline(_LONGEST_LINE)):
+        while size := _CHUNK_SIZE.fullmatch(self._stream.readline(_MAX_LINE_BYTES)):
             if count := int(size[1], 16):
                 yield from self._exactly(count)
                 if self._stream.read(2) != b"\r\n":
                     break
-            elif any(self._stream.readline(_LONGEST_LINE) == b"\r\n" for _ in range(_MOST_TRAILERS)):
+            elif any(self._stream.readline(_MAX_LINE_BYTES) == b"\r\n" for _ in range(_MAX_TRAILERS)):
                 return
             else:
                 break
         raise BrokenBody("the body's chunks are malformed")
 
 
-class Gateway(wsgi.Gateway_10):  # type: ignore[misc,unused-ignore]
-    req: Any
-
-    def get_environ(self) -> Any:
-        environ: dict[str, Any] = super().get_environ()  # type: ignore[no-untyped-call,unused-ignore]
+class _Gateway(wsgi.Gateway_10):
+    def get_environ(self) -> WSGIEnvironment:
+        environ: WSGIEnvironment = super().get_environ()
         # moto expects these two as werkzeug's own server gives them.
         uri = environ["RAW_URI"] = environ["REQUEST_URI"]
         path = uri.partition("?")[0] if uri.startswith("/") else urlsplit(uri).path or "/"
         environ["PATH_INFO"] = unquote(path, "latin-1")
         environ["wsgi.url_scheme"] = "http"
         environ[BODY] = self._body = Body(self.req)
-        if underscored := [name.decode("latin-1") for name in self.req.inheaders if b"_" in name]:
-            spell_headers(environ, underscored)
+        environ[SOCKET] = self.req.conn.socket
+        environ[UNDERSCORED] = [name.decode("latin-1") for name in self.req.inheaders if b"_" in name]
         return environ
 
-    def start_response(self, status: str, headers: Any, exc_info: Any = None) -> Callable[[bytes], None]:
+    def start_response(
+        self, status: str, headers: list[tuple[str, str]], exc_info: OptExcInfo | None = None
+    ) -> Callable[[bytes], None]:
         if not self._body.is_read:
             self.req.close_connection = True
         self.started_response, self.req.outheaders = False, []  # an error may replace a half-made answer
-        write: Callable[[bytes], None] = super().start_response(status, headers, exc_info)  # type: ignore[no-untyped-call,unused-ignore]
+        write: Callable[[bytes], None] = super().start_response(status, headers, exc_info)
         return write
+
+    def respond(self) -> None:
+        """cheroot's own skips an empty chunk, with which a stream sends its headers."""
+        chunks = self.req.server.wsgi_app(self.env, self.start_response)
+        with contextlib.closing(ClosingIterator(chunks)):
+            for chunk in chunks:
+                self.write(chunk)
 
     def write(self, chunk: bytes) -> None:
         if self.req.method != b"HEAD":
-            super().write(chunk)  # type: ignore[no-untyped-call,unused-ignore]
+            super().write(chunk)
+        if self.req.chunked_write:
+            self.req.conn.wfile.flush()
 
 
-class Connection(server.HTTPConnection):  # type: ignore[misc,unused-ignore]
+class Site(wsgi.Server):
+    """The application and limits, where cheroot's connections look for them. It is never started."""
+
+    max_request_header_size = MAX_HEAD_BYTES
+    can_add_keepalive_connection = True
+
+    def __init__(self, host: str, port: int) -> None:
+        super().__init__((host, port), None, server_name="moto-kwok", timeout=_IDLE_SECONDS)
+        self.gateway, self.software = _Gateway, "moto-kwok"
+
+    def clear_stats(self) -> None:
+        """cheroot's own puts the server in a global, which would keep every mock's cluster alive."""
+        self.stats = {"Enabled": False}
+
+    def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
+        log.debug("%s", msg, exc_info=traceback)
+
+
+class Connection(server.HTTPConnection):
+    """One client's requests. The caller closes the socket."""
+
     RequestHandlerClass = _Request
-    rfile: Any
-    wfile: Any
-    socket: Any
 
-    def __init__(self, http_server: Any, accepted: Any, makefile: object = None) -> None:
+    def __init__(self, site: Site, client: socket.socket, address: tuple[str, int]) -> None:
         # cheroot's streams are pure Python, and copy what is left of an answer for each piece that they send.
-        super().__init__(http_server, accepted, lambda sock, mode, size: sock.makefile(mode, 1 << 15))
+        super().__init__(site, client, lambda sock, mode, size: sock.makefile(mode, 1 << 15))
+        self.remote_addr, self.remote_port = address[:2]
 
     def serve(self) -> None:
         """Answer requests until either side closes, or the client is idle for too long."""
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError), self.rfile, self.wfile:
             while self.rfile.peek(1):
-                stays_open = self.communicate()  # type: ignore[no-untyped-call,unused-ignore]
+                stays_open = self.communicate()
                 self.wfile.flush()
                 if not stays_open:
                     return self._discard_input()
-
-    def close(self) -> None:
-        for closable in (self.wfile, self.rfile, self.socket):
-            with contextlib.suppress(OSError):
-                closable.close()
 
     def _discard_input(self) -> None:
         """Closing on unread input resets the connection, and the client would lose our answer."""

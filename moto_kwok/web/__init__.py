@@ -1,0 +1,1 @@
+"""The one HTTP server, behind the AWS API and the embedded Kubernetes API."""
