@@ -25,6 +25,7 @@ class Clock:
     def __init__(self) -> None:
         self._epoch = time.time() - real_seconds()
         self.skipped = 0.0
+        self.before_move: Callable[[], None] = lambda: None
 
     def now(self) -> float:
         """Seconds since the epoch, for deadlines. Never goes back."""
@@ -91,6 +92,7 @@ class Timers:
     def advance(self, seconds: float, after_each: Callable[[], None]) -> None:
         """Skip ahead, stopping at each timer so that the timers it sets count from its own time."""
         clock = self._clock
+        clock.before_move()
         skipped_at_end = clock.skipped + seconds
         horizon = self._horizon = clock.now() + seconds
         while (deadline := self.next_deadline()) is not None and deadline <= horizon:

@@ -38,6 +38,7 @@ from moto_kwok.aws.autoscaling import groups, stacks
 from moto_kwok.aws.autoscaling.backend import FORWARDED, KwokAutoScalingBackend
 from moto_kwok.aws.autoscaling.response import KwokAutoScalingResponse
 from moto_kwok.aws.cloud import Cloud
+from moto_kwok.aws.compat import clock
 from moto_kwok.aws.ec2 import addresses, adoption, builder
 from moto_kwok.aws.ec2.backend import KwokEC2Backend
 from moto_kwok.aws.ec2.fleet import Fleet
@@ -109,6 +110,7 @@ def _attach_to_core(patches: Patches, cloud: Cloud) -> None:
     patches.wrap(S3Response, "_key_response", s3_through_gateway)
     patches.wrap(BackendDict, "reset", reset)
     patches.replace(core_responses, "method_names_from_class", _method_names)
+    patches.replace(cloud.clock, "before_move", clock.follow(patches, lambda: cloud.clock.skipped))
     for model in _CHURNING_MODELS:
         patches.replace(model, "__new__", staticmethod(lambda cls, *args, **kwargs: object.__new__(cls)))
 
