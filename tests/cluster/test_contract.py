@@ -149,6 +149,7 @@ def test_json_patch_is_all_or_nothing(cluster):
     cluster.create(NODES, node("a", {"x.io/a": "1", "b": "2"}, finalizers=["x.io/1"]))
     operations = [
         {"op": "test", "path": "/metadata/labels/b", "value": "2"},
+        {"op": "test", "path": "/metadata/labels/absent", "value": None},
         {"op": "copy", "from": "/metadata/labels/b", "path": "/metadata/labels/c"},
         {"op": "move", "from": "/metadata/labels/x.io~1a", "path": "/metadata/labels/d"},
         {"op": "replace", "path": "/metadata/labels/b", "value": "3"},
@@ -158,7 +159,14 @@ def test_json_patch_is_all_or_nothing(cluster):
     after = cluster.patch(NODES, "a", operations, PatchType.JSON)
     assert after["metadata"]["labels"] == {"b": "3", "c": "2", "d": "1"}
     assert after["metadata"]["finalizers"] == ["x.io/2"]
-    for failing in (operations[0], {"op": "remove", "path": "/spec/absent"}):
+    for failing in (
+        operations[0],
+        {"op": "remove", "path": "/spec/absent"},
+        {"op": "test", "path": "/metadata/labels/b", "value": None},
+        {"op": "test", "path": "/metadata/labels/absent", "value": "1"},
+        {"op": "add", "path": "/metadata/finalizers/5", "value": "x.io/3"},
+        {"op": "add", "path": "/metadata/name/x", "value": "1"},
+    ):
         with refused(422, "Invalid"):
             cluster.patch(
                 NODES, "a", [{"op": "remove", "path": "/metadata/labels/c"}, failing], PatchType.JSON

@@ -100,6 +100,7 @@ def test_bad_requests_get_a_status(embedded):
         (415, "POST", NODES_PATH, "{}", {"Content-Type": "text/plain"}),
         (415, "PATCH", one, "{}", {"Content-Type": "application/apply-patch+yaml"}),
         (422, "PATCH", one, json.dumps(doubling), {"Content-Type": PatchType.JSON.value}),
+        (413, "PATCH", one, json.dumps([{}] * 10_001), {"Content-Type": PatchType.JSON.value}),
     ):
         with send(embedded, *request) as response:
             assert (response.status, json.load(response)["code"]) == (expected, expected), request[:2]
@@ -146,6 +147,25 @@ def test_any_patch_is_applied_or_cleanly_refused(patch, patch_type, status):
     expected = cluster.create(NODES, build_node(new_view(), Settings(), OWNER, "a"))
     with contextlib.suppress(ApiError):
         expected = cluster.patch(NODES, "a", patch, patch_type, status=status)
+    assert list_all(cluster, NODES) == [expected]
+
+
+POINTERS = st.sampled_from(
+    ["", "/", "x", "/spec", "/~", "/metadata/name/0", "/status/conditions/-", "/status/conditions/0/type"]
+)
+OPERATIONS = st.fixed_dictionaries(
+    {"op": st.sampled_from(["add", "remove", "replace", "move", "copy", "test", "other", []])},
+    optional={"path": POINTERS | VALUES, "from": POINTERS | VALUES, "value": VALUES},
+)
+
+
+@settings(deadline=None, derandomize=True, database=None, max_examples=300)
+@given(st.lists(OPERATIONS, min_size=1, max_size=2))
+def test_any_json_patch_is_applied_or_cleanly_refused(operations):
+    cluster = EmbeddedCluster()
+    expected = cluster.create(NODES, build_node(new_view(), Settings(), OWNER, "a"))
+    with contextlib.suppress(ApiError):
+        expected = cluster.patch(NODES, "a", operations, PatchType.JSON)
     assert list_all(cluster, NODES) == [expected]
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import json
 from typing import Any
+
+from jsonpatch import JsonPatchException, apply_patch
+from jsonpointer import JsonPointer, JsonPointerException
 
 from moto_kwok.cluster.embedded.failures import bad_request
 from moto_kwok.cluster.protocol import ApiError, Json, PatchType
@@ -17,6 +19,7 @@ _MERGE_KEYS = {
     "status.addresses": "type",
     "status.conditions": "type",
 }
+_MALFORMED = (AttributeError, LookupError, TypeError)
 _MOST_OPERATIONS = 10_000
 _MOST_COPIED_BYTES = 3 << 20
 
@@ -32,7 +35,7 @@ def patched(document: Json, patch: object, patch_type: PatchType) -> object:
         return _merge(document, patch)
     try:
         return _strategic(document, patch, "")
-    except (AttributeError, KeyError, TypeError) as error:
+    except _MALFORMED as error:
         raise bad_request(f"malformed strategic merge patch: {error!r}") from None
 
 
@@ -103,67 +106,25 @@ def _ordered(items: list[Any], order: list[Any], key: str | None) -> list[Any]:
 def _json_patch(document: Json, operations: list[Json]) -> object:
     if len(operations) > _MOST_OPERATIONS:
         raise ApiError(413, "RequestEntityTooLarge", f"a JSON patch may have {_MOST_OPERATIONS} operations")
-    root, copied = {"": document}, 0  # the wrapper gives the whole document a parent
+    copied = 0
     for operation in operations:
         try:
-            verb, path = operation["op"], operation["path"]
-            if verb == "test":
-                if _read(root, path, missing_is_null=True) != operation["value"]:
-                    raise ValueError("the value differs")
-            elif verb == "remove":
-                _remove(root, path)
-            elif verb == "add":
-                _add(root, path, copy.deepcopy(operation["value"]))
-            elif verb == "replace":
-                _remove(root, path)
-                _add(root, path, copy.deepcopy(operation["value"]))
-            elif verb == "move":
-                _add(root, path, _remove(root, operation["from"]))
-            elif verb == "copy":
-                encoded = json.dumps(_read(root, operation["from"]))
-                if (copied := copied + len(encoded)) > _MOST_COPIED_BYTES:  # each copy can double the size
+            if operation["op"] == "copy":  # each can double the size
+                copied += len(json.dumps(JsonPointer(operation["from"]).resolve(document)))
+                if copied > _MOST_COPIED_BYTES:
                     raise ValueError("it copies too much")
-                _add(root, path, json.loads(encoded))
-            else:
-                raise ValueError("unknown operation")
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
-            cause = error if isinstance(error, ValueError) else "a path or argument is missing"
-            message = f"JSON patch {operation.get('op')} of {operation.get('path')} failed: {cause}"
+            if not _tests_absent_key(document, operation):
+                document = apply_patch(document, [operation], in_place=True)
+        except (JsonPatchException, JsonPointerException, *_MALFORMED, RecursionError, ValueError) as error:
+            cause = "an argument is missing or malformed" if isinstance(error, _MALFORMED) else str(error)
+            message = f"JSON patch {operation.get('op')} of {operation.get('path')} failed: {cause:.200}"
             raise ApiError(422, "Invalid", message) from None
-    return root.get("")
+    return document
 
 
-def _locate(root: Json, pointer: str) -> tuple[Any, Any]:
-    """The container that a JSON pointer leads to, and the key or index in it."""
-    tokens = [token.replace("~1", "/").replace("~0", "~") for token in pointer.split("/")]
-    if tokens[0]:
-        raise ValueError("a path must start with /")
-    parent: Any = root
-    key: Any = ""
-    for token in tokens[1:]:
-        parent, key = parent[key], token
-        if isinstance(parent, list):
-            key = len(parent) if token == "-" else int(token)
-        elif not isinstance(parent, dict):
-            raise KeyError(token)
-    return parent, key
-
-
-def _read(root: Json, pointer: str, *, missing_is_null: bool = False) -> object:
-    parent, key = _locate(root, pointer)
-    return parent.get(key) if missing_is_null and isinstance(parent, dict) else parent[key]
-
-
-def _remove(root: Json, pointer: str) -> object:
-    parent, key = _locate(root, pointer)
-    return parent.pop(key)
-
-
-def _add(root: Json, pointer: str, value: object) -> None:
-    parent, key = _locate(root, pointer)
-    if isinstance(parent, dict):
-        parent[key] = value
-    elif 0 <= key <= len(parent):
-        parent.insert(key, value)
-    else:
-        raise IndexError(key)
+def _tests_absent_key(document: Json, operation: Json) -> bool:
+    """Whether it tests a missing key for null, which passes in Kubernetes but not in RFC 6902."""
+    if operation["op"] != "test" or operation["value"] is not None:
+        return False
+    parent, key = JsonPointer(operation["path"]).to_last(document)
+    return isinstance(parent, dict) and key is not None and key not in parent

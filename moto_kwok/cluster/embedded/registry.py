@@ -196,7 +196,7 @@ class Collection:
             body["metadata"]["resourceVersion"] = str(self._storage.version + 1)
         try:
             entry = Entry(encode(body), index_of(self.kind, body))
-        except (TypeError, ValueError) as error:
+        except (RecursionError, TypeError, ValueError) as error:
             raise failures.bad_request(f"the object is not JSON: {error}") from None
         if len(entry.encoded) > LARGEST_OBJECT and not deleted:
             raise ApiError(
