@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import enum
 import os
 from collections.abc import Iterator
@@ -92,6 +93,9 @@ class Cluster(Protocol):
     @property
     def in_process(self) -> bool:
         """Calls never wait on a network, and a watch reports every version, if only as a bookmark."""
+
+    def now(self) -> dt.datetime:
+        """The time, in UTC, by which the cluster judges timestamps."""
 
     def get(self, resource: Resource, name: str) -> Json: ...
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import functools
 import hashlib
 import logging
-import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -31,7 +31,9 @@ _CONDITIONS = (
 )
 
 
-def build_node(view: InstanceView, settings: Settings, owner: str, name: str | None = None) -> dict[str, Any]:
+def build_node(
+    view: InstanceView, settings: Settings, owner: str, now: dt.datetime, name: str | None = None
+) -> dict[str, Any]:
     """A Ready Node that shares nothing with any other. `name` replaces the private DNS name."""
     name = name or (
         view.private_dns_name if syntax.is_dns_name(view.private_dns_name) else fallback_name(view)
@@ -69,7 +71,7 @@ def build_node(view: InstanceView, settings: Settings, owner: str, name: str | N
         "spec": spec,
         "status": {
             "phase": "Running",
-            "conditions": _conditions(),
+            "conditions": _conditions(syntax.format_time(now)),
             "addresses": _addresses(view, name),
             "capacity": {**resources.capacity, **tagged.resources},
             "allocatable": {**resources.allocatable, **tagged.resources},
@@ -133,8 +135,7 @@ def _taints(taints: Iterable[Taint]) -> list[dict[str, str]]:
     ]
 
 
-def _conditions() -> list[dict[str, str]]:
-    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time()))
+def _conditions(now: str) -> list[dict[str, str]]:
     return [
         {
             "type": kind,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import functools
 import re
 
@@ -19,6 +20,11 @@ def quoted(text: object) -> str:
     if not isinstance(text, str):
         return "nothing" if text is None else f"a {type(text).__name__}"
     return ascii(text if len(text) <= 100 else text[:100] + "...")
+
+
+def format_time(moment: dt.datetime) -> str:
+    """A UTC time as Kubernetes writes it."""
+    return moment.isoformat()[:19] + "Z"
 
 
 def is_dns_name(name: str) -> bool:

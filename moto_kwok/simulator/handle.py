@@ -147,6 +147,7 @@ class Simulator(Scenario):
         else:
             self._cluster = embedded = embedded or EmbeddedCluster()
             embedded.before_read = self._settle_quietly
+            embedded.now = self.now
         self._running.callback(self._cluster.close)
         if store := store_for(settings, self._cluster, self._leave_the_nodes):
             self._open(Persistence(cloud, store))

@@ -144,7 +144,7 @@ SECTIONS = st.dictionaries(
 @given(SECTIONS, st.sampled_from([PatchType.MERGE, PatchType.STRATEGIC]), st.booleans())
 def test_any_patch_is_applied_or_cleanly_refused(patch, patch_type, status):
     cluster = EmbeddedCluster()
-    expected = cluster.create(NODES, build_node(new_view(), Settings(), OWNER, "a"))
+    expected = cluster.create(NODES, build_node(new_view(), Settings(), OWNER, cluster.now(), "a"))
     with contextlib.suppress(ApiError):
         expected = cluster.patch(NODES, "a", patch, patch_type, status=status)
     assert list_all(cluster, NODES) == [expected]
@@ -163,7 +163,7 @@ OPERATIONS = st.fixed_dictionaries(
 @given(st.lists(OPERATIONS, min_size=1, max_size=2))
 def test_any_json_patch_is_applied_or_cleanly_refused(operations):
     cluster = EmbeddedCluster()
-    expected = cluster.create(NODES, build_node(new_view(), Settings(), OWNER, "a"))
+    expected = cluster.create(NODES, build_node(new_view(), Settings(), OWNER, cluster.now(), "a"))
     with contextlib.suppress(ApiError):
         expected = cluster.patch(NODES, "a", operations, PatchType.JSON)
     assert list_all(cluster, NODES) == [expected]
@@ -206,7 +206,7 @@ def test_a_watch_ends_when_its_client_hangs_up(embedded, monkeypatch):
 
 def test_a_node_is_small_and_churn_keeps_nothing(embedded, monkeypatch):
     monkeypatch.setattr(storage, "HISTORY_CHANGES", 10)
-    bodies = [build_node(new_view(), Settings(), OWNER) for _ in range(200)]
+    bodies = [build_node(new_view(), Settings(), OWNER, embedded.now()) for _ in range(200)]
     tracemalloc.start()
     try:
         for body in bodies:

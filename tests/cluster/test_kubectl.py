@@ -22,7 +22,7 @@ def run(cluster, kubectl):
 @pytest.fixture
 def view(cluster):
     view = new_view()
-    cluster.create(NODES, build_node(view, Settings(), OWNER, "a"))
+    cluster.create(NODES, build_node(view, Settings(), OWNER, cluster.now(), "a"))
     return view
 
 

@@ -1,5 +1,6 @@
 """Builds Nodes from moto's instance type data, and user data in each form."""
 
+import datetime as dt
 import functools
 import itertools
 import json
@@ -11,6 +12,7 @@ from moto_kwok.nodes.manifest import build_node
 from moto_kwok.nodes.view import InstanceView
 from moto_kwok.settings import Settings
 
+NOW = dt.datetime(2025, 1, 2, 3, 4, 5, tzinfo=dt.timezone.utc)
 _serials = itertools.count()
 
 
@@ -37,7 +39,7 @@ def view(type_name="m5.large", user_data=b"", **fields):
 
 
 def node(type_name="m5.large", settings=None, **fields):
-    return build_node(view(type_name, **fields), settings or Settings(), "tests")
+    return build_node(view(type_name, **fields), settings or Settings(), "tests", NOW)
 
 
 def labels(built):

@@ -5,7 +5,7 @@ import pytest
 
 from moto_kwok.nodes.manifest import KWOK_KEY, OWNER_LABEL, build_node, fallback_name
 from moto_kwok.settings import Settings
-from tests.nodes.support import bootstrap, info, labels, node, node_config, powershell, taints, view
+from tests.nodes.support import NOW, bootstrap, info, labels, node, node_config, powershell, taints, view
 
 
 def test_identity():
@@ -63,7 +63,7 @@ def test_is_ready_as_of_now():
     }
     for condition in status["conditions"]:
         since = dt.datetime.strptime(condition["lastTransitionTime"], "%Y-%m-%dT%H:%M:%S%z")
-        assert abs(dt.datetime.now(dt.timezone.utc) - since) < dt.timedelta(minutes=10)
+        assert since == NOW
         assert condition["lastHeartbeatTime"] == condition["lastTransitionTime"]
 
 
@@ -87,7 +87,7 @@ def test_fallback_name_is_the_resource_name_hostname():
 
 
 def test_another_name_is_also_the_hostname():
-    built = build_node(view(), Settings(), "tests", name="i-0abc.ec2.internal")
+    built = build_node(view(), Settings(), "tests", NOW, name="i-0abc.ec2.internal")
     assert built["metadata"]["name"] == labels(built)["kubernetes.io/hostname"] == "i-0abc.ec2.internal"
     assert {"type": "Hostname", "address": "i-0abc.ec2.internal"} in built["status"]["addresses"]
 
@@ -113,10 +113,10 @@ def test_changing_one_node_leaves_the_next_alone():
             value.clear()
 
     instance = view(user_data=bootstrap("--node-labels=a=b --register-with-taints=c:NoSchedule"))
-    first = build_node(instance, Settings(), "tests")
+    first = build_node(instance, Settings(), "tests", NOW)
     expected = json.loads(json.dumps(first))
     wipe(first)
-    second = build_node(instance, Settings(), "tests")
+    second = build_node(instance, Settings(), "tests", NOW)
     assert second["status"].pop("conditions")[-1]["type"] == expected["status"].pop("conditions")[-1]["type"]
     assert second == expected
 

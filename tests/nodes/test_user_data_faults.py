@@ -9,6 +9,7 @@ import pytest
 from moto_kwok.nodes.manifest import build_node
 from moto_kwok.settings import Settings
 from tests.nodes.support import (
+    NOW,
     added_labels,
     allocatable,
     bootstrap,
@@ -72,7 +73,7 @@ UNREADABLE = {
 def test_unreadable_user_data(case, caplog):
     user_data, cause = UNREADABLE[case]
     instance = view(user_data=user_data)
-    built = build_node(instance, Settings(), "tests")
+    built = build_node(instance, Settings(), "tests", NOW)
     default_pods = "110" if "PowerShell" in case else "29"
     assert (added_labels(built), taints(built), allocatable(built)["pods"]) == ({}, [], default_pods)
     (record,) = caplog.records
@@ -147,7 +148,7 @@ def test_each_instance_is_named_once(caplog):
     user_data = bootstrap("--node-labels=a=?,b=? --max-pods=x")
     instances = [view(user_data=user_data), view(user_data=user_data)]
     for instance in instances * 3:
-        build_node(instance, Settings(), "tests")
+        build_node(instance, Settings(), "tests", NOW)
     assert [message.partition(":")[0] for message in caplog.messages] == [i.instance_id for i in instances]
 
 

@@ -74,7 +74,8 @@ class Api:
         options = _delete_options(body) if request.method == "DELETE" else {}
         dry_run = _is_dry_run(request.args.getlist("dryRun") or options.get("dryRun"))
         collection = self._registry.collection(resource, dry_run=dry_run)
-        renderer = Renderer(kind, request.headers.get("Accept", ""), request.args.get("includeObject", ""))
+        accept, include_object = request.headers.get("Accept", ""), request.args.get("includeObject", "")
+        renderer = Renderer(kind, accept, include_object, self._registry.now)
         if verb == "get":
             return _answer(renderer.one(collection.get(name)))
         if verb == "list":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import os
 import threading
 from collections import deque
@@ -21,9 +22,11 @@ class EmbeddedCluster:
     in_process = True
 
     def __init__(self, host: str = "127.0.0.1", port: int = 0, token: str | None = None) -> None:
+        # The simulator replaces these two, so they are passed on through lambdas.
         self.before_read: Callable[[], None] = lambda: None  # runs before each HTTP request is handled
+        self.now: Callable[[], dt.datetime] = lambda: dt.datetime.now(dt.timezone.utc)
         self._host, self._port, self._token = host, port, token
-        self._registry = Registry()
+        self._registry = Registry(lambda: self.now())
         self._lock = threading.Lock()
         self._endpoint: Endpoint | None = None
         self._closed = False
@@ -101,7 +104,6 @@ class EmbeddedCluster:
             if self._closed:
                 raise ClusterError("the cluster has been closed")
             if self._endpoint is None:
-                # Through a lambda, as `before_read` may be replaced at any time.
                 self._endpoint = Endpoint(
                     self._registry, self._host, self._port, self._token, lambda: self.before_read()
                 )

@@ -17,6 +17,7 @@ from moto_kwok.cluster.embedded.shapes import decoded
 from moto_kwok.cluster.embedded.storage import Cursor, Entry, Storage, encode
 from moto_kwok.cluster.embedded.validation import validate
 from moto_kwok.cluster.protocol import ApiError, Json, PatchType, Resource
+from moto_kwok.nodes.syntax import format_time
 
 LARGEST_OBJECT = 3 << 20
 
@@ -46,8 +47,9 @@ class Listing(NamedTuple):
 
 
 class Registry:
-    def __init__(self) -> None:
-        self._storage = {plural: Storage() for plural in KINDS}
+    def __init__(self, now: Callable[[], dt.datetime]) -> None:
+        self.now = now
+        self.storage = {plural: Storage() for plural in KINDS}
         for name in ("default", "kube-system"):
             self.collection(Resource(NAMESPACE.plural)).create({"metadata": {"name": name}})
 
@@ -55,25 +57,22 @@ class Registry:
         kind = KINDS.get(resource.plural)
         if kind is None or (resource.namespace and not kind.namespaced):
             raise failures.no_such_path()
-        return Collection(
-            kind, resource.namespace, self._storage[kind.plural], self._storage["namespaces"], dry_run
-        )
+        return Collection(self, kind, resource.namespace, dry_run)
 
     def close(self) -> None:
-        for storage in self._storage.values():
+        for storage in self.storage.values():
             storage.close()
 
 
 class Collection:
     """The objects of one kind, in one namespace or in all."""
 
-    def __init__(
-        self, kind: Kind, namespace: str, storage: Storage, namespaces: Storage, dry_run: bool
-    ) -> None:
+    def __init__(self, registry: Registry, kind: Kind, namespace: str, dry_run: bool) -> None:
         self.kind = kind
         self._namespace = namespace
-        self._storage = storage
-        self._namespaces = namespaces
+        self._storage = registry.storage[kind.plural]
+        self._namespaces = registry.storage[NAMESPACE.plural]
+        self._now = registry.now
         self._dry_run = dry_run
 
     def get(self, name: str) -> Entry:
@@ -114,7 +113,7 @@ class Collection:
             metadata["name"] = metadata["generateName"][:58] + secrets.token_hex(3)[:5]
         for key in _SET_BY_SERVER:
             metadata.pop(key, None)
-        metadata.update(uid=str(uuid.uuid4()), creationTimestamp=_now())
+        metadata.update(uid=str(uuid.uuid4()), creationTimestamp=format_time(self._now()))
         validate(self.kind, new)
         with self._storage.changed:
             if self._storage.get(self._key(metadata["name"])) is not None:
@@ -138,7 +137,7 @@ class Collection:
             if "finalizers" not in metadata:
                 return self._commit(body, deleted=True), True
             if "deletionTimestamp" not in metadata:
-                metadata.update(deletionTimestamp=_now(), deletionGracePeriodSeconds=0)
+                metadata.update(deletionTimestamp=format_time(self._now()), deletionGracePeriodSeconds=0)
                 entry = self._commit(body)
             return entry, False
 
@@ -208,10 +207,6 @@ class Collection:
 
     def _key(self, name: str) -> str:
         return f"{self._namespace}/{name}"
-
-
-def _now() -> str:
-    return dt.datetime.now(dt.timezone.utc).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def _read_token(token: str) -> tuple[str, str]:

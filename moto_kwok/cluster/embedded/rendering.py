@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import datetime as dt
+from collections.abc import Callable, Iterator
 
 from moto_kwok.cluster.embedded.kinds import Kind
 from moto_kwok.cluster.embedded.registry import Listing
@@ -15,10 +16,11 @@ _ITEMS_PER_CHUNK = 256
 
 
 class Renderer:
-    def __init__(self, kind: Kind, accept: str, include_object: str) -> None:
+    def __init__(self, kind: Kind, accept: str, include_object: str, now: Callable[[], dt.datetime]) -> None:
         self._kind = kind
         self._form = _negotiate(accept)
         self._include_object = include_object
+        self._now = now
 
     def one(self, entry: Entry) -> bytes:
         if not self._form:
@@ -27,7 +29,7 @@ class Renderer:
         if self._form != "Table":
             return encode(partial_metadata(body))
         metadata = {"resourceVersion": body["metadata"].get("resourceVersion", "")}
-        return encode(table(self._kind, [body], metadata, self._include_object))
+        return encode(self._table([body], metadata))
 
     def many(self, listing: Listing) -> Iterator[bytes]:
         """In chunks, so that a list of everything is never in memory twice."""
@@ -37,7 +39,7 @@ class Renderer:
         if listing.remaining:
             metadata["remainingItemCount"] = listing.remaining
         if self._form == "Table":
-            envelope = table(self._kind, [], metadata, self._include_object)
+            envelope = self._table([], metadata)
         else:
             kind, version = self._type()
             envelope = {"kind": f"{kind}List", "apiVersion": version, "metadata": metadata, "items": []}
@@ -60,9 +62,10 @@ class Renderer:
     def _items(self, entries: list[Entry]) -> bytes:
         if self._form != "Table":
             return b",".join(map(self.one, entries))
-        return encode(
-            table(self._kind, [entry.decode() for entry in entries], {}, self._include_object)["rows"]
-        )[1:-1]
+        return encode(self._table([entry.decode() for entry in entries], {})["rows"])[1:-1]
+
+    def _table(self, bodies: list[Json], metadata: Json) -> Json:
+        return table(self._kind, bodies, metadata, self._include_object, self._now())
 
     def _type(self) -> tuple[str, str]:
         return (self._form.removesuffix("List"), "meta.k8s.io/v1") if self._form else (self._kind.name, "v1")

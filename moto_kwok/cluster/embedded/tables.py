@@ -33,12 +33,12 @@ def partial_metadata(body: Json) -> Json:
     return {"kind": "PartialObjectMetadata", "apiVersion": "meta.k8s.io/v1", "metadata": body["metadata"]}
 
 
-def table(kind: Kind, bodies: list[Json], metadata: Json, include_object: str) -> Json:
+def table(kind: Kind, bodies: list[Json], metadata: Json, include_object: str, now: dt.datetime) -> Json:
     columns = [_column(name, 0) for name in _COLUMNS.get(kind, ("Name", "Age"))]
     columns += (_column(name, 1) for name in _WIDE_COLUMNS.get(kind, ()))
     rows = []
     for body in bodies:
-        row: Json = {"cells": _cells(kind, body)}
+        row: Json = {"cells": _cells(kind, body, now)}
         if include_object != "None":
             row["object"] = body if include_object == "Object" else partial_metadata(body)
         rows.append(row)
@@ -56,8 +56,8 @@ def _column(name: str, priority: int) -> Json:
     return {"name": name, "type": "string", "format": column_format, "description": "", "priority": priority}
 
 
-def _cells(kind: Kind, body: Json) -> list[object]:
-    name, age = body["metadata"]["name"], _age(body["metadata"]["creationTimestamp"])
+def _cells(kind: Kind, body: Json, now: dt.datetime) -> list[object]:
+    name, age = body["metadata"]["name"], _age(body["metadata"]["creationTimestamp"], now)
     if kind is CONFIG_MAP:
         return [name, len(body.get("data", ())) + len(body.get("binaryData", ())), age]
     if kind is NAMESPACE:
@@ -87,8 +87,8 @@ def _roles(labels: dict[str, str]) -> str:
     return ",".join(sorted((roles | {labels.get("kubernetes.io/role", "")}) - {""})) or "<none>"
 
 
-def _age(created: str) -> str:
-    elapsed = dt.datetime.now(dt.timezone.utc) - dt.datetime.fromisoformat(created.replace("Z", "+00:00"))
+def _age(created: str, now: dt.datetime) -> str:
+    elapsed = now - dt.datetime.fromisoformat(created.replace("Z", "+00:00"))
     seconds = max(0, int(elapsed.total_seconds()))
     text = ""
     for unit in next((units for below, units in _AGE_UNITS if seconds < below), (_YEAR,)):

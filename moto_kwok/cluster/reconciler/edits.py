@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from moto_kwok.cluster.protocol import Json
 from moto_kwok.nodes.manifest import KWOK_KEY
+from moto_kwok.nodes.syntax import format_time
 
 NOT_READY_TAINT = "node.kubernetes.io/not-ready"
 SHUTDOWN_TAINT = "node.cloudprovider.kubernetes.io/shutdown"
@@ -53,12 +54,13 @@ def return_to_kwok(node: Json) -> Json | None:
     }
 
 
-def report_not_ready(node: Json) -> Json | None:
-    if not any(c.get("type") == "Ready" and c.get("status") == "True" for c in _conditions(node)):
+def report_not_ready(node: Json, now: dt.datetime) -> Json | None:
+    conditions = _conditions(node)
+    if not any(c.get("type") == "Ready" and c.get("status") == "True" for c in conditions):
         return None
-    return {
-        "status": {"conditions": _with_ready(node, "False", "KubeletNotReady", "the instance is stopped")}
-    }
+    change = {"status": "False", "reason": "KubeletNotReady", "message": "the instance is stopped"}
+    change["lastTransitionTime"] = format_time(now)
+    return {"status": {"conditions": [c | change if c.get("type") == "Ready" else c for c in conditions]}}
 
 
 def report_ready(node: Json, manifest: Json) -> Json:
@@ -77,9 +79,3 @@ def _without_shutdown(node: Json) -> list[Json]:
 
 def _conditions(node: Json) -> list[Json]:
     return (node.get("status") or {}).get("conditions") or []
-
-
-def _with_ready(node: Json, status: str, reason: str, message: str) -> list[Json]:
-    now = dt.datetime.now(dt.timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
-    change = {"status": status, "reason": reason, "message": message, "lastTransitionTime": now}
-    return [{**c, **change} if c.get("type") == "Ready" else c for c in _conditions(node)]

@@ -49,7 +49,9 @@ class Lifecycle:
         elif view.phase is Phase.STOPPED and known and not kubelet.stopped:
             # kwok first, or it would make the Node Ready again.
             node = self._writer.edit(self._writer.fetch(known), edits.take_from_kwok)
-            self._writer.edit(node, edits.report_not_ready, status=True)
+            self._writer.edit(
+                node, lambda node: edits.report_not_ready(node, self._writer.now()), status=True
+            )
             kubelet.stopped = True
 
     def _only_node(self, view: InstanceView) -> KnownNode | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from collections.abc import Callable
 
 from moto_kwok.cluster.protocol import NODES, ApiError, Cluster, Json, find
@@ -24,8 +25,11 @@ class NodeWriter:
         self._source = source
         self._settings = settings
 
+    def now(self) -> dt.datetime:
+        return self._cluster.now()
+
     def manifest(self, view: InstanceView, name: str | None = None) -> Json:
-        return build_node(view, self._settings, self._inventory.owner, name)
+        return build_node(view, self._settings, self._inventory.owner, self.now(), name)
 
     def fetch(self, known: KnownNode) -> Json | None:
         """The Node as it is now, or None if it is gone or no longer ours."""
