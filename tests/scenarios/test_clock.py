@@ -195,14 +195,12 @@ import sys, time, boto3, moto
 from moto_kwok import mock_kwok
 
 def ahead():
-    athena = boto3.Session("testing", "testing", region_name="us-east-1").client("athena")
-    query = athena.start_query_execution(QueryString="SELECT 1")["QueryExecutionId"]
-    status = athena.get_query_execution(QueryExecutionId=query)["QueryExecution"]["Status"]
-    return round((status["SubmissionDateTime"].timestamp() - time.time()) / 3600)
+    efs = boto3.Session("testing", "testing", region_name="us-east-1").client("efs")
+    return round((efs.create_file_system()["CreationTime"].timestamp() - time.time()) / 3600)
 
 with mock_kwok() as kwok:
     kwok.advance(86400)
-    assert "moto.athena" not in sys.modules
+    assert "moto.efs" not in sys.modules
     print(ahead())
 with moto.mock_aws():
     print(ahead())
