@@ -17,7 +17,7 @@ PAGE_SIZE = 500
 
 
 class ApiError(ClusterError):
-    """The API server answered, with a failure `Status`."""
+    """A failure `Status` from the API server."""
 
     def __init__(self, status: int, reason: str, message: str = "", details: Json | None = None) -> None:
         super().__init__(message or f"{status} {reason}")
@@ -39,7 +39,7 @@ class ApiError(ClusterError):
 
 
 class Unreachable(ClusterError):
-    """No answer came. A write may or may not have happened."""
+    """A call that got no answer. A write may or may not have happened."""
 
 
 @dataclass(frozen=True)
@@ -59,23 +59,31 @@ def config_maps(namespace: str) -> Resource:
 
 
 class PatchType(enum.Enum):
+    """A kind of patch, by its media type."""
+
     MERGE = "application/merge-patch+json"
     STRATEGIC = "application/strategic-merge-patch+json"
     JSON = "application/json-patch+json"
 
 
 class Page(NamedTuple):
+    """One page of a list."""
+
     items: list[Json]
     resource_version: str
     continue_token: str  # empty on the last page
 
 
 class Event(NamedTuple):
+    """One event of a watch."""
+
     type: str  # ADDED, MODIFIED, DELETED or BOOKMARK
     object: Json
 
 
 class Watch(Protocol):
+    """A stream of changes to a collection."""
+
     def __iter__(self) -> Iterator[Event]:
         """Blocks for each event until either side ends the watch. ApiError 410 means: list again."""
 
@@ -84,7 +92,7 @@ class Watch(Protocol):
 
 
 class Cluster(Protocol):
-    """Every method is thread-safe, and raises `ApiError` or another `ClusterError`."""
+    """A Kubernetes API. Every method is thread-safe, and raises `ApiError` or another `ClusterError`."""
 
     @property
     def description(self) -> str:
@@ -92,7 +100,7 @@ class Cluster(Protocol):
 
     @property
     def in_process(self) -> bool:
-        """Calls never wait on a network, and a watch reports every version, if only as a bookmark."""
+        """Whether calls never wait on a network, and a watch reports every version, if only by bookmark."""
 
     def now(self) -> dt.datetime:
         """The time, in UTC, by which the cluster judges timestamps."""
@@ -108,7 +116,7 @@ class Cluster(Protocol):
         continue_token: str = "",
         metadata_only: bool = False,
     ) -> Page:
-        """`metadata_only` allows the cluster to leave out all but each item's `metadata`."""
+        """One page. With `metadata_only`, its items may hold nothing but `metadata`."""
 
     def watch(self, resource: Resource, resource_version: str, *, label_selector: str = "") -> Watch:
         """The changes after `resource_version`. The caller closes it."""
@@ -126,12 +134,12 @@ class Cluster(Protocol):
         *,
         status: bool = False,
     ) -> Json:
-        """`status` patches the status subresource."""
+        """Patch an object or, with `status`, its status subresource."""
 
     def delete(
         self, resource: Resource, name: str, *, uid: str | None = None, resource_version: str | None = None
     ) -> None:
-        """`uid` and `resource_version` are preconditions: ApiError 409 if either differs."""
+        """Delete an object. `uid` and `resource_version` are preconditions: 409 if either differs."""
 
     def kubeconfig_path(self) -> str:
         """A kubeconfig file that works until `close`."""
@@ -172,7 +180,7 @@ def find(cluster: Cluster, resource: Resource, name: str) -> Json | None:
 
 
 def ensure_namespace(cluster: Cluster, name: str) -> None:
-    """Needs rights over namespaces, so call it only after a create in `name` has failed with 404."""
+    """Create a namespace. That needs more rights, so call it only after a create has failed with 404."""
     try:
         cluster.create(NAMESPACES, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
     except ApiError as error:

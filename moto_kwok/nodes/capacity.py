@@ -33,6 +33,8 @@ _KUBELET_DEVICES = {
 
 @dataclass(frozen=True)
 class Resources:
+    """A Node's resources, and the problems met in working them out."""
+
     capacity: Mapping[str, str]
     allocatable: Mapping[str, str]
     problems: tuple[str, ...]
@@ -98,8 +100,8 @@ def _resources(
     capacity, allocatable = {}, {}
     for name, total in totals.items():
         withheld = kube_reserved[name] + kubelet.system_reserved.get(name, 0) + eviction[name].of(total)
-        spell = format_cpu if name == "cpu" else format_bytes
-        capacity[name], allocatable[name] = spell(total), spell(max(total - withheld, 0))
+        formatted = format_cpu if name == "cpu" else format_bytes
+        capacity[name], allocatable[name] = formatted(total), formatted(max(total - withheld, 0))
     counts = {"pods": pods, **extended_resources(instance_type, efa_interfaces, family is Family.WINDOWS)}
     for name, count in counts.items():
         capacity[name] = allocatable[name] = str(count)

@@ -37,6 +37,8 @@ _DISTRIBUTIONS = (
 
 @dataclass(frozen=True)
 class System:
+    """The software that a Node reports."""
+
     family: Family
     os: str
     architecture: str  # Go's spelling
@@ -51,7 +53,7 @@ class System:
 def describe_system(
     configured: Family | None, image_name: str, windows: bool, ec2_architecture: str, default_version: str
 ) -> System:
-    """`configured` is the family that the user data is written for. It wins: an image may have any name."""
+    """The image's software. `configured`, the user data's family, wins: an image may have any name."""
     name = image_name.lower()
     family = configured or (Family.WINDOWS if windows else _family_in(name))
     architecture, machine = ("arm64", "aarch64") if "arm64" in ec2_architecture else ("amd64", "x86_64")

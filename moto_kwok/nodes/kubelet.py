@@ -16,7 +16,7 @@ from moto_kwok.nodes.view import Taint
 # Stands in a script's text for what only running it would tell, such as a command's output.
 UNRESOLVED = "\ue000"
 
-_MOST_PROBLEMS = 20  # kept with the cached result; a warning shows only the first few
+_MAX_PROBLEMS = 20  # kept with the cached result; a warning shows only the first few
 _RESERVABLE = ("cpu", "memory", "ephemeral-storage", "pid")
 _EVICTED_RESOURCES = {"memory.available": "memory", "nodefs.available": "ephemeral-storage"}
 _INSTANCE_STORE_SHARES = {"raid0": Fraction(1), "raid10": Fraction(1, 2), "mount": Fraction(0)}
@@ -35,6 +35,8 @@ _KUBELET_LABELS = frozenset(
 
 
 class Family(enum.Enum):
+    """A family of machine images."""
+
     AL2 = "AL2"
     AL2023 = "AL2023"
     BOTTLEROCKET = "Bottlerocket"
@@ -44,6 +46,8 @@ class Family(enum.Enum):
 
 @dataclass(frozen=True)
 class Threshold:
+    """An eviction threshold: an amount, or a share of the capacity."""
+
     amount: Fraction = Fraction(0)
     share: Fraction = Fraction(0)
 
@@ -53,7 +57,7 @@ class Threshold:
 
 @dataclass(eq=False)
 class KubeletOptions:
-    """Instances with the same user data share one of these, so nothing may change it once it is read."""
+    """A kubelet's settings. Instances with the same user data share one, so it is read-only once built."""
 
     family: Family | None = None
     labels: dict[str, str] = field(default_factory=dict)
@@ -80,7 +84,7 @@ class KubeletOptions:
         try:
             syntax.check_taint(taint)
         except ValueError as error:
-            self.refuse("taint", syntax.spell_taint(taint), error)
+            self.refuse("taint", syntax.format_taint(taint), error)
         else:
             self.taints.append(taint)
 
@@ -118,7 +122,7 @@ class KubeletOptions:
         self.note(f"{what} {syntax.quoted(text)} in user data: {cause}")
 
     def note(self, problem: str) -> None:
-        if len(self.problems) < _MOST_PROBLEMS and problem not in self.problems:
+        if len(self.problems) < _MAX_PROBLEMS and problem not in self.problems:
             self.problems.append(problem)
 
     def _count(self, what: str, text: str) -> int | None:

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 OWNER_LABEL = "moto-kwok/owner"
 KWOK_KEY = "kwok.x-k8s.io/node"
 
-_MOST_PROBLEMS_SHOWN = 5
+_MAX_PROBLEMS_SHOWN = 5
 _CONDITIONS = (
     ("MemoryPressure", "False", "KubeletHasSufficientMemory", "kubelet has sufficient memory available"),
     ("DiskPressure", "False", "KubeletHasNoDiskPressure", "kubelet has no disk pressure"),
@@ -182,11 +182,11 @@ def _as_uuid(digits: str) -> str:
 
 
 def _summary(problems: list[str]) -> str:
-    more = "; and more" if len(problems) > _MOST_PROBLEMS_SHOWN else ""
-    return "; ".join(problems[:_MOST_PROBLEMS_SHOWN]) + more
+    more = "; and more" if len(problems) > _MAX_PROBLEMS_SHOWN else ""
+    return "; ".join(problems[:_MAX_PROBLEMS_SHOWN]) + more
 
 
 @functools.lru_cache(maxsize=65536)
 def _warn_once(owner: str, instance_id: str, summary: str) -> None:
-    """The cache keeps a retry or a reboot quiet. `owner` tells apart simulators that draw the same ids."""
+    """Log each problem once. `owner` tells apart simulators that draw the same ids."""
     log.warning("%s: its Node goes without %s", instance_id, summary)

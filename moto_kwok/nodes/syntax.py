@@ -10,8 +10,10 @@ from moto_kwok.nodes.view import Taint
 
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
+_MAX_KEY_LENGTH = 253 + 1 + 63
 _NAME = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
-_DNS_LABEL = re.compile(r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?")
+_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_DNS_NAME = re.compile(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*")
 _NAME_RULE = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 
 
@@ -28,7 +30,17 @@ def format_time(moment: dt.datetime) -> str:
 
 
 def is_dns_name(name: str) -> bool:
-    return len(name) <= 253 and all(_DNS_LABEL.fullmatch(part) for part in name.split("."))
+    return len(name) <= 253 and _DNS_NAME.fullmatch(name) is not None
+
+
+def is_label_key(key: str) -> bool:
+    return len(key) <= _MAX_KEY_LENGTH and _is_label_key(key)  # the length bounds the cache's memory
+
+
+@functools.lru_cache(maxsize=512)  # the same few keys are on every Node
+def _is_label_key(key: str) -> bool:
+    prefix, slash, name = key.rpartition("/")
+    return bool(_NAME.fullmatch(name)) and (not slash or is_dns_name(prefix))
 
 
 def is_label_value(value: str) -> bool:
@@ -56,7 +68,7 @@ def check_taint(taint: Taint) -> None:
         raise ValueError("its effect must be NoSchedule, PreferNoSchedule or NoExecute")
 
 
-def spell_taint(taint: Taint) -> str:
+def format_taint(taint: Taint) -> str:
     return (
         taint.key + (f"={taint.value}" if taint.value else "") + (f":{taint.effect}" if taint.effect else "")
     )

@@ -12,9 +12,9 @@ from moto_kwok.nodes.quantity import format_bytes, format_cpu, parse_quantity
 from moto_kwok.nodes.view import InstanceView, Taint
 
 NODE_POOL = "karpenter.sh/nodepool"
+UNREGISTERED_TAINT = "karpenter.sh/unregistered"
 KOPS_GROUP = "kops.k8s.io/instancegroup"
 
-_UNREGISTERED = Taint("karpenter.sh/unregistered", "", "NoExecute")
 _TEMPLATE = "k8s.io/cluster-autoscaler/node-template/"
 _KOPS_ROLES = {
     "k8s.io/role/node": "node-role.kubernetes.io/node",
@@ -30,7 +30,9 @@ _EKS_EFFECTS = {
 
 
 @dataclass
-class Tagged:
+class TagOptions:
+    """The labels, taints and resources that tags ask for."""
+
     labels: dict[str, str] = field(default_factory=dict)
     taints: list[Taint] = field(default_factory=list)
     resources: dict[str, str] = field(default_factory=dict)
@@ -48,7 +50,7 @@ class Tagged:
         try:
             syntax.check_taint(taint)
         except ValueError as error:
-            self.problems.append(f"taint {syntax.quoted(syntax.spell_taint(taint))} in {source}: {error}")
+            self.problems.append(f"taint {syntax.quoted(syntax.format_taint(taint))} in {source}: {error}")
         else:
             self.taints.append(taint)
 
@@ -59,9 +61,9 @@ class Tagged:
             self.problems.append(f"resource {syntax.quoted(f'{name}={text}')} in tags: {error}")
 
 
-def read_tags(view: InstanceView) -> Tagged:
-    """Later sources win: the group's tags, the instance's own, then the EKS node group."""
-    found = Tagged()
+def read_tags(view: InstanceView) -> TagOptions:
+    """Merge the group's tags, the instance's own, then the EKS node group. Later sources win."""
+    found = TagOptions()
     tags = view.tags
     if view.group:
         _read_predicted_eks_labels(view.group.tags, found)
@@ -71,11 +73,11 @@ def read_tags(view: InstanceView) -> Tagged:
     _read_eks(tags, view, found)
     if NODE_POOL in view.tags:
         found.add_label(NODE_POOL, view.tags[NODE_POOL])
-        found.taints.append(_UNREGISTERED)
+        found.taints.append(Taint(UNREGISTERED_TAINT, "", "NoExecute"))
     return found
 
 
-def _read_node_template(tags: Mapping[str, str], found: Tagged) -> None:
+def _read_node_template(tags: Mapping[str, str], found: TagOptions) -> None:
     for key, value in tags.items():
         if _TEMPLATE not in key:  # Cluster Autoscaler looks for it anywhere in the key
             continue
@@ -93,8 +95,8 @@ def _read_node_template(tags: Mapping[str, str], found: Tagged) -> None:
             )
 
 
-def _read_predicted_eks_labels(group_tags: Mapping[str, str], found: Tagged) -> None:
-    """Cluster Autoscaler expects a label NAME for each tag `eks:NAME`."""
+def _read_predicted_eks_labels(group_tags: Mapping[str, str], found: TagOptions) -> None:
+    """Add a label NAME for each tag `eks:NAME`, as Cluster Autoscaler expects."""
     for key, value in group_tags.items():
         if "eks:" in key and _TEMPLATE not in key:
             name = key.split("eks:")[1]
@@ -103,7 +105,7 @@ def _read_predicted_eks_labels(group_tags: Mapping[str, str], found: Tagged) -> 
                 found.labels[name] = value
 
 
-def _read_kops(tags: Mapping[str, str], view: InstanceView, found: Tagged) -> None:
+def _read_kops(tags: Mapping[str, str], view: InstanceView, found: TagOptions) -> None:
     roles = [label for tag, label in _KOPS_ROLES.items() if tag in tags]
     found.labels.update(dict.fromkeys(roles, ""))
     if KOPS_GROUP in tags:
@@ -112,7 +114,7 @@ def _read_kops(tags: Mapping[str, str], view: InstanceView, found: Tagged) -> No
         found.labels["node-role.kubernetes.io/spot-worker"] = "true"
 
 
-def _read_eks(tags: Mapping[str, str], view: InstanceView, found: Tagged) -> None:
+def _read_eks(tags: Mapping[str, str], view: InstanceView, found: TagOptions) -> None:
     if node_group := tags.get("eks:nodegroup-name"):
         found.add_label("eks.amazonaws.com/nodegroup", node_group)
         found.labels["eks.amazonaws.com/capacityType"] = (

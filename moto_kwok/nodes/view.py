@@ -10,6 +10,8 @@ from moto_kwok.instance_type import InstanceType
 
 
 class Phase(enum.Enum):
+    """The state of an instance's kubelet."""
+
     QUIET = "quiet"  # no kubelet speaks yet or any more: create no Node, and leave one that exists
     RUNNING = "running"
     STOPPED = "stopped"
@@ -17,6 +19,8 @@ class Phase(enum.Enum):
 
 @dataclass(frozen=True)
 class Taint:
+    """A Kubernetes taint."""
+
     key: str
     value: str
     effect: str
@@ -24,6 +28,8 @@ class Taint:
 
 @dataclass(frozen=True)
 class Disk:
+    """An attached EBS volume."""
+
     device: str
     size_gib: int
 
@@ -39,6 +45,8 @@ class GroupView:
 
 @dataclass(frozen=True)
 class InstanceView:
+    """A snapshot of one instance."""
+
     instance_id: str
     region: str
     zone: str

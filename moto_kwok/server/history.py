@@ -15,12 +15,16 @@ _COARSE_SECONDS, _COARSE_KEPT = 60, 1440
 
 
 class Sample(NamedTuple):
+    """One point of the charts."""
+
     time: float  # real seconds since the epoch: `advance` leaves no gap in a chart
     nodes: int
     hourly_cost: float
 
 
 class History:
+    """The samples, and the thread that takes them."""
+
     def __init__(self, measure: Callable[[], Gauges]) -> None:
         self._measure = measure
         self._fine: deque[Sample] = deque(maxlen=_FINE_KEPT)
@@ -44,7 +48,7 @@ class History:
                 self._coarse.append(sample)
 
     def last(self, seconds: float, now: float) -> list[Sample]:
-        """Oldest first, and ending with the present."""
+        """The latest samples, oldest first, and ending with the present."""
         with self._lock:
             fine, coarse = list(self._fine), list(self._coarse)
         older = [sample for sample in coarse if sample.time < fine[0].time]

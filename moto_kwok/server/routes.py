@@ -10,25 +10,29 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from importlib import resources
-from typing import Any
+from typing import TYPE_CHECKING
 
 from werkzeug.exceptions import BadRequest, HTTPException, MethodNotAllowed, NotFound
 from werkzeug.wrappers import Request, Response
 
 from moto_kwok.errors import MotoKwokError, ScenarioError
 from moto_kwok.server import metrics
-from moto_kwok.server.bodies import MIB, Bodies, BodyRefused
 from moto_kwok.server.history import History
 from moto_kwok.settings import values
 from moto_kwok.simulator.handle import STEPS, Simulator
 from moto_kwok.simulator.status import Status
+from moto_kwok.web.bodies import MIB, Bodies, BodyRefused
 from moto_kwok.webguard import Guard
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+    from _typeshed.wsgi import StartResponse, WSGIEnvironment
 
 log = logging.getLogger(__name__)
 
 PREFIX = "/moto-kwok/"
-LARGEST_PAGE = 500
-_LARGEST_BODY = MIB
+MAX_PAGE_SIZE = 500
+_MAX_BODY_BYTES = MIB
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -45,6 +49,8 @@ _HEADERS = {
 
 
 class ControlRoutes:
+    """The WSGI application under /moto-kwok/."""
+
     def __init__(self, simulator: Simulator, history: History, guard: Guard, bodies: Bodies) -> None:
         self._simulator = simulator
         self._guard = guard
@@ -57,7 +63,7 @@ class ControlRoutes:
             "instances": lambda request: status.instances(
                 request.args.get("q", ""),
                 _count(request, "offset", 0),
-                min(_count(request, "limit", 50), LARGEST_PAGE),
+                min(_count(request, "limit", 50), MAX_PAGE_SIZE),
             ),
             "launches": lambda request: status.launches(),
             "history": lambda request: history.last(_count(request, "seconds", 900), time.time()),
@@ -69,7 +75,7 @@ class ControlRoutes:
             "decisions": lambda request: simulator.decisions(request.args.get("requester")),
         }
 
-    def __call__(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         try:
             response = self._respond(Request(environ, populate_request=False))
         except HTTPException as error:
@@ -104,7 +110,7 @@ class ControlRoutes:
             return content if isinstance(content, Response) else _json(content)
         if name in STEPS:
             _require_method(request, "POST")
-            with self._bodies.read(request.environ, _LARGEST_BODY) as body:
+            with self._bodies.read(request.environ, _MAX_BODY_BYTES) as body:
                 return _json(self._simulator.run_step(name, _arguments(body)) or {})
         raise NotFound(f"no route {name!r}{values.suggest(name, [*self._readers, *STEPS])}")
 
@@ -151,5 +157,5 @@ def _json(content: object, status: int = 200) -> Response:
     return Response(json.dumps(content, default=_plain) + "\n", status, content_type="application/json")
 
 
-def _plain(value: Any) -> object:
+def _plain(value: dt.datetime | DataclassInstance) -> object:
     return f"{value.isoformat()}Z" if isinstance(value, dt.datetime) else dataclasses.asdict(value)

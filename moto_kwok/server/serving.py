@@ -7,25 +7,28 @@ import os
 import re
 import secrets
 import socket
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING
 
 from moto_kwok.cluster.embedded import EmbeddedCluster
 from moto_kwok.cluster.kubeconfig import server_url
 from moto_kwok.server.aws_api import AwsApi
-from moto_kwok.server.bodies import Bodies
 from moto_kwok.server.history import History
 from moto_kwok.server.routes import PREFIX, ControlRoutes
 from moto_kwok.settings import Settings
 from moto_kwok.simulator.installation import INSTALLATION
 from moto_kwok.simulator.status import Status
+from moto_kwok.web.bodies import Bodies
 from moto_kwok.web.server import HttpServer
 from moto_kwok.webguard import Guard, is_loopback
 
+if TYPE_CHECKING:
+    from _typeshed.wsgi import StartResponse, WSGIEnvironment
+
 
 class Server:
-    """Answers no request until the simulator is ready and `kubeconfig_out` is written."""
+    """A running server. It answers once the simulator is ready and `kubeconfig_out` is written."""
 
     def __init__(self, settings: Settings) -> None:
         with ExitStack() as cleanup:
@@ -57,7 +60,7 @@ class Server:
 
     @property
     def url(self) -> str:
-        """For a client on this host."""
+        """The URL for a client on this host."""
         host = self.settings.host.strip("[]")
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         return server_url("http", host, self.settings.port)
@@ -65,18 +68,18 @@ class Server:
     def stop(self) -> None:
         self._cleanup.close()
 
-    def _route(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
+    def _route(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         is_ours = (environ["PATH_INFO"] + "/").startswith(PREFIX)
         if is_ours and not _is_signed(environ):  # an S3 bucket may have our name
             return self._control(environ, start_response)
         return self._aws(environ, start_response)
 
 
-def _is_signed(environ: dict[str, Any]) -> bool:
+def _is_signed(environ: WSGIEnvironment) -> bool:
     return environ.get("HTTP_AUTHORIZATION", "").startswith("AWS") or "Signature=" in environ["QUERY_STRING"]
 
 
 def _default_owner(port: int) -> str:
-    """The same after a restart, so that the reaper finds an earlier run's Nodes."""
+    """An owner that is the same after a restart, so that the reaper finds an earlier run's Nodes."""
     host = re.sub(r"[^-A-Za-z0-9_.]", "-", socket.gethostname())[:56].strip("-_.")
     return f"{host or 'host'}-{port}"

@@ -36,7 +36,7 @@ _CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,16})[ \t]*(;.*)?\r\n")
 
 
 class BrokenBody(Exception):
-    """The body ends early, or its chunks are malformed."""
+    """A body that ends early, or whose chunks are malformed."""
 
 
 class _Request(server.HTTPRequest):
@@ -46,7 +46,7 @@ class _Request(server.HTTPRequest):
         super().__init__(site, connection, strict_mode=False)  # an S3 key may start with a slash
 
     def header_reader(self, stream: BinaryIO, headers: dict[bytes, bytes]) -> None:
-        """cheroot's own keeps only the last of a repeated header, and invites the body at once."""
+        """Read the headers. cheroot's own drops repeated ones, and invites the body at once."""
         while (line := stream.readline()) != b"\r\n":
             name, colon, value = line.partition(b":")
             if not colon or not name or name != name.strip() or not line.endswith(b"\r\n"):
@@ -61,7 +61,7 @@ class _Request(server.HTTPRequest):
 
 
 class Body:
-    """What the client has yet to send."""
+    """A request's body, which is read only on demand."""
 
     def __init__(self, request: _Request) -> None:
         self._request = request
@@ -88,7 +88,7 @@ class Body:
             yield block
 
     def _chunks(self) -> Iterator[bytes]:
-        """cheroot's own reader holds a whole chunk, of any size, and leaves the trailer unread."""
+        """A chunked body. cheroot's own reader holds a whole chunk in memory, and skips the trailer."""
         while size := _CHUNK_SIZE.fullmatch(self._stream.readline(_MAX_LINE_BYTES)):
             if count := int(size[1], 16):
                 yield from self._exactly(count)
@@ -124,7 +124,7 @@ class _Gateway(wsgi.Gateway_10):
         return write
 
     def respond(self) -> None:
-        """cheroot's own skips an empty chunk, with which a stream sends its headers."""
+        """Send the answer. cheroot's own skips an empty chunk, with which a stream sends its headers."""
         chunks = self.req.server.wsgi_app(self.env, self.start_response)
         with contextlib.closing(ClosingIterator(chunks)):
             for chunk in chunks:
@@ -148,7 +148,7 @@ class Site(wsgi.Server):
         self.gateway, self.software = _Gateway, "moto-kwok"
 
     def clear_stats(self) -> None:
-        """cheroot's own puts the server in a global, which would keep every mock's cluster alive."""
+        """Keep no statistics. cheroot's are in a global, which would keep every mock's cluster alive."""
         self.stats = {"Enabled": False}
 
     def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
@@ -175,7 +175,7 @@ class Connection(server.HTTPConnection):
                     return self._discard_input()
 
     def _discard_input(self) -> None:
-        """Closing on unread input resets the connection, and the client would lose our answer."""
+        """Drain the client's input. Closing on it would reset the connection, and lose our answer."""
         self.socket.shutdown(socket.SHUT_WR)
         deadline = real_seconds() + _LINGER_SECONDS
         while (left := deadline - real_seconds()) > 0:

@@ -1,11 +1,13 @@
 """What only the embedded API has: its limits, its guard, and its life inside a test process."""
 
 import contextlib
+import gc
 import http.client
 import json
 import os
 import socket
 import tracemalloc
+import weakref
 from urllib.parse import urlsplit
 
 import pytest
@@ -13,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moto_kwok.cluster.embedded import EmbeddedCluster, storage, streaming
-from moto_kwok.cluster.embedded.registry import LARGEST_OBJECT
+from moto_kwok.cluster.embedded.registry import MAX_OBJECT_BYTES
 from moto_kwok.cluster.protocol import NODES, ApiError, PatchType, list_all
 from moto_kwok.cluster.real import RealCluster
 from moto_kwok.errors import ClusterError
@@ -45,6 +47,22 @@ def test_nothing_runs_until_http_is_needed_and_nothing_outlives_close(capfd):
     assert capfd.readouterr().err == ""
     with pytest.raises(ClusterError, match="closed"):
         cluster.start_server()
+
+
+def test_a_connection_is_kept_alive_and_a_closed_cluster_is_not():
+    with contextlib.closing(EmbeddedCluster()) as cluster:
+        address = urlsplit(cluster.start_server()).netloc
+        with contextlib.closing(http.client.HTTPConnection(address, timeout=30)) as connection:
+            connection.auto_open = False
+            connection.connect()
+            for method, body, status in (("POST", json.dumps(node("a")), 201), ("GET", None, 200)):
+                connection.request(method, NODES_PATH, body)
+                with connection.getresponse() as response:
+                    assert (response.status, b'"name":"a"' in response.read()) == (status, True)
+    reference = weakref.ref(cluster)
+    del cluster
+    gc.collect()
+    assert reference() is None
 
 
 def test_a_busy_port_is_one_clear_line():
@@ -95,8 +113,8 @@ def test_bad_requests_get_a_status(embedded):
         (400, "POST", NODES_PATH, '{"metadata": {"name": "b"}, "spec": {"x": NaN}}'),
         (400, "PUT", one, '{"metadata": {"name": "b"}}'),
         (400, "DELETE", one, '{"preconditions": 1}'),
-        (413, "POST", NODES_PATH, None, {"Content-Length": str(2 * LARGEST_OBJECT)}),
-        (413, "POST", NODES_PATH, iter([b" " * (LARGEST_OBJECT + 1)])),
+        (413, "POST", NODES_PATH, None, {"Content-Length": str(2 * MAX_OBJECT_BYTES)}),
+        (413, "POST", NODES_PATH, iter([b" " * (MAX_OBJECT_BYTES + 1)])),
         (415, "POST", NODES_PATH, "{}", {"Content-Type": "text/plain"}),
         (415, "PATCH", one, "{}", {"Content-Type": "application/apply-patch+yaml"}),
         (422, "PATCH", one, json.dumps(doubling), {"Content-Type": PatchType.JSON.value}),
@@ -170,7 +188,7 @@ def test_any_json_patch_is_applied_or_cleanly_refused(operations):
 
 
 def test_a_watch_from_beyond_the_history_is_gone(embedded, monkeypatch):
-    monkeypatch.setattr(storage, "HISTORY_CHANGES", 2)
+    monkeypatch.setattr(storage, "MAX_HISTORY_CHANGES", 2)
     version = embedded.list_page(NODES).resource_version
     for name in "abc":
         embedded.create(NODES, node(name))
@@ -205,7 +223,7 @@ def test_a_watch_ends_when_its_client_hangs_up(embedded, monkeypatch):
 
 
 def test_a_node_is_small_and_churn_keeps_nothing(embedded, monkeypatch):
-    monkeypatch.setattr(storage, "HISTORY_CHANGES", 10)
+    monkeypatch.setattr(storage, "MAX_HISTORY_CHANGES", 10)
     bodies = [build_node(new_view(), Settings(), OWNER, embedded.now()) for _ in range(200)]
     tracemalloc.start()
     try:

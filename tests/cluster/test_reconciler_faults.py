@@ -122,7 +122,7 @@ def test_the_periodic_pass_finds_an_unmarked_change(start, instances, monkeypatc
 def test_an_expired_watch_is_no_error(start, cluster, monkeypatch):
     reconciler = start()
     reconciler.sync()
-    monkeypatch.setattr(storage, "HISTORY_CHANGES", 0)
+    monkeypatch.setattr(storage, "MAX_HISTORY_CHANGES", 0)
     cluster.create(NODES, node("orphan", {OWNER_LABEL: OWNER}))
     wait_until(lambda: not reconciler.nodes(), "the reaper")
     assert reconciler.status().errors == 0
@@ -165,7 +165,7 @@ def test_a_watch_that_breaks_during_the_survey_is_replaced(start, instances, clu
 
 @only_embedded
 def test_stop_gives_up_on_a_cluster_that_hangs(start, instances, tapped, monkeypatch, caplog):
-    monkeypatch.setattr(controller, "STOP_PATIENCE", 0.05)
+    monkeypatch.setattr(controller, "STOP_TIMEOUT", 0.05)
     release = threading.Event()
     reconciler = start()
     instances.launch()

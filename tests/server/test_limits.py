@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import pytest
 
 from moto_kwok.aws import catalog
-from moto_kwok.server.bodies import Bodies, BodyRefused
 from moto_kwok.web import server as http
+from moto_kwok.web.bodies import Bodies, BodyRefused
 from moto_kwok.web.exchange import BODY
 from tests.server.support import FORM, MIB, answer_on, failure, post, send_head, signed
 from tests.support.aws import Account, error_of, ids_in

@@ -7,19 +7,23 @@ import json
 import logging
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from werkzeug.wrappers import Request, Response
 
 from moto_kwok.cluster.embedded import failures
 from moto_kwok.cluster.embedded.discovery import DOCUMENTS
-from moto_kwok.cluster.embedded.registry import LARGEST_OBJECT, Collection, Registry
+from moto_kwok.cluster.embedded.registry import MAX_OBJECT_BYTES, Collection, Registry
 from moto_kwok.cluster.embedded.rendering import Renderer
 from moto_kwok.cluster.embedded.storage import encode
 from moto_kwok.cluster.embedded.streaming import WatchOptions, stream
 from moto_kwok.cluster.protocol import ApiError, Json, PatchType, Resource
-from moto_kwok.web.exchange import BODY, SOCKET, Body, BrokenBody
+from moto_kwok.web.bodies import Bodies, BodyRefused
+from moto_kwok.web.exchange import SOCKET
 from moto_kwok.webguard import Guard
+
+if TYPE_CHECKING:
+    from _typeshed.wsgi import StartResponse, WSGIEnvironment
 
 log = logging.getLogger(__name__)
 
@@ -29,16 +33,18 @@ _PATH = re.compile(
 _COLLECTION_VERBS = {"GET": "list", "POST": "create", "DELETE": "deletecollection"}
 _OBJECT_VERBS = {"GET": "get", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _DEFAULT_WATCH_SECONDS = 1800
-_DEEPEST_BODY = 64
+_MAX_BODY_DEPTH = 64
 
 
 class Api:
+    """The WSGI application that serves a registry."""
+
     def __init__(self, registry: Registry, guard: Guard, before_request: Callable[[], None]) -> None:
         self._registry = registry
         self._guard = guard
         self._before_request = before_request
 
-    def __call__(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         try:
             if refusal := self._guard.refusal(environ):
                 raise ApiError(refusal[0], "Unauthorized" if refusal[0] == 401 else "Forbidden", refusal[1])
@@ -169,29 +175,21 @@ def _read_body(request: Request) -> object:
         )
         raise ApiError(415, "UnsupportedMediaType", message)
     try:
-        content = _content(request.environ[BODY])
-        body = json.loads(content) if content else None
-    except (BrokenBody, RecursionError, ValueError) as error:
+        with Bodies().read(request.environ, MAX_OBJECT_BYTES) as content:
+            body = json.loads(content) if content else None
+    except BodyRefused as error:
+        if error.status == 413:
+            raise failures.too_large(f"limit is {MAX_OBJECT_BYTES}") from None
+        raise failures.bad_request(error.message) from None
+    except (RecursionError, ValueError) as error:
         raise failures.bad_request(f"the request body is not JSON: {error}") from None
     _check_depth(body)
     return body
 
 
-def _content(body: Body) -> bytearray:
-    too_large = ApiError(413, "RequestEntityTooLarge", f"Request entity too large: limit is {LARGEST_OBJECT}")
-    if (body.length or 0) > LARGEST_OBJECT:
-        raise too_large
-    content = bytearray()
-    for block in body.blocks():
-        content += block
-        if len(content) > LARGEST_OBJECT:
-            raise too_large
-    return content
-
-
 def _check_depth(body: object) -> None:
     level = [body]
-    for _ in range(_DEEPEST_BODY):
+    for _ in range(_MAX_BODY_DEPTH):
         containers = [
             item.values() if isinstance(item, dict) else item
             for item in level
@@ -199,4 +197,4 @@ def _check_depth(body: object) -> None:
         ]
         if not (level := [item for container in containers for item in container]):
             return
-    raise failures.bad_request(f"the request body is nested more than {_DEEPEST_BODY} deep")
+    raise failures.bad_request(f"the request body is nested more than {_MAX_BODY_DEPTH} deep")

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class EmbeddedCluster:
+    """A `Cluster` whose objects live in this process."""
+
     in_process = True
 
     def __init__(self, host: str = "127.0.0.1", port: int = 0, token: str | None = None) -> None:

@@ -9,6 +9,8 @@ from moto_kwok.cluster.protocol import ApiError
 
 
 class Problem(NamedTuple):
+    """One cause of a validation failure."""
+
     field: str
     message: str
     reason: str = "FieldValueInvalid"
@@ -41,6 +43,10 @@ def conflict(plural: str, name: str, cause: str) -> ApiError:
 
 def expired(message: str) -> ApiError:
     return ApiError(410, "Expired", message)
+
+
+def too_large(message: str) -> ApiError:
+    return ApiError(413, "RequestEntityTooLarge", f"Request entity too large: {message}")
 
 
 def invalid(kind: str, name: str, problems: Sequence[Problem]) -> ApiError:

@@ -11,6 +11,8 @@ _ALL = ("create", "delete", "deletecollection", "get", "list", "patch", "update"
 
 @dataclass(frozen=True, eq=False)
 class Kind:
+    """A kind of object, with the verbs that it allows."""
+
     name: str
     plural: str
     short_name: str

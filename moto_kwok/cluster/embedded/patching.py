@@ -8,7 +8,7 @@ from typing import Any
 from jsonpatch import JsonPatchException, apply_patch
 from jsonpointer import JsonPointer, JsonPointerException
 
-from moto_kwok.cluster.embedded.failures import bad_request
+from moto_kwok.cluster.embedded.failures import bad_request, too_large
 from moto_kwok.cluster.protocol import ApiError, Json, PatchType
 
 # The lists that a strategic patch merges, and by which key (None: by value). It replaces all others.
@@ -20,8 +20,8 @@ _MERGE_KEYS = {
     "status.conditions": "type",
 }
 _MALFORMED = (AttributeError, LookupError, TypeError)
-_MOST_OPERATIONS = 10_000
-_MOST_COPIED_BYTES = 3 << 20
+_MAX_OPERATIONS = 10_000
+_MAX_COPIED_BYTES = 3 << 20
 
 
 def patched(document: Json, patch: object, patch_type: PatchType) -> object:
@@ -104,14 +104,14 @@ def _ordered(items: list[Any], order: list[Any], key: str | None) -> list[Any]:
 
 
 def _json_patch(document: Json, operations: list[Json]) -> object:
-    if len(operations) > _MOST_OPERATIONS:
-        raise ApiError(413, "RequestEntityTooLarge", f"a JSON patch may have {_MOST_OPERATIONS} operations")
+    if len(operations) > _MAX_OPERATIONS:
+        raise too_large(f"a JSON patch may have {_MAX_OPERATIONS} operations")
     copied = 0
     for operation in operations:
         try:
             if operation["op"] == "copy":  # each can double the size
                 copied += len(json.dumps(JsonPointer(operation["from"]).resolve(document)))
-                if copied > _MOST_COPIED_BYTES:
+                if copied > _MAX_COPIED_BYTES:
                     raise ValueError("it copies too much")
             if not _tests_absent_key(document, operation):
                 document = apply_patch(document, [operation], in_place=True)

@@ -16,10 +16,10 @@ from moto_kwok.cluster.embedded.selectors import Selector, index_of
 from moto_kwok.cluster.embedded.shapes import decoded
 from moto_kwok.cluster.embedded.storage import Cursor, Entry, Storage, encode
 from moto_kwok.cluster.embedded.validation import validate
-from moto_kwok.cluster.protocol import ApiError, Json, PatchType, Resource
+from moto_kwok.cluster.protocol import Json, PatchType, Resource
 from moto_kwok.nodes.syntax import format_time
 
-LARGEST_OBJECT = 3 << 20
+MAX_OBJECT_BYTES = 3 << 20
 
 _SET_BY_SERVER = (
     "uid",
@@ -40,6 +40,8 @@ _BLANK_NODE_INFO = dict.fromkeys(
 
 
 class Listing(NamedTuple):
+    """One page of a list."""
+
     entries: list[Entry]
     version: str
     continue_token: str
@@ -47,6 +49,8 @@ class Listing(NamedTuple):
 
 
 class Registry:
+    """The objects of every kind, and the clock that stamps them."""
+
     def __init__(self, now: Callable[[], dt.datetime]) -> None:
         self.now = now
         self.storage = {plural: Storage() for plural in KINDS}
@@ -81,7 +85,7 @@ class Collection:
         return entry
 
     def select(self, labels: str = "", fields: str = "", limit: int = 0, continue_token: str = "") -> Listing:
-        """Later pages show later changes, but carry the first page's version: a watch from it misses none."""
+        """One page. Later ones carry the first page's version, so that a watch from it misses no change."""
         first_version, after_key = _read_token(continue_token) if continue_token else ("", "")
         found = self._storage.select(Selector(self.kind, self._namespace, labels, fields), after_key, limit)
         version = first_version or str(found.version)
@@ -93,7 +97,7 @@ class Collection:
         return Listing(found.entries, version, token, found.remaining)
 
     def watch(self, version: str, labels: str = "", fields: str = "") -> tuple[list[Entry], Cursor]:
-        """Without a version, the present objects and a cursor from now; with one, just the cursor."""
+        """The present objects, unless a version is given, and a cursor for later changes."""
         selector = Selector(self.kind, self._namespace, labels, fields)
         if version in ("", "0"):
             present = self._storage.select(selector)
@@ -197,10 +201,8 @@ class Collection:
             entry = Entry(encode(body), index_of(self.kind, body))
         except (RecursionError, TypeError, ValueError) as error:
             raise failures.bad_request(f"the object is not JSON: {error}") from None
-        if len(entry.encoded) > LARGEST_OBJECT and not deleted:
-            raise ApiError(
-                413, "RequestEntityTooLarge", f"Request entity too large: limit is {LARGEST_OBJECT}"
-            )
+        if len(entry.encoded) > MAX_OBJECT_BYTES and not deleted:
+            raise failures.too_large(f"limit is {MAX_OBJECT_BYTES}")
         if not self._dry_run:
             self._storage.commit(self._key(body["metadata"]["name"]), entry, deleted=deleted)
         return entry

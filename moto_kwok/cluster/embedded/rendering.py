@@ -1,4 +1,4 @@
-"""Writes objects, lists and watch events in the form that the client's Accept header asks for."""
+"""Objects, lists and watch events, encoded in the form that the client's Accept header asks for."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ _ITEMS_PER_CHUNK = 256
 
 
 class Renderer:
+    """The encoder of one request's answer."""
+
     def __init__(self, kind: Kind, accept: str, include_object: str, now: Callable[[], dt.datetime]) -> None:
         self._kind = kind
         self._form = _negotiate(accept)
@@ -32,7 +34,7 @@ class Renderer:
         return encode(self._table([body], metadata))
 
     def many(self, listing: Listing) -> Iterator[bytes]:
-        """In chunks, so that a list of everything is never in memory twice."""
+        """A list, in chunks, so that a list of everything is never in memory twice."""
         metadata: Json = {"resourceVersion": listing.version}
         if listing.continue_token:
             metadata["continue"] = listing.continue_token

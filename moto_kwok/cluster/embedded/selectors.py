@@ -7,12 +7,12 @@ from collections.abc import Callable
 
 from moto_kwok.cluster.embedded.failures import bad_request
 from moto_kwok.cluster.embedded.kinds import Kind
-from moto_kwok.cluster.embedded.validation import is_label_key, is_label_value
 from moto_kwok.cluster.protocol import Json
+from moto_kwok.nodes.syntax import is_label_key, is_label_value
 
 Requirement = Callable[[str], bool]
 
-_LONGEST_SELECTOR = 8192
+_MAX_SELECTOR_LENGTH = 8192
 _COMMA_OUTSIDE_PARENTHESES = re.compile(r",(?![^(]*\))")
 _WORD = r"[^\s!=<>(),]"
 _LABEL_TERM = re.compile(
@@ -35,9 +35,11 @@ def index_of(kind: Kind, body: Json) -> str:
 
 
 class Selector:
+    """The namespace, label and field requirements of a list or a watch."""
+
     def __init__(self, kind: Kind, namespace: str = "", labels: str = "", fields: str = "") -> None:
-        if len(labels) + len(fields) > _LONGEST_SELECTOR:
-            raise bad_request(f"selectors may not be longer than {_LONGEST_SELECTOR} characters")
+        if len(labels) + len(fields) > _MAX_SELECTOR_LENGTH:
+            raise bad_request(f"selectors may not be longer than {_MAX_SELECTOR_LENGTH} characters")
         label_terms = _COMMA_OUTSIDE_PARENTHESES.split(labels) if labels.strip() else []
         self._requirements = [_label_requirement(term.strip()) for term in label_terms]
         self._requirements += (_field_requirement(kind, term) for term in fields.split(",") if term)

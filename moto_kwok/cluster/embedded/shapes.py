@@ -1,9 +1,8 @@
-"""Checks the JSON types of an object's well-known fields, and drops empty ones, as decoding into Go does."""
+"""The JSON types of well-known fields. Decoding checks them, and drops empty fields, as Go's does."""
 
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from moto_kwok.cluster.embedded.failures import bad_request
 from moto_kwok.cluster.embedded.kinds import CONFIG_MAP, NAMESPACE, NODE, Kind
@@ -57,25 +56,14 @@ def decoded(kind: Kind, body: object) -> Json:
         if (body.get(key) or expected) != expected:
             raise bad_request(f"the {key} in the request body must be {expected}, not {body[key]!r}")
     shape = _SHAPES[kind]
-    fields = _conform({key: body[key] for key in shape if key in body}, shape, kind.name)
+    fields = _conform_fields({key: body[key] for key in shape if key in body}, shape, kind.name)
     sections: Json = {key: {} for key in ("metadata", "spec", "status") if key in shape}
     return {"kind": kind.name, "apiVersion": "v1", **sections, **fields}
 
 
-def _conform(value: Any, shape: Any, path: str) -> Any:
+def _conform(value: object, shape: object, path: str) -> object:
     if isinstance(shape, dict) and isinstance(value, dict):
-        if "*" in shape:
-            return _conform_map(value, shape["*"], path)
-        conformed = {}
-        for key, item in value.items():
-            if item is not None and (inner := shape.get(key)) is not None:
-                if type(item) is not inner:
-                    item = _conform(item, inner, f"{path}.{key}")
-                if not item:
-                    continue
-            if item is not None:
-                conformed[key] = item
-        return conformed
+        return _conform_map(value, shape["*"], path) if "*" in shape else _conform_fields(value, shape, path)
     if isinstance(shape, list) and isinstance(value, list):
         return [_conform(item, shape[0], path) for item in value]
     if shape is _QUANTITY and type(value) in (int, float):
@@ -88,14 +76,27 @@ def _conform(value: Any, shape: Any, path: str) -> Any:
     raise bad_request(f"{path} cannot be {value!r:.80}: expected {_describe(shape)}")
 
 
-def _conform_map(value: Json, shape: Any, path: str) -> Json:
+def _conform_fields(value: Json, shape: Json, path: str) -> Json:
+    conformed = {}
+    for key, item in value.items():
+        if item is not None and (inner := shape.get(key)) is not None:
+            if type(item) is not inner:
+                item = _conform(item, inner, f"{path}.{key}")
+            if not item:
+                continue
+        if item is not None:
+            conformed[key] = item
+    return conformed
+
+
+def _conform_map(value: Json, shape: object, path: str) -> Json:
     return {
         key: item if type(item) is shape else _conform("" if item is None else item, shape, f"{path}.{key}")
         for key, item in value.items()
     }
 
 
-def _describe(shape: Any) -> str:
+def _describe(shape: object) -> str:
     if isinstance(shape, (dict, list)):
         return "an object" if isinstance(shape, dict) else "a list"
     return {str: "a string", bool: "true or false", _QUANTITY: "a quantity", _TIME: "an RFC 3339 time"}[shape]

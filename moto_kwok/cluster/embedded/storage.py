@@ -13,8 +13,8 @@ from moto_kwok.cluster.embedded.failures import expired
 from moto_kwok.cluster.embedded.selectors import Selector
 from moto_kwok.cluster.protocol import Json
 
-HISTORY_CHANGES = 4096
-HISTORY_BYTES = 16 << 20
+MAX_HISTORY_CHANGES = 4096
+MAX_HISTORY_BYTES = 16 << 20
 
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
@@ -24,6 +24,8 @@ def encode(value: object) -> bytes:
 
 
 class Entry(NamedTuple):
+    """A stored object."""
+
     encoded: bytes  # a fifth of the size of the same object as dicts
     selectable: str  # see selectors.index_of
 
@@ -33,12 +35,16 @@ class Entry(NamedTuple):
 
 
 class Change(NamedTuple):
+    """One write in the history."""
+
     entry: Entry  # for a deletion, the last state, at the version of the deletion
     selectable_before: str | None
     deleted: bool
 
 
 class Slice(NamedTuple):
+    """The entries that a selection found."""
+
     entries: list[Entry]
     version: int
     last_key: str | None  # None if nothing follows
@@ -46,6 +52,8 @@ class Slice(NamedTuple):
 
 
 class Storage:
+    """The entries of one kind, and their latest changes."""
+
     def __init__(self) -> None:
         self.changed = threading.Condition(threading.RLock())  # also the lock; writers hold it
         self.version = 1
@@ -59,7 +67,7 @@ class Storage:
         return self._entries.get(key)
 
     def commit(self, key: str, entry: Entry, *, deleted: bool = False) -> None:
-        """`entry` must carry `version + 1`."""
+        """Store or delete `entry`, which must carry `version + 1`."""
         before = self._entries.get(key)
         if deleted:
             del self._entries[key]
@@ -71,7 +79,7 @@ class Storage:
         self.version += 1
         self._history.append(Change(entry, before.selectable if before else None, deleted))
         self._history_bytes += len(entry.encoded)
-        while len(self._history) > HISTORY_CHANGES or self._history_bytes > HISTORY_BYTES:
+        while len(self._history) > MAX_HISTORY_CHANGES or self._history_bytes > MAX_HISTORY_BYTES:
             self._history_bytes -= len(self._history.popleft().entry.encoded)
         self.changed.notify_all()
 

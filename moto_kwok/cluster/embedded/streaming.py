@@ -19,6 +19,8 @@ _EVENTS_PER_CHUNK = 256
 
 @dataclass(frozen=True)
 class WatchOptions:
+    """The query parameters of a watch."""
+
     timeout: float
     bookmarks: bool
     mark_initial_events: bool

@@ -3,39 +3,21 @@
 from __future__ import annotations
 
 import base64
-import functools
 import re
 from collections.abc import Iterator
 
 from moto_kwok.cluster.embedded.failures import Problem, bad_request, invalid
 from moto_kwok.cluster.embedded.kinds import CONFIG_MAP, NAMESPACE, NODE, Kind
 from moto_kwok.cluster.protocol import Json
+from moto_kwok.nodes.syntax import EFFECTS, is_dns_name, is_label_key, is_label_value
 
-_DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
-_SUBDOMAIN = re.compile(rf"{_DNS_LABEL.pattern}(\.{_DNS_LABEL.pattern})*")
-_NAME_PART = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _DATA_KEY = re.compile(r"(?!\.$|\.\.)[-._a-zA-Z0-9]{1,253}")
-_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
-_ANNOTATION_BYTES = 256 << 10
-_CONFIG_MAP_BYTES = 1 << 20
+_MAX_ANNOTATION_BYTES = 256 << 10
+_MAX_CONFIG_MAP_BYTES = 1 << 20
 
 _PART_RULE = "at most 63 alphanumeric characters, '-', '_' or '.', and start and end with an alphanumeric"
 _KEY_RULE = f"must be an optional DNS subdomain and '/', then {_PART_RULE}"
 _VALUE_RULE = f"a valid label must be empty, or consist of {_PART_RULE}"
-
-
-def is_label_key(key: str) -> bool:
-    return len(key) <= 253 + 1 + 63 and _is_label_key(key)
-
-
-@functools.lru_cache(maxsize=512)  # the same few keys are on every Node
-def _is_label_key(key: str) -> bool:
-    prefix, slash, name = key.rpartition("/")
-    return bool(_NAME_PART.fullmatch(name)) and (not slash or _is_subdomain(prefix))
-
-
-def is_label_value(value: str) -> bool:
-    return not value or bool(_NAME_PART.fullmatch(value))
 
 
 def validate(kind: Kind, new: Json, old: Json | None = None) -> None:
@@ -46,10 +28,6 @@ def validate(kind: Kind, new: Json, old: Json | None = None) -> None:
         problems += _config_map_problems(new, old or {})
     if problems:
         raise invalid(kind.name, new["metadata"].get("name", ""), problems[:20])
-
-
-def _is_subdomain(name: str) -> bool:
-    return len(name) <= 253 and bool(_SUBDOMAIN.fullmatch(name))
 
 
 def _invalid_value(field: str, value: str, rule: str) -> Problem:
@@ -65,9 +43,9 @@ def _metadata_problems(kind: Kind, metadata: Json, old: Json) -> Iterator[Proble
         yield Problem(
             "metadata.name", "Required value: name or generateName is required", "FieldValueRequired"
         )
-    elif kind is NAMESPACE and not (len(name) <= 63 and _DNS_LABEL.fullmatch(name)):
+    elif kind is NAMESPACE and (len(name) > 63 or "." in name or not is_dns_name(name)):
         yield _invalid_value("metadata.name", name, "must be a lowercase RFC 1123 label")
-    elif not _is_subdomain(name):
+    elif not is_dns_name(name):
         yield _invalid_value("metadata.name", name, "must be a lowercase RFC 1123 subdomain")
 
     for key, value in metadata.get("labels", {}).items():
@@ -80,8 +58,8 @@ def _metadata_problems(kind: Kind, metadata: Json, old: Json) -> Iterator[Proble
     for key in annotations:
         if not is_label_key(key.lower()):
             yield _invalid_value("metadata.annotations", key, _KEY_RULE)
-    if sum(_size(key) + _size(value) for key, value in annotations.items()) > _ANNOTATION_BYTES:
-        yield _too_long("metadata.annotations", _ANNOTATION_BYTES)
+    if sum(_size(key) + _size(value) for key, value in annotations.items()) > _MAX_ANNOTATION_BYTES:
+        yield _too_long("metadata.annotations", _MAX_ANNOTATION_BYTES)
 
     for finalizer in metadata.get("finalizers", ()):
         if not is_label_key(finalizer):
@@ -109,8 +87,8 @@ def _node_problems(node: Json, old_spec: Json) -> Iterator[Problem]:
             yield _invalid_value(f"{field}.key", key, _KEY_RULE)
         if not is_label_value(value):
             yield _invalid_value(f"{field}.value", value, _VALUE_RULE)
-        if effect not in _EFFECTS:
-            message = f'Unsupported value: "{effect[:80]}": supported values: {", ".join(_EFFECTS)}'
+        if effect not in EFFECTS:
+            message = f'Unsupported value: "{effect[:80]}": supported values: {", ".join(EFFECTS)}'
             yield Problem(f"{field}.effect", message, "FieldValueNotSupported")
         if (key, effect) in seen:
             yield Problem(
@@ -141,8 +119,8 @@ def _config_map_problems(config_map: Json, old: Json) -> Iterator[Problem]:
         binary_size = sum(len(base64.b64decode(value, validate=True)) for value in binary.values())
     except ValueError:
         raise bad_request("ConfigMap.binaryData must hold base64") from None
-    if binary_size + sum(map(_size, data.values())) > _CONFIG_MAP_BYTES:
-        yield _too_long("[]", _CONFIG_MAP_BYTES)
+    if binary_size + sum(map(_size, data.values())) > _MAX_CONFIG_MAP_BYTES:
+        yield _too_long("[]", _MAX_CONFIG_MAP_BYTES)
     if old.get("immutable"):
         for key in ("immutable", "data", "binaryData"):
             if config_map.get(key) != old.get(key):

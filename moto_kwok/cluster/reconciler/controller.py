@@ -1,4 +1,4 @@
-"""The reconciler's threads, and its face to the simulator."""
+"""The reconciler's threads, and the methods that the simulator calls."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from queue import SimpleQueue
 
 from moto_kwok.clock import real_seconds
 from moto_kwok.cluster.protocol import NODES, ApiError, Cluster, Json, Unreachable, list_all
-from moto_kwok.cluster.reconciler.follower import Follower
+from moto_kwok.cluster.reconciler.informer import Informer
 from moto_kwok.cluster.reconciler.inventory import Inventory
 from moto_kwok.cluster.reconciler.lifecycle import Lifecycle
 from moto_kwok.cluster.reconciler.source import InstanceSource
-from moto_kwok.cluster.reconciler.work_queue import SURVEY, WorkQueue
+from moto_kwok.cluster.reconciler.work_queue import RESYNC, WorkQueue
 from moto_kwok.cluster.reconciler.writer import NodeWriter
 from moto_kwok.errors import ClusterError
 from moto_kwok.nodes.view import InstanceView
@@ -27,13 +27,15 @@ IN_PROCESS_BATCH = 10  # each batch waits for the AWS side's lock, so requests g
 WORKERS = 16
 FULL_PASS_SECONDS = 1800.0
 # How long each caller waits while nothing at all gets done.
-SYNC_PATIENCE = 45.0
-FLUSH_PATIENCE = 10.0
-STOP_PATIENCE = 5.0
+SYNC_TIMEOUT = 45.0
+FLUSH_TIMEOUT = 10.0
+STOP_TIMEOUT = 5.0
 
 
 @dataclass(frozen=True)
 class SyncStatus:
+    """The Node sync's counters."""
+
     nodes: int  # not counting those being deleted
     backlog: int  # instances waiting for a first try or a retry
     errors: int  # since the start
@@ -41,14 +43,14 @@ class SyncStatus:
 
 
 class Reconciler:
-    """Do not call `sync`, `flush` or `stop` while holding a lock that the source takes."""
+    """The Node sync. Do not call `sync`, `flush` or `stop` while holding a lock that the source takes."""
 
     def __init__(self, cluster: Cluster, source: InstanceSource, settings: Settings, owner: str) -> None:
         self._cluster = cluster
         self._source = source
         self._queue = WorkQueue(IN_PROCESS_BATCH if cluster.in_process else BATCH)
         self._inventory = Inventory(owner)
-        self._follower = Follower(cluster, self._inventory, self._queue, self._note_outage)
+        self._informer = Informer(cluster, self._inventory, self._queue, self._note_outage)
         writer = NodeWriter(cluster, self._inventory, source, settings)
         self._lifecycle = Lifecycle(writer, self._inventory, settings)
         self._jobs: SimpleQueue[tuple[str, InstanceView | None] | None] = SimpleQueue()
@@ -65,7 +67,7 @@ class Reconciler:
         with self._lock:
             if self._threads or self._queue.closed:
                 return
-            self._queue.add([SURVEY])
+            self._queue.add([RESYNC])
             targets: list[Callable[[], None]] = [self._dispatch]
             targets += [] if self._cluster.in_process else [self._work] * WORKERS
             for target in targets:
@@ -78,19 +80,19 @@ class Reconciler:
     def mark_all(self) -> None:
         with self._lock:
             self._full_pass_at = 0.0
-        self._queue.add([SURVEY])
+        self._queue.add([RESYNC])
 
     def flush(self) -> None:
         """Wait until what is marked has been tried."""
         if self._threads:
-            self._wait(FLUSH_PATIENCE)
+            self._wait(FLUSH_TIMEOUT)
 
     def sync(self) -> None:
         """Settle now, reaper included, without waiting out any back-off."""
         if self._queue.closed:
             raise ClusterError("the Node sync has been stopped")
         self.start()
-        self._settle(SYNC_PATIENCE)
+        self._settle(SYNC_TIMEOUT)
 
     def nodes(self) -> list[Json]:
         return list_all(self._cluster, NODES, label_selector=self._inventory.selector)
@@ -108,43 +110,43 @@ class Reconciler:
         if remove_nodes and self._threads and not self._queue.closed:
             self._removing = True
             try:
-                self._wait_or_raise(STOP_PATIENCE)  # for creates under way, so that the survey sees them
-                self._settle(STOP_PATIENCE)
+                self._wait_or_raise(STOP_TIMEOUT)  # for creates under way, so that the resync sees them
+                self._settle(STOP_TIMEOUT)
             except ClusterError as error:
                 log.warning("Nodes labelled %s may be left behind: %s", self._inventory.selector, error)
         self._queue.close()
         for _ in self._threads:
             self._jobs.put(None)
-        self._follower.stop()
+        self._informer.stop()
         # A thread that is stuck in a call ends when the cluster is closed.
         deadline = real_seconds() + 1.0
         for thread in self._threads:
             thread.join(max(0.0, deadline - real_seconds()))
 
-    def _settle(self, patience: float) -> None:
-        self._queue.add([SURVEY])
+    def _settle(self, timeout: float) -> None:
+        self._queue.add([RESYNC])
         self._queue.retry_now()
-        self._wait_or_raise(patience)
+        self._wait_or_raise(timeout)
         if (error := self._queue.current_error()) is not None:
             raise ClusterError(str(error)) from error
 
-    def _wait_or_raise(self, patience: float) -> None:
-        if not self._wait(patience):
+    def _wait_or_raise(self, timeout: float) -> None:
+        if not self._wait(timeout):
             raise ClusterError(
-                f"the Node sync made no progress in {patience:g} s: {self._cluster.description}"
+                f"the Node sync made no progress in {timeout:g} s: {self._cluster.description}"
             )
 
-    def _wait(self, patience: float) -> bool:
-        # A survey queues further work, which takes a second wait.
-        rounds = 2 if SURVEY in self._queue else 1
-        return all(self._queue.wait(patience) for _ in range(rounds))
+    def _wait(self, timeout: float) -> bool:
+        # A resync queues further work, which takes a second wait.
+        rounds = 2 if RESYNC in self._queue else 1
+        return all(self._queue.wait(timeout) for _ in range(rounds))
 
     def _dispatch(self) -> None:
         while keys := self._queue.take():
-            if instance_keys := [key for key in keys if key != SURVEY]:
+            if instance_keys := [key for key in keys if key != RESYNC]:
                 self._hand_out(instance_keys)
-            if SURVEY in keys:
-                self._survey()
+            if RESYNC in keys:
+                self._resync()
 
     def _hand_out(self, keys: list[str]) -> None:
         try:
@@ -177,11 +179,11 @@ class Reconciler:
         else:
             self._queue.succeeded(key)
 
-    def _survey(self) -> None:
+    def _resync(self) -> None:
         """Queues each instance without a Node and each Node without an instance; in a full pass, all."""
         outage_before = self._outage
         try:
-            self._follower.refresh(distrust_watch=self._queue.paused)
+            self._informer.refresh(distrust_watch=self._queue.paused)
             with self._lock:
                 if full_pass := self._full_pass_at <= real_seconds():
                     self._full_pass_at = real_seconds() + FULL_PASS_SECONDS
@@ -190,16 +192,16 @@ class Reconciler:
             live = () if self._removing else self._source.live_ids()
             self._queue.add(keys.union(live) if full_pass else keys.symmetric_difference(live))
         except Exception as error:
-            self._queue.failed(SURVEY, self._note_outage(error))
+            self._queue.failed(RESYNC, self._note_outage(error))
             return
         with self._lock:
             if self._outage is not None and self._outage is not outage_before:
-                self._queue.failed(SURVEY, self._outage)  # the new watch may be what broke
+                self._queue.failed(RESYNC, self._outage)  # the new watch may be what broke
                 return
             self._outage = None
             self._queue.resume()
-            self._queue.succeeded(SURVEY)
-            self._queue.add_at(SURVEY, next_full_pass)
+            self._queue.succeeded(RESYNC)
+            self._queue.add_at(RESYNC, next_full_pass)
         if outage_before is not None:
             log.info("Node sync resumed")
 
@@ -224,9 +226,9 @@ class Reconciler:
             if self._queue.current_error() is None:
                 self._logged_causes.clear()
             # One missing permission fails every instance alike.
-            is_news = (type(cause), status) not in self._logged_causes
+            is_new = (type(cause), status) not in self._logged_causes
             self._logged_causes.add((type(cause), status))
-            level = logging.WARNING if is_news and not self._queue.closed else logging.DEBUG
+            level = logging.WARNING if is_new and not self._queue.closed else logging.DEBUG
             log.log(level, "Node sync failed, and will retry: %s", error, exc_info=_if_unexpected(cause))
             self._queue.failed(key, error)
 

@@ -11,7 +11,6 @@ from moto_kwok.nodes.syntax import format_time
 
 NOT_READY_TAINT = "node.kubernetes.io/not-ready"
 SHUTDOWN_TAINT = "node.cloudprovider.kubernetes.io/shutdown"
-UNREGISTERED_TAINT = "karpenter.sh/unregistered"
 STOPPED_ANNOTATION = "moto-kwok/stopped"
 # For a kwok that manages all Nodes, but has --disregard-status-with-annotation-selector.
 _KWOK_STATUS_ANNOTATION = "kwok.x-k8s.io/status"
@@ -64,7 +63,7 @@ def report_not_ready(node: Json, now: dt.datetime) -> Json | None:
 
 
 def report_ready(node: Json, manifest: Json) -> Json:
-    """With the addresses, as a start changes the public one."""
+    """A patch to fresh conditions and addresses, as a start changes the public address."""
     # The node controller turns all of a silent kubelet's conditions Unknown, not only Ready.
     fresh = {condition["type"]: condition for condition in manifest["status"]["conditions"]}
     others = [condition for condition in _conditions(node) if condition.get("type") not in fresh]

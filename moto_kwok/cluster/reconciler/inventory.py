@@ -1,4 +1,4 @@
-"""The little that we remember of each of our owner's Nodes."""
+"""The cache of our owner's Nodes."""
 
 from __future__ import annotations
 
@@ -10,11 +10,13 @@ from moto_kwok.cluster.protocol import Json
 from moto_kwok.cluster.reconciler import edits
 from moto_kwok.nodes.manifest import OWNER_LABEL
 
-_REMEMBERED_DELETIONS = 2048
+_MAX_TOMBSTONES = 2048
 
 
 @dataclass(slots=True)
 class KnownNode:
+    """The cached fields of one Node."""
+
     key: str  # its instance's id, or a stand-in if it names none
     name: str
     uid: str
@@ -22,12 +24,12 @@ class KnownNode:
     version: str = ""
     taint_keys: tuple[str, ...] = ()
     stopped: bool = False
-    leaving: bool = False  # deleted, though a finalizer may still hold it
+    deleting: bool = False  # deleted, though a finalizer may still hold it
     awaited: bool = False  # its instance registers again once it has gone
 
 
 class Inventory:
-    """Fed by the watch, by lists and by the answers to our own calls, which may overtake one another."""
+    """A cache of our Nodes, fed by the watch, lists and our own calls, which may overtake one another."""
 
     def __init__(self, owner: str) -> None:
         self.owner = owner
@@ -42,7 +44,7 @@ class Inventory:
         return bool((node["metadata"].get("labels") or {}).get(OWNER_LABEL) == self.owner)
 
     def observe(self, node: Json, *, newly_added: bool = False) -> KnownNode:
-        """`newly_added` is the watch's word, which outranks an earlier deletion: the label came back."""
+        """Record a Node. The watch's `newly_added` outranks an earlier deletion: the label came back."""
         metadata = node["metadata"]
         uid, name = metadata["uid"], metadata["name"]
         provider_id = (node.get("spec") or {}).get("providerID") or ""
@@ -61,13 +63,13 @@ class Inventory:
             known.version = metadata["resourceVersion"]
             known.taint_keys = tuple(taint["key"] for taint in edits.taints_of(node))
             known.stopped = edits.is_stopped(node)
-            known.leaving = known.leaving or bool(metadata.get("deletionTimestamp"))
+            known.deleting = known.deleting or bool(metadata.get("deletionTimestamp"))
             return known
 
     def forget(self, uid: str) -> KnownNode | None:
         with self._lock:
             self._deleted[uid] = None
-            if len(self._deleted) > _REMEMBERED_DELETIONS:
+            if len(self._deleted) > _MAX_TOMBSTONES:
                 self._deleted.popitem(last=False)
             return self._remove(uid)
 
@@ -75,7 +77,7 @@ class Inventory:
         return self._by_uid.get(uid)
 
     def nodes_of(self, key: str) -> tuple[KnownNode, ...]:
-        """In the order in which we learnt of them."""
+        """The Nodes of an instance, in the order in which we learnt of them."""
         return self._by_key.get(key, ())
 
     def uids(self) -> set[str]:
@@ -88,12 +90,12 @@ class Inventory:
 
     def names(self) -> dict[str, str]:
         with self._lock:
-            staying = (known for known in reversed(self._by_uid.values()) if not known.leaving)
-            return {known.key: known.name for known in staying if known.key.startswith("i-")}
+            live = (known for known in reversed(self._by_uid.values()) if not known.deleting)
+            return {known.key: known.name for known in live if known.key.startswith("i-")}
 
     def count(self) -> int:
         with self._lock:
-            return sum(not known.leaving for known in self._by_uid.values())
+            return sum(not known.deleting for known in self._by_uid.values())
 
     def _remove(self, uid: str) -> KnownNode | None:
         if (known := self._by_uid.pop(uid, None)) is not None:

@@ -1,4 +1,4 @@
-"""Plays kubelet and cloud controller for one instance at a time. Every step is safe to repeat."""
+"""The kubelet's and the cloud controller's work for one instance. Every step is safe to repeat."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from moto_kwok.cluster.protocol import Json
 from moto_kwok.cluster.reconciler import edits
 from moto_kwok.cluster.reconciler.inventory import Inventory, KnownNode
 from moto_kwok.cluster.reconciler.writer import NodeWriter
+from moto_kwok.nodes.tags import UNREGISTERED_TAINT
 from moto_kwok.nodes.view import InstanceView, Phase
 from moto_kwok.settings import Settings
 
@@ -20,12 +21,12 @@ class _Kubelet:
     boot: int | None = None  # the last one that registered
     manifest: Json | None = None  # kept between the attempts of one registration
     stopped: bool = False
-    owes_not_ready_lift: bool = False
-    owes_startup_lift: bool = False
+    not_ready_lift_pending: bool = False
+    startup_lift_pending: bool = False
 
 
 class Lifecycle:
-    """Threads may reconcile different keys at once, but never the same one."""
+    """The steps from an instance's phase to its Node. Threads may run different keys at once, never one."""
 
     def __init__(self, writer: NodeWriter, inventory: Inventory, settings: Settings) -> None:
         self._writer = writer
@@ -56,12 +57,12 @@ class Lifecycle:
 
     def _only_node(self, view: InstanceView) -> KnownNode | None:
         """Deletes all but one of the Nodes that claim the instance."""
-        claimants = self._inventory.nodes_of(view.instance_id)
-        matching = [known for known in claimants if known.provider_id == view.provider_id]
+        candidates = self._inventory.nodes_of(view.instance_id)
+        matching = [known for known in candidates if known.provider_id == view.provider_id]
         if len(matching) > 1:  # be sure that the one to keep exists
             matching = [known for known in matching if self._writer.fetch(known)]
-        kept = min(matching, key=lambda known: known.leaving, default=None)
-        for known in claimants:
+        kept = min(matching, key=lambda known: known.deleting, default=None)
+        for known in candidates:
             if known is not kept and self._inventory.with_uid(known.uid):
                 self._writer.delete(known)
         return kept
@@ -69,7 +70,7 @@ class Lifecycle:
     def _run(self, view: InstanceView, kubelet: _Kubelet, known: KnownNode | None) -> None:
         node = None
         first_sight = kubelet.boot is None and kubelet.manifest is None and not kubelet.stopped
-        if first_sight and known and not known.leaving and not known.stopped:
+        if first_sight and known and not known.deleting and not known.stopped:
             self._adopt(view, kubelet, known)
         elif kubelet.boot != view.boot or kubelet.stopped:
             if known:
@@ -80,32 +81,32 @@ class Lifecycle:
                 known.awaited = False
             node = self._register(view, kubelet, node)
 
-        lifts_startup = kubelet.owes_startup_lift and view.startup_finished
-        if not (lifts_startup or kubelet.owes_not_ready_lift):
+        lifts_startup = kubelet.startup_lift_pending and view.startup_finished
+        if not (lifts_startup or kubelet.not_ready_lift_pending):
             return
 
         def should_lift(key: str) -> bool:
-            return (kubelet.owes_not_ready_lift and key == edits.NOT_READY_TAINT) or (
+            return (kubelet.not_ready_lift_pending and key == edits.NOT_READY_TAINT) or (
                 lifts_startup and self._is_startup_taint(key)
             )
 
         if node is None and known:
             node = self._writer.fetch(known)
         node = self._writer.edit(node, lambda node: edits.lift_taints(node, should_lift))
-        kubelet.owes_not_ready_lift = False
+        kubelet.not_ready_lift_pending = False
         if lifts_startup:
             # Karpenter may copy its startup taints onto the Node when it registers it.
             keys = [taint["key"] for taint in edits.taints_of(node or {})]
-            kubelet.owes_startup_lift = edits.UNREGISTERED_TAINT in keys
+            kubelet.startup_lift_pending = UNREGISTERED_TAINT in keys
 
     def _adopt(self, view: InstanceView, kubelet: _Kubelet, known: KnownNode) -> None:
-        """Makes no call, so that a restart beside many Nodes costs one list."""
+        """Take over an existing Node. It makes no call, so a restart beside many Nodes costs one list."""
         kubelet.boot = view.boot
         keys = known.taint_keys
-        kubelet.owes_not_ready_lift = self._settings.lift_not_ready_taint and edits.NOT_READY_TAINT in keys
-        kubelet.owes_startup_lift = bool(self._settings.startup_taints) and (
+        kubelet.not_ready_lift_pending = self._settings.lift_not_ready_taint and edits.NOT_READY_TAINT in keys
+        kubelet.startup_lift_pending = bool(self._settings.startup_taints) and (
             not view.startup_finished
-            or any(key == edits.UNREGISTERED_TAINT or self._is_startup_taint(key) for key in keys)
+            or any(key == UNREGISTERED_TAINT or self._is_startup_taint(key) for key in keys)
         )
 
     def _register(self, view: InstanceView, kubelet: _Kubelet, node: Json | None) -> Json | None:
@@ -116,16 +117,16 @@ class Lifecycle:
             node = self._writer.edit(node, lambda node: edits.report_ready(node, manifest), status=True)
             node = self._writer.edit(node, edits.return_to_kwok)
         if node is None and kubelet.boot != view.boot:
-            kubelet.owes_startup_lift = bool(settings.startup_taints)
+            kubelet.startup_lift_pending = bool(settings.startup_taints)
             lifts_at_once = settings.lift_not_ready_taint or (
-                kubelet.owes_startup_lift and view.startup_finished
+                kubelet.startup_lift_pending and view.startup_finished
             )
             kubelet.manifest = kubelet.manifest or self._writer.manifest(view)
             node = self._writer.create(view, kubelet.manifest, read_back=lifts_at_once)
         elif kubelet.boot is None:
-            kubelet.owes_startup_lift = bool(settings.startup_taints)
+            kubelet.startup_lift_pending = bool(settings.startup_taints)
         kubelet.boot, kubelet.manifest, kubelet.stopped = view.boot, None, False
-        kubelet.owes_not_ready_lift = settings.lift_not_ready_taint
+        kubelet.not_ready_lift_pending = settings.lift_not_ready_taint
         return node
 
     def _is_startup_taint(self, key: str) -> bool:

@@ -1,4 +1,4 @@
-"""The reconciler's window on EC2."""
+"""The interface through which the reconciler reads instances."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from moto_kwok.nodes.view import InstanceView
 
 
 class InstanceSource(Protocol):
-    """Called from the reconciler's threads, which hold no lock that `Reconciler.mark` needs."""
+    """A source of instances. Its callers hold no lock that `Reconciler.mark` needs."""
 
     def views(self, ids: Collection[str]) -> Mapping[str, InstanceView]:
         """The live instances among `ids` that should have a Node. `ids` may hold any text."""

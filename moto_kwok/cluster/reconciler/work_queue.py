@@ -12,11 +12,11 @@ from typing import NamedTuple
 from moto_kwok.clock import real_seconds
 from moto_kwok.errors import ClusterError
 
-SURVEY = "*"  # the key of the job that compares the whole cluster with the instances
+RESYNC = "*"  # the key of the job that compares the whole cluster with the instances
 
 _FIRST_RETRY_SECONDS = 0.1
-_LONGEST_RETRY_SECONDS = 30.0
-_LONGEST_SURVEY_RETRY_SECONDS = 3.0
+_MAX_RETRY_SECONDS = 30.0
+_MAX_RESYNC_RETRY_SECONDS = 3.0
 
 
 class _Failure(NamedTuple):
@@ -25,7 +25,7 @@ class _Failure(NamedTuple):
 
 
 class WorkQueue:
-    """While paused, which is how it starts, it hands out only SURVEY."""
+    """A queue of keys, with back-off. While paused, which is how it starts, it hands out only RESYNC."""
 
     def __init__(self, batch_size: int) -> None:
         self._batch_size = batch_size
@@ -61,7 +61,7 @@ class WorkQueue:
         with self._work:
             while not self.closed:
                 timeout = self._fire_timers()
-                candidates = [SURVEY] if self.paused else self._queued
+                candidates = [RESYNC] if self.paused else self._queued
                 ready = (key for key in candidates if key in self._queued and key not in self._active)
                 if self._has_room() and (batch := list(itertools.islice(ready, self._batch_size))):
                     for key in batch:
@@ -79,8 +79,8 @@ class WorkQueue:
     def failed(self, key: str, error: ClusterError) -> None:
         with self._work:
             earlier = self._failures.pop(key, None)
-            longest = _LONGEST_SURVEY_RETRY_SECONDS if key == SURVEY else _LONGEST_RETRY_SECONDS
-            delay = min(2 * earlier.delay, longest) if earlier else _FIRST_RETRY_SECONDS
+            max_delay = _MAX_RESYNC_RETRY_SECONDS if key == RESYNC else _MAX_RETRY_SECONDS
+            delay = min(2 * earlier.delay, max_delay) if earlier else _FIRST_RETRY_SECONDS
             self._failures[key] = _Failure(error, delay)
             self._add_at(key, real_seconds() + delay)
             self._release(key)
@@ -93,12 +93,12 @@ class WorkQueue:
             self._release(key)
 
     def pause(self, error: ClusterError) -> None:
-        """Hold everything until a survey succeeds."""
+        """Hold everything until a resync succeeds."""
         with self._work:
             self.paused = True
-            if SURVEY not in self._failures:
-                self._failures[SURVEY] = _Failure(error, _FIRST_RETRY_SECONDS)
-                self._add_at(SURVEY, real_seconds() + _FIRST_RETRY_SECONDS)
+            if RESYNC not in self._failures:
+                self._failures[RESYNC] = _Failure(error, _FIRST_RETRY_SECONDS)
+                self._add_at(RESYNC, real_seconds() + _FIRST_RETRY_SECONDS)
             self._progress.notify_all()
 
     def resume(self) -> None:
@@ -108,14 +108,14 @@ class WorkQueue:
     def note_progress(self) -> None:
         self._progressed_at = real_seconds()
 
-    def wait(self, patience: float) -> bool:
-        """Until all that is queued now has been tried or is held. False after `patience` without progress."""
+    def wait(self, timeout: float) -> bool:
+        """Wait until all that is queued has been tried or is held. False if it stalls for `timeout`."""
         with self._work:
             ticket, began = next(self._tickets), real_seconds()
             self._awaited.append(ticket)
             try:
                 while not self.closed and self._holds_work_before(ticket):
-                    if (left := max(began, self._progressed_at) + patience - real_seconds()) <= 0:
+                    if (left := max(began, self._progressed_at) + timeout - real_seconds()) <= 0:
                         return False
                     self._progress.wait(left)
                 return True
@@ -134,15 +134,15 @@ class WorkQueue:
 
     def backlog(self) -> int:
         with self._work:
-            others = (self._active.keys() | self._failures.keys()) - {SURVEY}
+            others = (self._active.keys() | self._failures.keys()) - {RESYNC}
             return (
-                len(self._queued) - (SURVEY in self._queued) + sum(key not in self._queued for key in others)
+                len(self._queued) - (RESYNC in self._queued) + sum(key not in self._queued for key in others)
             )
 
     def current_error(self) -> ClusterError | None:
         """What holds up everything, else the latest failure that no retry has mended."""
         with self._work:
-            failure = self._failures.get(SURVEY) or next(reversed(self._failures.values()), None)
+            failure = self._failures.get(RESYNC) or next(reversed(self._failures.values()), None)
             return failure.error if failure else None
 
     def _add(self, keys: Iterable[str]) -> None:
@@ -171,7 +171,7 @@ class WorkQueue:
         return None
 
     def _has_room(self) -> bool:
-        """Workers never run dry, and the views that they hold never grow old."""
+        """Whether to hand out more: workers must not run dry, nor the views that they hold grow old."""
         return len(self._active) <= self._batch_size // 2
 
     def _release(self, key: str) -> None:
@@ -184,6 +184,6 @@ class WorkQueue:
 
     def _holds_work_before(self, ticket: int) -> bool:
         if self.paused:
-            return min(self._queued.get(SURVEY, ticket), self._active.get(SURVEY, ticket)) < ticket
+            return min(self._queued.get(RESYNC, ticket), self._active.get(RESYNC, ticket)) < ticket
         oldest_queued = next(iter(self._queued.values()), ticket)
         return oldest_queued < ticket or any(held < ticket for held in self._active.values())

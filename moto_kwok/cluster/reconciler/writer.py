@@ -13,10 +13,12 @@ from moto_kwok.nodes.manifest import build_node, fallback_name
 from moto_kwok.nodes.view import InstanceView
 from moto_kwok.settings import Settings
 
-_ATTEMPTS = 8
+_MAX_ATTEMPTS = 8
 
 
 class NodeWriter:
+    """The reconciler's calls on Nodes, whose answers also update the inventory."""
+
     def __init__(
         self, cluster: Cluster, inventory: Inventory, source: InstanceSource, settings: Settings
     ) -> None:
@@ -41,11 +43,12 @@ class NodeWriter:
         return node
 
     def create(self, view: InstanceView, manifest: Json, *, read_back: bool) -> Json:
-        """On a clash, renames `manifest` in place, so that a retry after a lost answer uses the same name.
+        """Create a Node.
 
+        A clash renames `manifest` in place, so that a retry after a lost answer uses the same name.
         Without `read_back`, the result lacks what admission added outside the metadata.
         """
-        for _ in range(_ATTEMPTS):
+        for _ in range(_MAX_ATTEMPTS):
             name = manifest["metadata"]["name"]
             if (node := self._create_if_free(view, manifest, read_back)) is not None:
                 return node
@@ -66,7 +69,7 @@ class NodeWriter:
         self, node: Json | None, change: Callable[[Json], Json | None], *, status: bool = False
     ) -> Json | None:
         """Applies the patch that `change` makes of the Node's latest version. None if the Node has gone."""
-        for _ in range(_ATTEMPTS):
+        for _ in range(_MAX_ATTEMPTS):
             if node is None or (patch := change(node)) is None:
                 return node
             metadata = node["metadata"]
@@ -86,13 +89,13 @@ class NodeWriter:
         raise ClusterError(f"Node {metadata['name']} keeps changing while we patch it")
 
     def delete(self, known: KnownNode) -> None:
-        for _ in range(_ATTEMPTS):
-            if known.leaving:
+        for _ in range(_MAX_ATTEMPTS):
+            if known.deleting:
                 return
             try:
                 # The version proves that the Node still has our owner's label.
                 self._cluster.delete(NODES, known.name, uid=known.uid, resource_version=known.version)
-                known.leaving = True
+                known.deleting = True
             except ApiError as error:
                 if error.status not in (404, 409):
                     raise
@@ -116,7 +119,7 @@ class NodeWriter:
             self._inventory.being_created.discard(claim)
 
     def _reap_if_orphan(self, holder: Json) -> bool:
-        """A new instance may get the address, and so the name, of one whose Node is next in line to go."""
+        """Delete a Node whose instance has gone: a new instance may have its address, and so its name."""
         if not self._inventory.owns(holder) or holder["metadata"].get("deletionTimestamp"):
             return False
         known = self._inventory.observe(holder)

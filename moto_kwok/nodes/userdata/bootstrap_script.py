@@ -8,8 +8,8 @@ import re
 from moto_kwok.nodes.capacity import KUBELET_MAX_PODS
 from moto_kwok.nodes.kubelet import Family
 from moto_kwok.nodes.userdata import node_config
-from moto_kwok.nodes.userdata.reading import MOST_LAYERS, Reading, Unreadable
 from moto_kwok.nodes.userdata.shell import Command, Script, Variables
+from moto_kwok.nodes.userdata.state import MAX_LAYERS, ParseError, ParseState
 
 # A script with none of these is not even parsed, so that its syntax can never cause a warning.
 _RELEVANT = re.compile(
@@ -25,37 +25,37 @@ _OPTION_VARIABLES = {
 }
 
 
-def read(text: str, reading: Reading, variables: Variables | None = None) -> None:
+def read(text: str, state: ParseState, variables: Variables | None = None) -> None:
     if not _RELEVANT.search(text):
         return
     variables = variables or Variables()
     calls: list[dict[str, str]] = []
     try:
-        _follow(text, variables, reading, calls, layers=0)
+        _follow(text, variables, state, calls, layers=0)
     finally:  # a shell too runs all that comes before a syntax error
         # With no call, the script prepares the one that EKS appends for a managed node group.
         for options in calls or [_inherited_options(variables)]:
-            _apply(options, reading)
+            _apply(options, state)
 
 
 def _follow(
-    text: str, variables: Variables, reading: Reading, calls: list[dict[str, str]], layers: int
+    text: str, variables: Variables, state: ParseState, calls: list[dict[str, str]], layers: int
 ) -> None:
-    if layers > MOST_LAYERS:
-        raise Unreadable(f"has here-documents nested more than {MOST_LAYERS} deep")
-    for command in Script(text, variables, reading).commands():
+    if layers > MAX_LAYERS:
+        raise ParseError(f"has here-documents nested more than {MAX_LAYERS} deep")
+    for command in Script(text, variables, state).commands():
         program, arguments = _program(command)
         if _is_bootstrap(program, arguments):
-            reading.written_for(Family.AL2)
+            state.written_for(Family.AL2)
             calls.append(_inherited_options(variables) | _given_options(arguments))
         elif posixpath.basename(program) == "setup-local-disks" and arguments:
-            reading.options.set_instance_store_policy(arguments[-1])
+            state.options.set_instance_store_policy(arguments[-1])
         for document in (*command.documents, *_quoted_scripts(command, program, arguments)):
-            with reading.part():
+            with state.part():
                 if _NODE_CONFIG_KIND.search(document) and "<<" not in document:
-                    node_config.read(document, reading)
+                    node_config.read(document, state)
                 elif _RELEVANT.search(document):
-                    _follow(document, variables, reading, calls, layers + 1)
+                    _follow(document, variables, state, calls, layers + 1)
 
 
 def _program(command: Command) -> tuple[str, list[str]]:
@@ -74,7 +74,7 @@ def _quoted_scripts(command: Command, program: str, arguments: list[str]) -> lis
 
 
 def _is_bootstrap(program: str, arguments: list[str]) -> bool:
-    """Other software has a bootstrap.sh too."""
+    """Whether it is EKS's bootstrap.sh. Other software has one too."""
     if program.endswith("eks/bootstrap.sh"):
         return True
     return program.endswith("bootstrap.sh") and bool(_given_options(arguments))
@@ -95,11 +95,11 @@ def _given_options(arguments: list[str]) -> dict[str, str]:
     return options
 
 
-def _apply(options: dict[str, str], reading: Reading) -> None:
+def _apply(options: dict[str, str], state: ParseState) -> None:
     if arguments := options.get("--kubelet-extra-args"):
-        reading.written_for(Family.AL2)
-        reading.kubelet_arguments.append(arguments)
+        state.written_for(Family.AL2)
+        state.kubelet_arguments.append(arguments)
     if options.get("--use-max-pods") == "false":
-        reading.default_max_pods = KUBELET_MAX_PODS
+        state.default_max_pods = KUBELET_MAX_PODS
     if policy := options.get("--local-disks"):
-        reading.options.set_instance_store_policy(policy)
+        state.options.set_instance_store_policy(policy)

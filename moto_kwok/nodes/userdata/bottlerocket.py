@@ -5,27 +5,26 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any
 
 from moto_kwok.nodes.kubelet import Family, KubeletOptions
 from moto_kwok.nodes.userdata.documents import as_text, list_at, mapping_at
-from moto_kwok.nodes.userdata.reading import MOST_NESTING, Reading, Unreadable
+from moto_kwok.nodes.userdata.state import MAX_NESTING, ParseError, ParseState
 from moto_kwok.nodes.view import Taint
 
 _SETTINGS = re.compile(r"""^[ \t]{0,80}(?:\[[ \t]{0,80})?["']?settings["']?[ \t]{0,80}[.\]=]""", re.MULTILINE)
 # The parser's cost grows with the square of the number of parts in a dotted key.
-_MOST_DOTS_IN_A_LINE = 256
-_MOST_CHARACTERS = 64 * 1024
+_MAX_DOTS_IN_A_LINE = 256
+_MAX_CHARACTERS = 64 * 1024
 
 
-def recognises(text: str) -> bool:
+def matches(text: str) -> bool:
     return _SETTINGS.search(text) is not None
 
 
-def read(text: str, reading: Reading) -> None:
-    reading.written_for(Family.BOTTLEROCKET)
+def read(text: str, state: ParseState) -> None:
+    state.written_for(Family.BOTTLEROCKET)
     document = _load(text)
-    options = reading.options
+    options = state.options
     kubernetes = mapping_at(document, "settings", "kubernetes")
     if "max-pods" in kubernetes:
         options.set_max_pods(as_text(kubernetes["max-pods"]))
@@ -35,10 +34,10 @@ def read(text: str, reading: Reading) -> None:
         ("system-reserved", options.reserve_for_system),
         ("eviction-hard", options.set_eviction_threshold),
     ):
-        with reading.part():
+        with state.part():
             for key, value in _entries(mapping_at(kubernetes, table)):
                 apply_entry(key, as_text(value))
-    with reading.part():
+    with state.part():
         for key, taints in _entries(mapping_at(kubernetes, "node-taints")):
             _add_taints(options, key, taints)
     for command in mapping_at(document, "settings", "bootstrap-commands").values():
@@ -46,42 +45,40 @@ def read(text: str, reading: Reading) -> None:
             options.set_instance_store_policy("raid0")
 
 
-def _load(text: str) -> dict[str, Any]:
+def _load(text: str) -> dict[str, object]:
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
 
-    if len(text) > _MOST_CHARACTERS or any(
-        line.count(".") > _MOST_DOTS_IN_A_LINE for line in text.split("\n")
-    ):
-        raise Unreadable("is TOML that is too large or too deeply nested")
+    if len(text) > _MAX_CHARACTERS or any(line.count(".") > _MAX_DOTS_IN_A_LINE for line in text.split("\n")):
+        raise ParseError("is TOML that is too large or too deeply nested")
     try:
-        document: dict[str, Any] = tomllib.loads(text)
+        document: dict[str, object] = tomllib.loads(text)
     except ValueError as error:
         place = re.search(r"\(at (line \d+)", str(error))
-        raise Unreadable("is not valid TOML" + (f" ({place[1]})" if place else "")) from None
+        raise ParseError("is not valid TOML" + (f" ({place[1]})" if place else "")) from None
     except RecursionError:
-        raise Unreadable("is TOML that is too deeply nested") from None
+        raise ParseError("is TOML that is too deeply nested") from None
     return document
 
 
-def _entries(table: dict[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """An unquoted `memory.available` is a nested table to TOML, but one key to whoever wrote it."""
+def _entries(table: dict[str, object], path: tuple[str, ...] = ()) -> Iterator[tuple[str, object]]:
+    """A table's entries, flattened: TOML nests an unquoted `memory.available`, which is meant as one key."""
     for key, value in table.items():
-        if isinstance(value, dict) and len(path) < MOST_NESTING:
+        if isinstance(value, dict) and len(path) < MAX_NESTING:
             yield from _entries(value, (*path, key))
         else:
             yield ".".join((*path, key)), value
 
 
-def _add_taints(options: KubeletOptions, key: str, taints: Any) -> None:
+def _add_taints(options: KubeletOptions, key: str, taints: object) -> None:
     for taint in taints if isinstance(taints, list) else [taints]:
         value, _, effect = as_text(taint).rpartition(":")
         options.add_taint(Taint(key, value, effect))
 
 
-def _sets_up_instance_store(command: Any) -> bool:
+def _sets_up_instance_store(command: object) -> bool:
     if not isinstance(command, dict) or command.get("mode") == "off":
         return False
     lines = list_at(command, "commands")

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import zlib
 
-from moto_kwok.nodes.userdata.reading import MOST_GROWTH, Reading, Unreadable
+from moto_kwok.nodes.userdata.state import MAX_GROWTH, ParseError, ParseState
 
 GZIP_MAGIC = b"\x1f\x8b"
 
 
-def decompress(content: bytes, reading: Reading) -> bytes:
+def decompress(content: bytes, state: ParseState) -> bytes:
     members = []
     while content.startswith(GZIP_MAGIC):
         stream = zlib.decompressobj(wbits=16 + zlib.MAX_WBITS)
         try:
-            members.append(stream.decompress(content, MOST_GROWTH + 1))
+            members.append(stream.decompress(content, MAX_GROWTH + 1))
         except zlib.error as error:
-            raise Unreadable(f"is damaged gzip ({error})") from None
-        reading.grow(len(members[-1]))
+            raise ParseError(f"is damaged gzip ({error})") from None
+        state.grow(len(members[-1]))
         if not stream.eof:
-            raise Unreadable("is truncated gzip")
+            raise ParseError("is truncated gzip")
         content = stream.unused_data
     return b"".join(members)

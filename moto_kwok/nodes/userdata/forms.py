@@ -18,7 +18,7 @@ from moto_kwok.nodes.userdata import (
     windows,
 )
 from moto_kwok.nodes.userdata.compression import GZIP_MAGIC, decompress
-from moto_kwok.nodes.userdata.reading import MOST_GROWTH, MOST_LAYERS, Reading, Unreadable
+from moto_kwok.nodes.userdata.state import MAX_GROWTH, MAX_LAYERS, ParseError, ParseState
 
 _BASE64 = re.compile(rb"[A-Za-z0-9+/]{8,}={0,2}")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
@@ -32,55 +32,55 @@ _READERS_BY_CONTENT_TYPE = {
 
 @functools.lru_cache(maxsize=512)
 def read_user_data(user_data: bytes) -> KubeletOptions:
-    """Never raises: what cannot be read is in the result's `problems`."""
-    reading = Reading()
-    with reading.part():
-        if len(user_data) > MOST_GROWTH:
-            raise Unreadable(f"is larger than {MOST_GROWTH // 1024} KiB")
-        _read(user_data, "", reading, layers=0)
-    options = reading.options
-    for arguments in reading.kubelet_arguments:
+    """The kubelet's options. It never raises: what cannot be read is in their `problems`."""
+    state = ParseState()
+    with state.part():
+        if len(user_data) > MAX_GROWTH:
+            raise ParseError(f"is larger than {MAX_GROWTH // 1024} KiB")
+        _read(user_data, "", state, layers=0)
+    options = state.options
+    for arguments in state.kubelet_arguments:
         kubelet_flags.apply(arguments, options)
-    options.max_pods = options.max_pods or reading.default_max_pods
+    options.max_pods = options.max_pods or state.default_max_pods
     return options
 
 
-def _read(content: bytes, content_type: str, reading: Reading, layers: int) -> None:
-    if layers > MOST_LAYERS:
-        raise Unreadable(f"is wrapped more than {MOST_LAYERS} times")
+def _read(content: bytes, content_type: str, state: ParseState, layers: int) -> None:
+    if layers > MAX_LAYERS:
+        raise ParseError(f"is wrapped more than {MAX_LAYERS} times")
     if content.startswith(GZIP_MAGIC):
-        _read(decompress(content, reading), content_type, reading, layers + 1)
+        _read(decompress(content, state), content_type, state, layers + 1)
     elif decoded := _from_base64(content):
-        _read(decoded, content_type, reading, layers + 1)
-    elif mime.recognises(content):
+        _read(decoded, content_type, state, layers + 1)
+    elif mime.matches(content):
         for part_type, part in mime.parts(content):
-            with reading.part():
-                _read(part, part_type, reading, layers + 1)
+            with state.part():
+                _read(part, part_type, state, layers + 1)
     else:
-        _read_text(_text(content), content_type, reading)
+        _read_text(_text(content), content_type, state)
 
 
-def _read_text(text: str, content_type: str, reading: Reading) -> None:
+def _read_text(text: str, content_type: str, state: ParseState) -> None:
     if reader := _READERS_BY_CONTENT_TYPE.get(content_type):
-        reader(text, reading)
+        reader(text, state)
     elif text.lstrip().startswith(("#!", "#cloud-boothook")):
-        bootstrap_script.read(text, reading)
-    elif cloud_config.recognises(text):
-        cloud_config.read(text, reading)
-    elif windows.recognises(text):
-        windows.read(text, reading)
-    elif bottlerocket.recognises(text):
-        bottlerocket.read(text, reading)
-    elif node_config.recognises(text):
-        node_config.read(text, reading)
+        bootstrap_script.read(text, state)
+    elif cloud_config.matches(text):
+        cloud_config.read(text, state)
+    elif windows.matches(text):
+        windows.read(text, state)
+    elif bottlerocket.matches(text):
+        bottlerocket.read(text, state)
+    elif node_config.matches(text):
+        node_config.read(text, state)
     elif _is_binary(text):
-        raise Unreadable("is neither text nor gzip")
+        raise ParseError("is neither text nor gzip")
     else:
-        bootstrap_script.read(text, reading)  # Terraform's snippets often lack the #! line
+        bootstrap_script.read(text, state)  # Terraform's snippets often lack the #! line
 
 
 def _from_base64(content: bytes) -> bytes | None:
-    """boto3 encodes RunInstances' user data itself, so people often end up with it encoded twice."""
+    """The content decoded, if it is base64. boto3 encodes too, so user data is often encoded twice."""
     compact = b"".join(line.strip() for line in content.splitlines())
     if len(compact) % 4 or not _BASE64.fullmatch(compact):
         return None
@@ -95,5 +95,5 @@ def _text(content: bytes) -> str:
 
 
 def _is_binary(text: str) -> bool:
-    """A few bytes that are not UTF-8 are only a comment in another encoding."""
+    """Whether it is noise. A few bytes that are not UTF-8 are only a comment in another encoding."""
     return _CONTROL_CHARACTER.search(text) is not None or text.count("\ufffd") > len(text) / 10

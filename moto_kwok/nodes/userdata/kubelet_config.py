@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from moto_kwok.nodes.userdata.documents import as_text, list_at, mapping_at
-from moto_kwok.nodes.userdata.reading import Reading
+from moto_kwok.nodes.userdata.state import ParseState
 from moto_kwok.nodes.view import Taint
 
 
-def apply(config: dict[str, Any], reading: Reading) -> None:
-    """Over any earlier file: mappings merge key by key, and the list of taints is replaced."""
-    options = reading.options
+def apply(config: dict[str, object], state: ParseState) -> None:
+    """Apply a file over earlier ones: mappings merge key by key, and the list of taints is replaced."""
+    options = state.options
     if config.get("maxPods") is not None:
         options.set_max_pods(as_text(config["maxPods"]))
     if config.get("podsPerCore") is not None:
@@ -21,10 +19,10 @@ def apply(config: dict[str, Any], reading: Reading) -> None:
         ("systemReserved", options.reserve_for_system),
         ("evictionHard", options.set_eviction_threshold),
     ):
-        with reading.part():
+        with state.part():
             for name, value in mapping_at(config, field).items():
                 apply_entry(name, as_text(value))
-    with reading.part():
+    with state.part():
         if taints := list_at(config, "registerWithTaints"):
             options.taints.clear()
         for taint in taints:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 Formula = Callable[[dict[str, int]], int]
 
 _VARIABLES = ("default_enis", "ips_per_eni", "max_pods")
-_MOST_TOKENS = 100  # which also bounds the recursion
+_MAX_TOKENS = 100  # which also bounds the recursion
 _TOKEN = re.compile(r"[0-9]{1,9}|\w+|[<>=!]=|&&|\|\||\S")
 
 
@@ -32,9 +32,9 @@ _OPERATORS: tuple[dict[str, Callable[[int, int], int]], ...] = (  # loosest firs
 
 
 def compile_expression(text: str) -> Formula:
-    """Raises ValueError. So does the formula, where it gives no usable count."""
+    """The formula for `text`. Raises ValueError, as does the formula where it gives no usable count."""
     tokens = deque(_TOKEN.findall(text))
-    if len(tokens) > _MOST_TOKENS:
+    if len(tokens) > _MAX_TOKENS:
         raise ValueError("it is too long")
     formula = _conditional(tokens)
     if tokens:

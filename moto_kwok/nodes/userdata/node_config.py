@@ -2,36 +2,32 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from moto_kwok.nodes.kubelet import Family
 from moto_kwok.nodes.userdata import kubelet_config
 from moto_kwok.nodes.userdata.documents import as_text, list_at, load_documents, mapping_at, section
 from moto_kwok.nodes.userdata.max_pods_expression import compile_expression
-from moto_kwok.nodes.userdata.reading import Reading, Unreadable
+from moto_kwok.nodes.userdata.state import ParseError, ParseState
 
 
-def recognises(text: str) -> bool:
+def matches(text: str) -> bool:
     return "NodeConfig" in text and "kind" in text
 
 
-def read(text: str, reading: Reading) -> None:
-    reading.written_for(Family.AL2023)
-    for document in load_documents(text, "NodeConfig", reading):
-        with reading.part():
+def read(text: str, state: ParseState) -> None:
+    state.written_for(Family.AL2023)
+    for document in load_documents(text, "NodeConfig", state):
+        with state.part():
             if document is not None:
-                _read_document(document, reading)
+                _read_document(document, state)
 
 
-def _read_document(document: Any, reading: Reading) -> None:
+def _read_document(document: object, state: ParseState) -> None:
     if not isinstance(document, dict) or document.get("kind") != "NodeConfig":
-        raise Unreadable("has a document for nodeadm whose kind is not NodeConfig")
-    options = reading.options
-    with reading.part():
-        reading.kubelet_arguments.append(
-            " ".join(map(as_text, list_at(document, "spec", "kubelet", "flags")))
-        )
-    kubelet_config.apply(mapping_at(document, "spec", "kubelet", "config"), reading)
+        raise ParseError("has a document for nodeadm whose kind is not NodeConfig")
+    options = state.options
+    with state.part():
+        state.kubelet_arguments.append(" ".join(map(as_text, list_at(document, "spec", "kubelet", "flags"))))
+    kubelet_config.apply(mapping_at(document, "spec", "kubelet", "config"), state)
     if expression := as_text(section(document, "spec", "kubelet", "maxPodsExpression")):
         try:
             options.max_pods_formula = compile_expression(expression)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from moto_kwok.nodes.kubelet import UNRESOLVED
-from moto_kwok.nodes.userdata.reading import MOST_NESTING, Reading, Unreadable
+from moto_kwok.nodes.userdata.state import MAX_NESTING, ParseError, ParseState
 
 _BLANKS = re.compile(r"(?:[ \t\r]|\\\n)*")
 _SEPARATOR = re.compile(r"[;&|()\n]")
@@ -30,12 +30,16 @@ _SPLIT = "\ue001"
 
 @dataclass
 class Command:
+    """One simple command, expanded."""
+
     words: list[str] = field(default_factory=list)
     documents: list[str] = field(default_factory=list)  # here-documents, expanded
 
 
 @dataclass
 class Variables:
+    """A script's variables."""
+
     values: dict[str, str] = field(default_factory=dict)
     unset: str = ""  # becomes UNRESOLVED once the script has sourced a file, which may set anything
 
@@ -49,11 +53,13 @@ class _Document:
 
 
 class Script:
-    def __init__(self, text: str, variables: Variables, reading: Reading, depth: int = 0) -> None:
+    """A parser of one shell script."""
+
+    def __init__(self, text: str, variables: Variables, state: ParseState, depth: int = 0) -> None:
         self._text = text
         self._at = 0
         self._variables = variables
-        self._reading = reading
+        self._state = state
         self._depth = depth
         self._awaited: list[_Document] = []
 
@@ -103,7 +109,7 @@ class Script:
         is_array = self._text.startswith("(", self._at)
         value = self._array() if is_array else self._word().replace(_SPLIT, " ")
         if append and (before := self._variables.values.get(name)):
-            self._reading.grow(len(before))
+            self._state.grow(len(before))
             value = before + (" " if is_array else "") + value
         self._variables.values[name] = value
 
@@ -139,7 +145,7 @@ class Script:
                 lines.append(line.lstrip("\t") if document.indented else line)
             body = "\n".join(lines) + "\n"
             if not document.literal:
-                body = Script(body, self._variables, self._reading, self._depth + 1)._interpolated(until="")
+                body = Script(body, self._variables, self._state, self._depth + 1)._interpolated(until="")
             document.command.documents.append(body)
         self._awaited.clear()
 
@@ -174,7 +180,7 @@ class Script:
         pieces = []
         while (character := self._next()) != until:
             if not character:
-                raise Unreadable('is a script with an unclosed "')
+                raise ParseError('is a script with an unclosed "')
             if character == "\\" and self._text.startswith(("$", "`", "\\", "\n", until or "$"), self._at):
                 pieces.append(self._next().replace("\n", ""))
             else:
@@ -183,8 +189,8 @@ class Script:
 
     def _expansion(self, opener: str) -> str:
         self._depth += 1
-        if self._depth > MOST_NESTING:
-            raise Unreadable(f"is a script nested more than {MOST_NESTING} deep")
+        if self._depth > MAX_NESTING:
+            raise ParseError(f"is a script nested more than {MAX_NESTING} deep")
         if opener == "`":
             self._through("`")
             value = UNRESOLVED
@@ -198,7 +204,7 @@ class Script:
         else:
             value = UNRESOLVED if self._take(_SPECIAL_PARAMETER) else "$"
         self._depth -= 1
-        self._reading.grow(len(value))
+        self._state.grow(len(value))
         return value
 
     def _braced(self) -> str:
@@ -206,7 +212,7 @@ class Script:
         head = self._take(_BRACED_NAME)
         operand = self._word(ends="}").replace(_SPLIT, " ")
         if not self._next():
-            raise Unreadable("is a script with an unclosed ${")
+            raise ParseError("is a script with an unclosed ${")
         if head is None:
             return UNRESOLVED  # a substring, a replacement and the like
         name, operator = head[1], head[2] or ""
@@ -234,12 +240,12 @@ class Script:
                     return
             else:
                 self._word()
-        raise Unreadable("is a script with an unclosed (")
+        raise ParseError("is a script with an unclosed (")
 
     def _through(self, closer: str) -> str:
         end = self._text.find(closer, self._at)
         if end < 0:
-            raise Unreadable(f"is a script with an unclosed {closer}")
+            raise ParseError(f"is a script with an unclosed {closer}")
         inside, self._at = self._text[self._at : end], end + 1
         return inside
 

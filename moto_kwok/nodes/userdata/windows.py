@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from moto_kwok.nodes.kubelet import UNRESOLVED, Family
-from moto_kwok.nodes.userdata.reading import Reading, Unreadable
+from moto_kwok.nodes.userdata.state import ParseError, ParseState
 
 _PARAMETER = "kubeletextraargs"
 _OPENING_TAG = re.compile(r"<powershell>", re.IGNORECASE)
@@ -26,35 +26,35 @@ _INTERPOLATION = re.compile(
 )
 
 
-def recognises(text: str) -> bool:
+def matches(text: str) -> bool:
     return _OPENING_TAG.search(text) is not None
 
 
-def read(text: str, reading: Reading) -> None:
-    reading.written_for(Family.WINDOWS)
+def read(text: str, state: ParseState) -> None:
+    state.written_for(Family.WINDOWS)
     if _PARAMETER in text.lower():
-        _Script(text, reading).read()
+        _Script(text, state).read()
 
 
 class _Script:
-    def __init__(self, text: str, reading: Reading) -> None:
+    def __init__(self, text: str, state: ParseState) -> None:
         self._tokens = [(str(t.lastgroup), t[0]) for t in _TOKEN.finditer(text) if t.lastgroup != "ignored"]
         self._variables: dict[str, str] = {}
-        self._reading = reading
+        self._state = state
 
     def read(self) -> None:
         for kind, token in self._tokens[-1:]:  # an unclosed string runs to the end
             if kind in ("single", "double") and not token[1:].endswith(token[0]):
-                raise Unreadable(f"is PowerShell with an unclosed {token[0]}")
+                raise ParseError(f"is PowerShell with an unclosed {token[0]}")
         for index, (kind, token) in enumerate(self._tokens):
             following = self._token(index + 1)[1]
             if kind == "variable" and following in ("=", "+="):
                 before = self._variable(token) if following == "+=" else ""
                 self._variables[_variable_name(token)] = before + self._sum(index + 2)
             elif token.lower() == "-" + _PARAMETER:
-                self._reading.kubelet_arguments.append(self._argument(index + (2 if following == ":" else 1)))
+                self._state.kubelet_arguments.append(self._argument(index + (2 if following == ":" else 1)))
             elif token.lower() == _PARAMETER and following == "=":  # in a table of parameters, for splatting
-                self._reading.kubelet_arguments.append(self._sum(index + 2))
+                self._state.kubelet_arguments.append(self._sum(index + 2))
 
     def _token(self, index: int) -> tuple[str, str]:
         return self._tokens[index] if index < len(self._tokens) else ("other", "")
@@ -88,7 +88,7 @@ class _Script:
 
     def _variable(self, token: str) -> str:
         value = self._variables.get(_variable_name(token), UNRESOLVED)
-        self._reading.grow(len(value))
+        self._state.grow(len(value))
         return value
 
 

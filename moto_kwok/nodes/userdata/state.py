@@ -8,18 +8,20 @@ from dataclasses import dataclass, field
 
 from moto_kwok.nodes.kubelet import Family, KubeletOptions
 
-MOST_LAYERS = 8  # of gzip, base64, MIME and here-documents
-MOST_NESTING = 32  # within one document or script
+MAX_LAYERS = 8  # of gzip, base64, MIME and here-documents
+MAX_NESTING = 32  # within one document or script
 # EC2 takes 16 KiB, and honest text does not grow much more than tenfold.
-MOST_GROWTH = 256 * 1024
+MAX_GROWTH = 256 * 1024
 
 
-class Unreadable(Exception):
-    """A part cannot be read. The message completes "user data that ..."."""
+class ParseError(Exception):
+    """A part that cannot be read. The message completes "user data that ..."."""
 
 
 @dataclass
-class Reading:
+class ParseState:
+    """The options read so far, and how much the text has expanded."""
+
     options: KubeletOptions = field(default_factory=KubeletOptions)
     # Command lines wait until the end, because the kubelet lets flags override its configuration file.
     kubelet_arguments: list[str] = field(default_factory=list)
@@ -29,8 +31,8 @@ class Reading:
     def grow(self, size: int) -> None:
         """Account for text that decompression, an alias or a variable has added."""
         self._growth += size
-        if self._growth > MOST_GROWTH:
-            raise Unreadable(f"expands by more than {MOST_GROWTH // 1024} KiB")
+        if self._growth > MAX_GROWTH:
+            raise ParseError(f"expands by more than {MAX_GROWTH // 1024} KiB")
 
     def written_for(self, family: Family) -> None:
         # Scripts left over from AL2 often travel beside a NodeConfig.
@@ -39,8 +41,8 @@ class Reading:
 
     @contextlib.contextmanager
     def part(self) -> Iterator[None]:
-        """One unreadable part costs the Node only that part."""
+        """A block whose ParseError costs the Node only that part."""
         try:
             yield
-        except Unreadable as error:
+        except ParseError as error:
             self.options.note(f"user data that {error}")

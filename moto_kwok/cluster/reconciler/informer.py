@@ -1,4 +1,4 @@
-"""Keeps the inventory equal to the cluster, by list and watch."""
+"""The list and watch that keep the inventory equal to the cluster."""
 
 from __future__ import annotations
 
@@ -7,16 +7,16 @@ from collections.abc import Callable
 
 from moto_kwok.clock import real_seconds
 from moto_kwok.cluster.protocol import NODES, ApiError, Cluster, Event, Json, Watch, find, pages
-from moto_kwok.cluster.reconciler.edits import UNREGISTERED_TAINT
 from moto_kwok.cluster.reconciler.inventory import Inventory
-from moto_kwok.cluster.reconciler.work_queue import SURVEY, WorkQueue
+from moto_kwok.cluster.reconciler.work_queue import RESYNC, WorkQueue
+from moto_kwok.nodes.tags import UNREGISTERED_TAINT
 
 _CATCH_UP_SECONDS = 2.0
-_SHORTEST_WATCH_SECONDS = 1.0
+_MIN_WATCH_SECONDS = 1.0
 
 
-class Follower:
-    """Queues the instance of each Node that changes unasked. Only one thread may call `refresh`."""
+class Informer:
+    """A list and watch that queues each unexpected change. Only one thread may call `refresh`."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class Follower:
             return
         self.stop()
         self._list()
-        watch = self._cluster.watch(NODES, self._listed_version, label_selector=self._inventory.selector)
+        watch = self._watch_from(self._listed_version)
         with self._changed:
             if self._queue.closed:
                 watch.close()
@@ -62,6 +62,9 @@ class Follower:
             watch.close()
         if thread is not None:
             thread.join(1.0)
+
+    def _watch_from(self, version: str) -> Watch:
+        return self._cluster.watch(NODES, version, label_selector=self._inventory.selector)
 
     def _is_current(self) -> bool:
         version = self._cluster.list_page(NODES, limit=1, metadata_only=True).resource_version
@@ -104,14 +107,10 @@ class Follower:
                 watch.close()
                 with self._changed:
                     if self._watch is watch:  # do not spin on a server that ends each watch at once
-                        self._changed.wait(began + _SHORTEST_WATCH_SECONDS - real_seconds())
+                        self._changed.wait(began + _MIN_WATCH_SECONDS - real_seconds())
                     if self._watch is not watch:
                         return
-                selector = self._inventory.selector
-                ended, watch = (
-                    watch,
-                    self._cluster.watch(NODES, self._watched_version, label_selector=selector),
-                )
+                ended, watch = watch, self._watch_from(self._watched_version)
                 with self._changed:
                     if self._watch is not ended:
                         return
@@ -128,7 +127,7 @@ class Follower:
             self._watch = None
             self._changed.notify_all()
         if isinstance(error, ApiError) and error.status == 410:
-            self._queue.add([SURVEY])
+            self._queue.add([RESYNC])
         else:
             self._on_failure(error)
 
@@ -146,8 +145,8 @@ class Follower:
         before = self._inventory.with_uid(node["metadata"]["uid"])
         was_unregistered = before is not None and UNREGISTERED_TAINT in before.taint_keys
         known = self._inventory.observe(node, newly_added=newly_added)
-        is_surprise = known is not before and (known.key, known.name) not in self._inventory.being_created
-        if is_surprise or (was_unregistered and UNREGISTERED_TAINT not in known.taint_keys):
+        is_unexpected = known is not before and (known.key, known.name) not in self._inventory.being_created
+        if is_unexpected or (was_unregistered and UNREGISTERED_TAINT not in known.taint_keys):
             self._queue.add([known.key])
 
     def _forget(self, uid: str) -> None:

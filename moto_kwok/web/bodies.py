@@ -8,9 +8,12 @@ import threading
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 from moto_kwok.web.exchange import BODY, Body, BrokenBody
+
+if TYPE_CHECKING:
+    from _typeshed.wsgi import WSGIEnvironment
 
 MIB = 1 << 20
 SHARED_BYTES = 1024 * MIB
@@ -18,30 +21,32 @@ _OWN_BYTES = MIB  # a request's first bytes are outside the shared budget, so up
 
 
 class BodyRefused(Exception):
+    """A body that is too large or malformed, with AWS's status and code for it."""
+
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message)
         self.status, self.code, self.message = status, code, message
 
 
 class Bodies:
-    """Reads bodies into memory, within a limit for each and a budget for all that are in flight."""
+    """A reader of bodies into memory, with a limit for each and a budget for all that are in flight."""
 
     def __init__(self, shared_bytes: int = SHARED_BYTES) -> None:
         self._lock = threading.Lock()
         self._left = shared_bytes
 
     @contextmanager
-    def read(self, environ: dict[str, Any], largest: int, unzip: bool = False) -> Iterator[bytes]:
+    def read(self, environ: WSGIEnvironment, limit: int, unzip: bool = False) -> Iterator[bytes]:
         """Gives the body, and leaves it in `environ` as a plain one of known length."""
         body: Body = environ[BODY]
-        if (body.length or 0) > largest:
-            raise _too_large(largest)
+        if (body.length or 0) > limit:
+            raise _too_large(limit)
         borrowed: list[int] = []
         try:
-            content = self._collect(body.blocks(), largest, borrowed)
+            content = self._collect(body.blocks(), limit, borrowed)
             if unzip and content and environ.get("HTTP_CONTENT_ENCODING", "").lower() == "gzip":
                 del environ["HTTP_CONTENT_ENCODING"]
-                content = self._collect(_unzipped(content), largest, borrowed)
+                content = self._collect(_unzipped(content), limit, borrowed)
             if environ.pop("HTTP_TRANSFER_ENCODING", None) or content:
                 environ["CONTENT_LENGTH"] = str(len(content))
             environ["wsgi.input"], environ["wsgi.input_terminated"] = io.BytesIO(content), True
@@ -51,12 +56,12 @@ class Bodies:
                 with self._lock:
                     self._left += sum(borrowed)
 
-    def _collect(self, blocks: Iterable[bytes], largest: int, borrowed: list[int]) -> bytes:
+    def _collect(self, blocks: Iterable[bytes], limit: int, borrowed: list[int]) -> bytes:
         collected, allowed = io.BytesIO(), _OWN_BYTES
         try:
             for block in blocks:
-                if (size := collected.tell() + len(block)) > largest:
-                    raise _too_large(largest)
+                if (size := collected.tell() + len(block)) > limit:
+                    raise _too_large(limit)
                 while size > allowed:
                     self._borrow(borrowed)
                     allowed += MIB
@@ -82,5 +87,5 @@ def _unzipped(content: bytes) -> Iterator[bytes]:
         raise BrokenBody("the body is not valid gzip") from None
 
 
-def _too_large(largest: int) -> BodyRefused:
-    return BodyRefused(413, "RequestEntityTooLarge", f"The request body is larger than {largest // MIB} MiB.")
+def _too_large(limit: int) -> BodyRefused:
+    return BodyRefused(413, "RequestEntityTooLarge", f"The request body is larger than {limit // MIB} MiB.")
