@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from moto_kwok.errors import (
+    BackgroundError,
     ClusterError,
     InstallError,
     MotoKwokError,
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from moto_kwok.simulator.handle import Simulator
 
 __all__ = [
+    "BackgroundError",
     "ClusterError",
     "InstallError",
     "KwokMock",

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import datetime as dt
+import functools
 import heapq
 import itertools
-import logging
 import time
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import TypeVar
 
-log = logging.getLogger(__name__)
+Owner = TypeVar("Owner", bound=Hashable)
+
+# After this many tries with nothing else happening, a retry waits for a share of the time since then.
+_STEADY_TRIES, _BACKOFF_SHARE = 1000, 0.1
 
 
 def real_seconds() -> float:
@@ -40,76 +45,99 @@ class Clock:
         return self.now() + (moment - self.timestamp()).total_seconds()
 
 
-class Timers:
-    """A cancellable delay queue. Not thread-safe: its owner holds the lock."""
+@dataclass(slots=True, eq=False)
+class _Timer:
+    owner: Hashable
+    step: str
+    deadline: float
+    action: Callable[[], None]
+    period: float = 0.0  # of a retry
+    serial: int | None = None  # of its one live entry in the heap
 
-    def __init__(self, clock: Clock, on_earlier_deadline: Callable[[], None] = lambda: None) -> None:
+
+class Timers:
+    """The pending steps of all resources. Each has a name and a deadline, so it can be stored and resumed.
+
+    Not thread-safe: its owner holds the lock.
+    """
+
+    def __init__(self, clock: Clock, on_earlier_deadline: Callable[[], None]) -> None:
         self._clock = clock
         self._on_earlier_deadline = on_earlier_deadline
-        self._heap: list[tuple[float, int, Hashable]] = []
-        self._pending: dict[Hashable, tuple[int, Callable[[], None]]] = {}
+        self._by_owner: dict[Hashable, dict[str, _Timer]] = {}
+        self._heap: list[tuple[float, int, _Timer]] = []
         self._serials = itertools.count()
-        self._horizon = 0.0  # where the latest `advance` ends
+        self._compact_at = 1024
+        self._backed_off: dict[tuple[Hashable, str], _Timer] = {}
+        self._quiet_since = clock.now()
 
-    def at(self, deadline: float, key: Hashable, action: Callable[[], None]) -> None:
-        """Run `action` at `deadline`, in place of any timer with the same key."""
-        serial = next(self._serials)
-        self._pending[key] = (serial, action)
-        heapq.heappush(self._heap, (deadline, serial, key))
-        if self._heap[0][1] == serial:
-            self._on_earlier_deadline()
-        if len(self._heap) > 2 * len(self._pending) + 1024:
-            self._heap = [entry for entry in self._heap if self._is_live(entry)]
-            heapq.heapify(self._heap)
+    def set(self, owner: Owner, step: str, deadline: float, take: Callable[[Owner, str], None]) -> None:
+        """Call `take(owner, step)` at `deadline`, in place of the owner's pending step of that name."""
+        self._push(self._add(owner, step, deadline, take), deadline)
 
-    def after(self, seconds: float, key: Hashable, action: Callable[[], None]) -> None:
-        self.at(self._clock.now() + seconds, key, action)
-
-    def retry_deadline(self, seconds: float) -> float:
-        """When to try again. Tries thin out inside a long `advance`, or a year would take a million."""
+    def retry(self, owner: Owner, step: str, period: float, take: Callable[[Owner, str], None]) -> None:
+        """Like `set`, but it backs off while nothing else happens, or a year would take a million tries."""
         now = self._clock.now()
-        return now + max(seconds, (self._horizon - now) / 50)
+        timer = self._add(owner, step, now + period, take)
+        timer.period, backoff = period, (now - self._quiet_since - _STEADY_TRIES * period) * _BACKOFF_SHARE
+        if backoff > period:
+            self._backed_off[owner, step] = timer
+        self._push(timer, now + max(period, backoff))
 
-    def cancel(self, key: Hashable) -> None:
-        self._pending.pop(key, None)
+    def end_backoff(self) -> None:
+        """Something happened that may let a retry succeed."""
+        self._quiet_since = now = self._clock.now()
+        while self._backed_off:
+            if (timer := self._backed_off.popitem()[1]).serial is not None:
+                self._push(timer, now + timer.period)
 
-    def cancel_all(self) -> None:
-        self._pending.clear()
-        self._heap.clear()
+    def pending(self, owner: Hashable) -> dict[str, float]:
+        """The owner's deadlines, by step."""
+        return {step: timer.deadline for step, timer in self._by_owner.get(owner, {}).items()}
 
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._pending
+    def cancel(self, owner: Hashable, step: str) -> bool:
+        """Returns whether the step was pending."""
+        if step not in (timers := self._by_owner.get(owner, {})):
+            return False
+        timers.pop(step).serial = None
+        if not timers:
+            del self._by_owner[owner]
+        return True
+
+    def cancel_all(self, owner: Hashable) -> None:
+        for timer in self._by_owner.pop(owner, {}).values():
+            timer.serial = None
+
+    def clear(self) -> None:
+        for holder in (self._by_owner, self._heap, self._backed_off):
+            holder.clear()
 
     def next_deadline(self) -> float | None:
-        while self._heap and not self._is_live(self._heap[0]):
+        while self._heap and self._heap[0][1] != self._heap[0][2].serial:
             heapq.heappop(self._heap)
         return self._heap[0][0] if self._heap else None
 
-    def run_due(self) -> None:
-        while (deadline := self.next_deadline()) is not None and deadline <= self._clock.now():
-            self._run_next()
+    def pop_due(self) -> Callable[[], None] | None:
+        """The action of the earliest timer, if its time has come."""
+        if (deadline := self.next_deadline()) is None or deadline > self._clock.now():
+            return None
+        timer = heapq.heappop(self._heap)[2]
+        self.cancel(timer.owner, timer.step)
+        if not timer.period:
+            self.end_backoff()
+        return timer.action
 
-    def advance(self, seconds: float, after_each: Callable[[], None]) -> None:
-        """Skip ahead, stopping at each timer so that the timers it sets count from its own time."""
-        clock = self._clock
-        clock.before_move()
-        skipped_at_end = clock.skipped + seconds
-        horizon = self._horizon = clock.now() + seconds
-        while (deadline := self.next_deadline()) is not None and deadline <= horizon:
-            clock.skipped = min(skipped_at_end, clock.skipped + max(0.0, deadline - clock.now()))
-            self._run_next()
-            after_each()
-        clock.skipped = skipped_at_end
-        self.run_due()
-        self._on_earlier_deadline()
+    def _add(self, owner: Owner, step: str, deadline: float, take: Callable[[Owner, str], None]) -> _Timer:
+        self.cancel(owner, step)
+        timer = _Timer(owner, step, deadline, functools.partial(take, owner, step))
+        self._by_owner.setdefault(owner, {})[step] = timer
+        return timer
 
-    def _run_next(self) -> None:
-        _, _, key = heapq.heappop(self._heap)
-        try:
-            self._pending.pop(key)[1]()
-        except Exception:  # one bad timer must not stop the others, or fail the request that ran it
-            log.exception("Timer %r failed", key)
-
-    def _is_live(self, entry: tuple[float, int, Hashable]) -> bool:
-        pending = self._pending.get(entry[2])
-        return pending is not None and pending[0] == entry[1]
+    def _push(self, timer: _Timer, runs_at: float) -> None:
+        timer.serial = next(self._serials)
+        heapq.heappush(self._heap, (runs_at, timer.serial, timer))
+        if self._heap[0][2] is timer:
+            self._on_earlier_deadline()
+        if len(self._heap) > self._compact_at:
+            self._heap = sorted(entry for entry in self._heap if entry[1] == entry[2].serial)
+            self._compact_at = 2 * len(self._heap) + 1024

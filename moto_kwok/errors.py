@@ -23,3 +23,7 @@ class StateError(MotoKwokError):
 
 class InstallError(MotoKwokError, RuntimeError):
     """The plugin cannot attach to moto, or is not attached."""
+
+
+class BackgroundError(MotoKwokError, RuntimeError):
+    """A timer or other deferred work raised an exception, which is this one's `__cause__`."""

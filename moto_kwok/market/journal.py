@@ -25,7 +25,7 @@ class Call(NamedTuple):
     seconds: float
 
 
-class _Round(NamedTuple):
+class Round(NamedTuple):
     time: dt.datetime
     account: str
     region: str
@@ -38,7 +38,7 @@ class Journal:
     def __init__(self) -> None:
         self.calls: deque[Call] = deque(maxlen=CALLS_KEPT)
         self.totals: Counter[tuple[str, str, str | None]] = Counter()  # by service, action and error
-        self._rounds: deque[_Round] = deque()
+        self.rounds: deque[Round] = deque()
         self._pools = 0
 
     def record_call(self, call: Call) -> None:
@@ -54,14 +54,14 @@ class Journal:
         demand: Demand,
         allocation: Allocation[Any],
     ) -> None:
-        """Kept raw and put into words on reading, because most are never read."""
-        self._rounds.append(_Round(time, account, region, requester, demand, allocation))
+        """Log one allocation. It is put into words on reading, because most are never read."""
+        self.rounds.append(Round(time, account, region, requester, demand, allocation))
         self._pools += len(allocation.ranked)
-        while len(self._rounds) > DECISIONS_KEPT or (self._pools > POOLS_KEPT and len(self._rounds) > 1):
-            self._pools -= len(self._rounds.popleft().allocation.ranked)
+        while len(self.rounds) > DECISIONS_KEPT or (self._pools > POOLS_KEPT and len(self.rounds) > 1):
+            self._pools -= len(self.rounds.popleft().allocation.ranked)
 
     def decisions(self, requester: str | None = None, last: int = DECISIONS_KEPT) -> list[Decision]:
-        rounds = [r for r in self._rounds if requester in (None, r.requester)]
+        rounds = [r for r in self.rounds if requester in (None, r.requester)]
         return [
             Decision(
                 r.time,
@@ -79,5 +79,5 @@ class Journal:
     def clear(self) -> None:
         self.calls.clear()
         self.totals.clear()
-        self._rounds.clear()
+        self.rounds.clear()
         self._pools = 0

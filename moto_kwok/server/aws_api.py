@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from http import HTTPStatus
 from typing import TYPE_CHECKING
 
-from moto_kwok.aws.wsgi import MOTO_API, MotoApplication, claimed_service, is_form, refuse, spell_headers
+from moto_kwok.aws.api.wsgi import MOTO_API, MotoApplication, claimed_service, is_form, refuse, spell_headers
 from moto_kwok.web.bodies import MIB, Bodies, BodyRefused
 from moto_kwok.web.exchange import UNDERSCORED
 from moto_kwok.webguard import Guard, from_browser

@@ -52,6 +52,11 @@ class Metrics(Collector):
             "moto_kwok_store_failing", "1 while state cannot be stored.", bool(self._status.store_problem())
         )
 
+        failures = self._status.failures.count
+        yield CounterMetricFamily(
+            "moto_kwok_background_errors", "Failures of timers and follow-ups.", failures
+        )
+
         calls = CounterMetricFamily(
             "moto_kwok_aws_calls", "AWS calls, by error code if any.", labels=["service", "action", "error"]
         )

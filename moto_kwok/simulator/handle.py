@@ -7,19 +7,20 @@ import json
 import logging
 import uuid
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from typing import Any
 
-from moto_kwok.aws import seams
-from moto_kwok.aws.cloud import Cloud
-from moto_kwok.aws.views import InstanceViews
-from moto_kwok.clock import Clock, Timers
+from moto_kwok.aws import install
+from moto_kwok.aws.compat.patches import Patches
+from moto_kwok.aws.control.views import InstanceViews, changed_instances
+from moto_kwok.aws.core.tenant import Tenant
+from moto_kwok.aws.core.transactions import Change
 from moto_kwok.cluster.embedded import EmbeddedCluster
 from moto_kwok.cluster.protocol import Cluster
 from moto_kwok.cluster.real import RealCluster
 from moto_kwok.cluster.reconciler import Reconciler
-from moto_kwok.errors import InstallError, ScenarioError, StateError
+from moto_kwok.errors import MotoKwokError, ScenarioError
 from moto_kwok.market.decisions import Decision
 from moto_kwok.market.journal import Call
 from moto_kwok.settings import Settings, values
@@ -49,10 +50,11 @@ class Simulator(Scenario):
         self.settings = settings
         self.owner = settings.owner or default_owner or uuid.uuid4().hex[:12]
         self._persistence: Persistence | None = None
-        self._clock = Clock()
-        self._ticker = Ticker(self._tick)
-        self._cloud = Cloud(settings, self._clock, Timers(self._clock, self._ticker.wake))
-        self._attached = ExitStack()
+        self._ticker = Ticker(lambda: self._tenant.run_timers())
+        self._tenant = Tenant(settings, self._ticker.wake)
+        self._instances = {}
+        self._scopes = install.new_scopes(self._tenant, self._instances)
+        self._patches = Patches()
         self._running = ExitStack()
         self._keep_nodes = True  # a start that fails must not reap the Nodes of an earlier run
         try:
@@ -61,7 +63,7 @@ class Simulator(Scenario):
         except BaseException:
             with ExitStack() as cleanup:
                 cleanup.callback(self._detach)
-                cleanup.enter_context(suppress(StateError))  # the cause of the failed start matters more
+                cleanup.enter_context(suppress(MotoKwokError))  # the cause of the failed start matters more
                 self._stop()
             raise
         self._keep_nodes = self._persistence is not None
@@ -105,33 +107,41 @@ class Simulator(Scenario):
     def sync(self) -> None:
         """Settle now, and raise what stops it."""
         self._require_running()
-        self._tick()
+        self._tenant.run_timers()
+        self._tenant.transactions.failures.raise_unraised()
         self._reconciler.sync()
 
     @step
     def advance(self, seconds: Seconds) -> None:
         """Move the simulator's clock, then settle."""
-        self._skip(float(seconds))
+        self._require_running()
+        if self._tenant.clock.skipped + float(seconds) > _MAX_SKIP:
+            raise ScenarioError("advance: the clock can be moved by at most 1000 years in all")
+        # A real cluster keeps its own time, so there is no point in waiting for it on the way.
+        self._tenant.skip(
+            float(seconds), self._reconciler.flush if self._cluster.in_process else lambda: None
+        )
+        self._ticker.wake()
         self.sync()
 
     def now(self) -> dt.datetime:
         """The simulator's time, in UTC."""
-        return self._clock.timestamp().replace(tzinfo=dt.timezone.utc)
+        return self._tenant.clock.timestamp().replace(tzinfo=dt.timezone.utc)
 
     def calls(self, action: str | None = None) -> list[Call]:
         """The latest AWS calls, oldest first."""
-        with self._cloud.lock:
-            return [call for call in self._cloud.journal.calls if action in (None, call.action)]
+        with self._tenant.lock:
+            return [call for call in self._tenant.journal.calls if action in (None, call.action)]
 
     def decisions(self, requester: str | None = None) -> list[Decision]:
         """Why each pool won or lost, for the latest launches or for one fleet id or group name."""
-        with self._cloud.lock:
-            return self._cloud.journal.decisions(requester)
+        with self._tenant.lock:
+            return self._tenant.journal.decisions(requester)
 
     def rules(self) -> list[dict[str, Any]]:
         """The scenario rules in force."""
-        with self._cloud.lock:
-            return self._cloud.rules.dump()
+        with self._tenant.lock:
+            return self._tenant.rules.dump()
 
     def run_step(self, name: str, arguments: Mapping[str, object]) -> Any:
         """Run a scenario step by its name, as the routes and the config file do."""
@@ -140,7 +150,7 @@ class Simulator(Scenario):
         return getattr(self, key)(**STEPS[key].read(arguments))
 
     def _start(self, embedded: EmbeddedCluster | None) -> None:
-        cloud, settings = self._cloud, self.settings
+        tenant, settings = self._tenant, self.settings
         self._cluster: Cluster
         if settings.uses_real_cluster:
             self._cluster = RealCluster.connect(settings.kubeconfig, settings.in_cluster)
@@ -150,22 +160,23 @@ class Simulator(Scenario):
             embedded.now = self.now
         self._running.callback(self._cluster.close)
         if store := store_for(settings, self._cluster, self._leave_the_nodes):
-            self._open(Persistence(cloud, store))
-        self._reconciler = Reconciler(self._cluster, InstanceViews(cloud), settings, self.owner)
+            self._open(Persistence(tenant, self._scopes, store))
+        self._reconciler = Reconciler(
+            self._cluster, InstanceViews(tenant, self._instances), settings, self.owner
+        )
         self._running.callback(  # the embedded API takes its Nodes with it
             lambda: self._reconciler.stop(remove_nodes=settings.uses_real_cluster and not self._keep_nodes)
         )
         self._running.callback(self._ticker.stop)
-        cloud.on_instances_changed = self._reconciler.mark
-        self._attached.callback(seams.attach(cloud).undo)
-        with cloud.transaction():  # one, so that no timer or request meets half of the restored state
+        tenant.transactions.subscribers.insert(0, self._mark)  # before the store, which may raise
+        install.attach(self._patches, tenant, self._scopes, self._after_reset)
+        with tenant.transaction():  # one, so that no timer or request meets half of the restored state
             if persistence := self._persistence:
                 persistence.restore()
                 persistence.run.steps_taken = self._set_the_scene(persistence.run.steps_taken)
                 persistence.start_recording()
             else:
                 self._set_the_scene()
-            cloud.on_reset = self._after_reset
         self._reconciler.start()
 
     def _open(self, persistence: Persistence) -> None:
@@ -200,48 +211,34 @@ class Simulator(Scenario):
                 raise ScenarioError(f"{configured.place}: {error}".removeprefix(": ")) from None
         return names
 
+    def _mark(self, changes: Collection[Change]) -> None:
+        if instance_ids := changed_instances(changes):
+            self._reconciler.mark(instance_ids)
+
     def _after_reset(self) -> None:
+        self._instances.clear()
+        if self._tenant.closed.is_set():
+            return
         self._reconciler.mark_all()
-        self._cloud.after_unlock(self._reconciler.flush)  # a seeded moto will hand out the same ids again
+        self._tenant.transactions.after_unlock(self._reconciler.flush)  # a seeded moto will reuse its ids
+        self._set_the_scene()
         if self._persistence:
             self._persistence.note_everything()
-        self._set_the_scene()
 
     def _stop(self) -> None:
         """End the threads and let go of the cluster. moto stays patched until `_detach`."""
-        self._cloud.closed.set()
-        with self._cloud.lock:
-            self._cloud.on_reset = lambda: None
-            self._cloud.on_instances_changed = lambda ids: None
+        self._tenant.closed.set()
         self._running.close()
+        self._tenant.transactions.failures.raise_unraised()
 
     def _detach(self) -> None:
-        with self._cloud.lock:
-            self._attached.close()
-
-    def _skip(self, seconds: float) -> None:
-        self._require_running()
-        if self._clock.skipped + seconds > _LONGEST_SKIP:
-            raise ScenarioError("advance: the clock can be moved by at most 1000 years in all")
-        with self._cloud.transaction():
-            self._cloud.timers.advance(seconds, self._cloud.settle)
-
-    def _tick(self) -> float | None:
-        with self._cloud.lock:
-            deadline = self._cloud.timers.next_deadline()
-        if deadline is not None and deadline <= self._clock.now():
-            with self._cloud.transaction(must_store=False):
-                deadline = self._cloud.timers.next_deadline()
-        return None if deadline is None else deadline - self._clock.now()
+        with self._tenant.lock:
+            self._patches.undo()
 
     def _settle_quietly(self) -> None:
-        self._tick()
+        self._tenant.run_timers()
         self._reconciler.flush()
 
-    def _require_running(self) -> None:
-        if self._cloud.closed.is_set():
-            raise InstallError("this handle's mock_kwok or install() has ended")
 
-
-_LONGEST_SKIP = 1000 * 365 * 86400
+_MAX_SKIP = 1000 * 365 * 86400
 STEPS = steps_of(Simulator)

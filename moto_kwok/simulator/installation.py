@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 
-from moto_kwok.aws.mocking import start_mock_aws
+from moto_kwok.aws.compat.mocking import start_mock_aws
 from moto_kwok.cluster.embedded import EmbeddedCluster
 from moto_kwok.errors import InstallError
 from moto_kwok.settings import Settings

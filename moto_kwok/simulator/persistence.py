@@ -1,16 +1,17 @@
-"""Ties the cloud to a store: restores it at start-up, and then records each transaction."""
+"""Ties a tenant to a store: restores it at start-up, and then records each transaction."""
 
 from __future__ import annotations
 
 import gc
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
-from moto_kwok.aws.cloud import Cloud
-from moto_kwok.aws.records.changes import Change
+from moto_kwok.aws.core.scope import Scopes
+from moto_kwok.aws.core.tenant import Tenant
+from moto_kwok.aws.core.transactions import Change
+from moto_kwok.aws.records.reach import reach_of
 from moto_kwok.aws.records.recorder import Recorder
-from moto_kwok.aws.region import Region
 from moto_kwok.cluster.protocol import Cluster
 from moto_kwok.errors import StateError
 from moto_kwok.settings import Settings
@@ -42,14 +43,14 @@ def collection_paused() -> Iterator[None]:
 
 
 class Persistence:
-    """`open` and `close` may wait for the cluster. Call the rest inside a transaction."""
+    """A tenant's store. `open` and `close` may wait for the cluster. The rest need a transaction."""
 
-    def __init__(self, cloud: Cloud, store: Store) -> None:
+    def __init__(self, tenant: Tenant, scopes: Scopes, store: Store) -> None:
         self.store = store
-        self.run = RunRecords(cloud)
-        self._cloud = cloud
+        self.run = RunRecords(tenant)
+        self._tenant = tenant
         self._ledger = Ledger(store)
-        self._recorder = Recorder(cloud, self._ledger)
+        self._recorder = Recorder(scopes, self._ledger)
         self._stored: Tables = {}
         self._is_recording = False
 
@@ -68,13 +69,12 @@ class Persistence:
             raise StateError(f"{self.store.description} cannot be restored: {error}") from error
         self.run.resume_meter()
         if stored:
-            log.info("Restored %d instances from %s", len(self._cloud.instances), self.store.description)
+            count = sum(len(records) for table, records in stored.items() if table[0] == "Instance")
+            log.info("Restored %d instances from %s", count, self.store.description)
 
     def start_recording(self) -> None:
         """Nothing is written before this, so a start that fails leaves the store as it was."""
-        cloud = self._cloud
-        cloud.on_commit, cloud.on_change = self._commit, self._recorder.note
-        cloud.on_record_touched = self._recorder.note_record
+        self._tenant.transactions.subscribers.append(self._commit)
         self._is_recording = True
         self.note_everything()
 
@@ -89,22 +89,24 @@ class Persistence:
             self.store.close()
 
     def _stop_recording(self) -> None:
-        cloud = self._cloud
-        with cloud.lock:
+        with self._tenant.lock:
             try:
-                with cloud.transaction():
+                with self._tenant.transaction():
                     self.note_everything()  # a host may have changed moto's backends without a request
             finally:
                 self._is_recording = False
-                cloud.on_commit, cloud.on_change = lambda touched: None, self._refuse
-                cloud.on_record_touched = lambda table, record_id: None
 
-    def _commit(self, touched: dict[str, Region]) -> None:
-        try:
-            self._recorder.record(touched)
-        finally:
-            self.run.record(self._ledger)
-            self._write()
+    def _commit(self, changes: Collection[Change]) -> None:
+        if changes and not any(map(reach_of, changes)):  # a failing store must not fail such a call
+            return
+        if self._is_recording:
+            try:
+                self._recorder.record(changes)
+            finally:
+                self.run.record(self._ledger)
+                self._write()
+        elif changes:
+            raise StateError(f"{self.store.description} is closed")
 
     def _write(self) -> None:
         known_problem = self.store.problem
@@ -114,6 +116,3 @@ class Persistence:
             if str(error) != known_problem:
                 log.error("%s; calls that change anything will fail until it can", error)
             raise
-
-    def _refuse(self, change: Change) -> None:
-        raise StateError(f"{self.store.description} is closed")

@@ -8,12 +8,14 @@ from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
-from moto_kwok.aws import actions, catalog, disruptions
-from moto_kwok.aws.bootstrap import bootstrap
-from moto_kwok.aws.cloud import Cloud
+from moto_kwok.aws.control import disruptions
+from moto_kwok.aws.control.bootstrap import bootstrap
+from moto_kwok.aws.core import actions, catalog
+from moto_kwok.aws.core.scope import Scopes
+from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.ec2 import lifecycle
-from moto_kwok.aws.ec2.instance import Instance
-from moto_kwok.aws.images import provider
+from moto_kwok.aws.ec2.images import provider
+from moto_kwok.aws.ec2.instance import ACTIVE, Instance
 from moto_kwok.errors import InstallError, ScenarioError
 from moto_kwok.market import rules
 from moto_kwok.market.pool import CAPACITY_TYPES, ON_DEMAND, SPOT
@@ -32,11 +34,15 @@ from moto_kwok.simulator.steps import (
     step,
 )
 
-LONGEST_LATENCY = 600
+MAX_LATENCY = 600
 
 
 class Scenario:
-    _cloud: Cloud
+    """The handle's steps."""
+
+    _tenant: Tenant
+    _scopes: Scopes
+    _instances: dict[str, Instance]
 
     @step
     def set_capacity(
@@ -79,9 +85,9 @@ class Scenario:
         rule = rules.QuotaRule(vcpus=vcpus or 0, region=_matching(region, catalog.ZONES, "region"), **scope)
         with self._change():
             if vcpus is None:
-                self._cloud.rules.lift(rules.QuotaRule, *rule.patterns)
+                self._tenant.rules.lift(rules.QuotaRule, *rule.patterns)
             else:
-                self._cloud.rules.put(rule)
+                self._tenant.rules.put(rule)
 
     @step
     def fail_zone(self, zone: Name, account: OptionalText = None) -> None:
@@ -123,16 +129,16 @@ class Scenario:
         )
         with self._change():
             if times == 0:
-                self._cloud.rules.lift(rules.FaultRule, *rule.patterns)
+                self._tenant.rules.lift(rules.FaultRule, *rule.patterns)
             else:
-                self._cloud.rules.append(rule)
+                self._tenant.rules.append(rule)
 
     @step
     def set_latency(self, action: Text, seconds: Seconds, account: OptionalText = None) -> None:
         """Hold each call of an action back for this long, in real time; 0 lifts it."""
         service, action = actions.resolve(action)
-        if float(seconds) > LONGEST_LATENCY:
-            raise ScenarioError(f"set_latency: seconds: expected at most {LONGEST_LATENCY}, not {seconds}")
+        if float(seconds) > MAX_LATENCY:
+            raise ScenarioError(f"set_latency: seconds: expected at most {MAX_LATENCY}, not {seconds}")
         rule = rules.LatencyRule(
             account=_account(account), service=service, action=action, seconds=float(seconds)
         )
@@ -158,22 +164,22 @@ class Scenario:
         )
         with self._change():
             if times == 0:
-                self._cloud.rules.lift(rules.RegistrationRule, *rule.patterns)
+                self._tenant.rules.lift(rules.RegistrationRule, *rule.patterns)
             else:
-                self._cloud.rules.put(rule)
+                self._tenant.rules.put(rule)
 
     @step
     def set_rate_limits(self, limits: Annotated[Any, read_rate_limits]) -> None:
         """Throttle by `aws`, by a table of buckets, or not at all (`off`)."""
         check_actions(limits)
         with self._change():
-            self._cloud.throttle.set_limits(limits)
+            self._tenant.throttle.set_limits(limits)
 
     @step
     def clear_rules(self) -> None:
         """Lift every scenario rule."""
         with self._change():
-            self._cloud.rules.clear()
+            self._tenant.rules.clear()
 
     @step
     def interrupt(self, instance_id: Text) -> None:
@@ -232,7 +238,7 @@ class Scenario:
         with self._change():
             for name in provider.FAMILIES:
                 if fnmatchcase(name, family):
-                    provider.publish(self._cloud, name)
+                    provider.publish(self._tenant, self._scopes, name)
 
     @step
     def bootstrap(
@@ -243,31 +249,32 @@ class Scenario:
             raise ScenarioError(
                 f"bootstrap: name: expected at most 45 letters, digits, - and _, not {name!r}"
             )
-        region = _one_of(region or self._cloud.settings.region, catalog.ZONES, "region")
+        region = _one_of(region or self._tenant.settings.region, catalog.ZONES, "region")
         if not (account := _account(account)).isdigit():
             raise ScenarioError(f"bootstrap: account: expected one account id, not {account!r}")
         with self._change():
-            place = self._cloud.region(account, region)
-            self._cloud.touch_all(place)
-            return bootstrap(place, name)
+            return bootstrap(self._scopes.get(account, region), name)
 
     def _change(self) -> AbstractContextManager[None]:
-        if self._cloud.closed.is_set():
+        self._require_running()
+        return self._tenant.transaction()
+
+    def _require_running(self) -> None:
+        if self._tenant.closed.is_set():
             raise InstallError("this handle's mock_kwok or install() has ended")
-        return self._cloud.transaction()
 
     def _put_or_lift(self, rule: rules.Rule, lift: bool) -> None:
         with self._change():
             if lift:
-                self._cloud.rules.lift(type(rule), *rule.patterns)
-            if not lift or self._cloud.rules.overlap(rule):  # then it exempts its pools from a wider rule
-                self._cloud.rules.put(rule)
+                self._tenant.rules.lift(type(rule), *rule.patterns)
+            if not lift or self._tenant.rules.overlap(rule):  # then it exempts its pools from a wider rule
+                self._tenant.rules.put(rule)
 
     def _active_instance(self, instance_id: str) -> Instance:
-        instance = self._cloud.instances.get(instance_id)
+        instance = self._instances.get(instance_id)
         if instance is None:
             raise ScenarioError(f"there is no instance {instance_id!r}")
-        if instance.state not in lifecycle.ACTIVE:
+        if instance.state not in ACTIVE:
             raise ScenarioError(f"{instance_id} is {instance.state}")
         return instance
 

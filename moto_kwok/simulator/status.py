@@ -7,15 +7,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from moto_kwok.aws import census
-from moto_kwok.aws.census import Cohort, Tally
+from moto_kwok.aws.control import inventory
+from moto_kwok.aws.control.inventory import Cohort, Tally
+from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.cluster.reconciler.controller import SyncStatus
 from moto_kwok.simulator.handle import Simulator
 from moto_kwok.version import VERSION
 
 Key = TypeVar("Key", bound=Hashable)
 
-MOST_POOLS = 100
+MAX_POOLS = 100
 _THROTTLES = frozenset(
     {"RequestLimitExceeded", "Throttling", "ThrottlingException", "TooManyRequestsException", "SlowDown"}
 )
@@ -30,21 +31,22 @@ class Gauges(NamedTuple):
 class Status:
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
-        self._cloud = simulator._cloud
+        self._tenant = simulator._tenant
         self._reconciler = simulator._reconciler
+        self.failures = self._tenant.transactions.failures
 
     def gauges(self) -> Gauges:
         """Cheap enough to sample all day."""
-        with self._cloud.lock:
-            hourly, spent = self._cloud.meter.hourly, self._cloud.meter.spent
+        with self._tenant.lock:
+            hourly, spent = self._tenant.meter.hourly, self._tenant.meter.spent
         return Gauges(self._reconciler.status(), hourly, spent)
 
     def catalogued_cohorts(self) -> dict[tuple[str, ...], Tally]:
         """By instance type, zone, market and state, none of which a caller can make up."""
-        return _grouped(self._cohorts(), lambda cohort: (*census.catalogued(cohort.pool), cohort.state))
+        return _grouped(self._cohorts(), lambda cohort: (*inventory.catalogued(cohort.pool), cohort.state))
 
     def call_totals(self) -> Counter[tuple[str, str, str | None]]:
-        return census.call_totals(self._cloud)
+        return inventory.call_totals(self._tenant)
 
     def summary(self) -> dict[str, Any]:
         cohorts, gauges = self._cohorts(), self.gauges()
@@ -54,7 +56,7 @@ class Status:
         markets = _largest_first(_grouped(live, lambda cohort: cohort.pool.capacity_type))
         return {
             "version": VERSION,
-            "time": self._simulator._clock.timestamp(),
+            "time": self._simulator._tenant.clock.timestamp(),
             "cluster": self._simulator.cluster_description,
             "owner": self._simulator.owner,
             "store": self._simulator.store_description,
@@ -65,13 +67,14 @@ class Status:
             "hourly_cost": gauges.hourly_cost,
             "cost_so_far": gauges.cost_so_far,
             "sync": {name: getattr(gauges.sync, name) for name in ("backlog", "errors", "last_error")},
+            "background": {"errors": self.failures.count, "last_error": self.failures.latest},
             "zones": self._zones(live),
             "instance_types": [{"name": name, **_figures(tally)} for name, tally in types],
             "capacity_types": [{"name": name, **_figures(tally)} for name, tally in markets],
             "pool_count": len(pools),
             "pools": [
                 {"account": account, **pool._asdict(), **_figures(tally)}
-                for (account, pool), tally in pools[:MOST_POOLS]
+                for (account, pool), tally in pools[:MAX_POOLS]
             ],
             "calls": self._calls(),
             "rules": self.rules(),
@@ -84,18 +87,24 @@ class Status:
         return self._simulator.rules()
 
     def instances(self, query: str, offset: int, limit: int) -> dict[str, Any]:
-        return census.search(self._cloud, self._reconciler.node_names(), query, offset, limit)
+        return inventory.search(
+            self._tenant, self._instances(), self._reconciler.node_names(), query, offset, limit
+        )
 
     def launches(self) -> list[dict[str, Any]]:
-        return census.launches(self._cloud, last=8, most_pools=12)
+        return inventory.launches(self._tenant, last=8, max_pools=12)
+
+    def _instances(self) -> list[Instance]:
+        with self._tenant.lock:
+            return list(self._simulator._instances.values())
 
     def _cohorts(self) -> dict[Cohort, Tally]:
-        return census.count(self._cloud, self._reconciler.node_names())
+        return inventory.count(self._instances(), self._reconciler.node_names())
 
     def _zones(self, live: Mapping[Cohort, Tally]) -> list[dict[str, Any]]:
-        zones = {zone: Tally() for zone in census.home_zones(self._cloud)}
+        zones = {zone: Tally() for zone in inventory.home_zones(self._tenant)}
         zones |= _grouped(live, lambda cohort: cohort.pool.zone)
-        down = census.zones_down(self._cloud, {(cohort.account, cohort.pool.zone) for cohort in live})
+        down = inventory.zones_down(self._tenant, {(cohort.account, cohort.pool.zone) for cohort in live})
         return [{"name": name, **_figures(zones[name]), "down": name in down} for name in sorted(zones)]
 
     def _calls(self) -> list[dict[str, Any]]:

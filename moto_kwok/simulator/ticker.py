@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import logging
 import threading
 from collections.abc import Callable
 
-log = logging.getLogger(__name__)
-
-_LONGEST_WAIT = 3600.0
+_MAX_WAIT = 3600.0
 
 
 class Ticker:
@@ -36,9 +33,5 @@ class Ticker:
             self._wake.clear()
             if self._stopped:
                 return
-            try:
-                wait = self._tick()
-            except Exception:
-                log.exception("Timers could not be committed")
-                wait = 1
-            self._wake.wait(None if wait is None else min(max(wait, 0), _LONGEST_WAIT))
+            wait = self._tick()
+            self._wake.wait(None if wait is None else min(wait, _MAX_WAIT))

@@ -68,7 +68,7 @@ def test_a_deleted_template_fails_the_launch_and_not_the_call(aws):
 def test_activities_are_bounded_paged_and_filtered(aws, kwok):
     kwok.set_capacity("m5.large", 0)
     group = Group.create(aws, 1, AvailabilityZones=ZONES[:1])
-    for _ in range(22):  # tries thin out inside one long advance
+    for _ in range(22):
         kwok.advance(30 * 50)
     pages = aws.autoscaling.get_paginator("describe_scaling_activities").paginate(
         AutoScalingGroupName=group.name

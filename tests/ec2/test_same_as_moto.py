@@ -11,8 +11,8 @@ from moto.core.utils import get_service_model
 from moto.ec2.models import EC2Backend, ec2_backends
 from moto.ec2.models.subnets import Subnet
 
-from moto_kwok.aws.response import ExtendedResponse
-from moto_kwok.aws.wire.query_parser import QueryParser
+from moto_kwok.aws.core.response import ExtendedResponse
+from moto_kwok.aws.core.wire.query_parser import QueryParser
 from tests.support.aws import IMAGE, ids_in, tag_list, tag_specs, where
 
 STOCK_ADDRESS_COUNT = Subnet.available_ip_address_count
@@ -131,7 +131,7 @@ def test_the_indexes(aws, kwok, seed):
     ours = ec2_backends["123456789012"]["us-east-1"]
     for _ in range(25):
         mutate(aws, kwok, chance, subnet)
-        with kwok._cloud.lock:
+        with kwok._tenant.lock:
             stock = object.__new__(EC2Backend)
             vars(stock).update(vars(ours))
             assert_same_lookups(ours, stock, chance)

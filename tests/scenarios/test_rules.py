@@ -118,7 +118,7 @@ def test_latency_holds_one_action_back_and_no_other(aws, kwok):
     aws.run()
     assert held.is_alive()
     assert [call.action for call in kwok.calls()] == ["RunInstances"]
-    kwok._cloud.closed.set()  # as leaving the mock does
+    kwok._tenant.closed.set()  # as leaving the mock does
     held.join()
 
 

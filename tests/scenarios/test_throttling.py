@@ -53,8 +53,10 @@ def test_an_instance_bucket_counts_instances(aws):
     ],
 )
 def test_the_documented_buckets(aws, kwok, monkeypatch, call, size):
-    now = kwok._clock.now()
-    monkeypatch.setattr(kwok._clock, "now", lambda: now)  # or the buckets would refill while they are emptied
+    now = kwok._tenant.clock.now()
+    monkeypatch.setattr(
+        kwok._tenant.clock, "now", lambda: now
+    )  # or the buckets would refill while they are emptied
     for _ in range(size):
         call(aws)
     assert error_of(call, aws)["Code"] == "RequestLimitExceeded"

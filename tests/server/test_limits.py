@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from moto_kwok.aws import catalog
+from moto_kwok.aws.core import catalog
 from moto_kwok.web import server as http
 from moto_kwok.web.bodies import Bodies, BodyRefused
 from moto_kwok.web.exchange import BODY

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import json
 
-from moto_kwok.aws import events
-from moto_kwok.aws.autoscaling.group import Document, Group, Member
-from moto_kwok.aws.wire import ids
+from moto_kwok.aws.autoscaling.group import Group
+from moto_kwok.aws.autoscaling.member import Document, Member
+from moto_kwok.aws.core import events, ids
 
 SOURCE = "aws.autoscaling"
 LAUNCHING = "Launching a new EC2 instance"
 
 
 def at_this_time(group: Group, what_happened: str) -> str:
-    return f"At {group.region.cloud.clock.timestamp().isoformat()[:19]}Z {what_happened}."
+    return f"At {group.scope.clock.timestamp().isoformat()[:19]}Z {what_happened}."
 
 
 def begin(group: Group, member: Member, description: str, cause: str, status: str = "InProgress") -> Document:
@@ -66,8 +66,8 @@ def announce(
         "EC2InstanceId": instance_id,
         **route,
     }
-    resources = [group.arn, group.region.arn("ec2", f"instance/{instance_id}")]
-    events.publish(group.region, SOURCE, detail_type, resources, detail)
+    resources = [group.arn, group.scope.arn("ec2", f"instance/{instance_id}")]
+    events.publish(group.scope, SOURCE, detail_type, resources, detail)
 
 
 def _record(group: Group, description: str, cause: str, status: str, details: Document) -> Document:
@@ -77,7 +77,7 @@ def _record(group: Group, description: str, cause: str, status: str, details: Do
         "AutoScalingGroupARN": group.arn,
         "Description": description,
         "Cause": cause,
-        "StartTime": group.region.cloud.clock.timestamp(),
+        "StartTime": group.scope.clock.timestamp(),
         "StatusCode": status,
         "Progress": 30 if status == "PreInService" else 0,
         "Details": json.dumps(details),
@@ -87,6 +87,6 @@ def _record(group: Group, description: str, cause: str, status: str, details: Do
 
 
 def _close(group: Group, activity: Document, status: str, message: str | None) -> None:
-    activity.update(StatusCode=status, Progress=100, EndTime=group.region.cloud.clock.timestamp())
+    activity.update(StatusCode=status, Progress=100, EndTime=group.scope.clock.timestamp())
     if message:
         activity["StatusMessage"] = message

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import datetime as dt
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from moto.autoscaling import models as stock
+from moto.ec2.models import EC2Backend
 
 from moto_kwok.aws.autoscaling import configuration, hooks, launch_settings, scale_out, sources
 from moto_kwok.aws.autoscaling.actions import tags
-from moto_kwok.aws.autoscaling.group import IN_SERVICE, STANDBY, Document, Group
-from moto_kwok.aws.ec2 import lifecycle
-
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
+from moto_kwok.aws.autoscaling.group import Group, Groups
+from moto_kwok.aws.autoscaling.member import IN_SERVICE, STANDBY, Document
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2.index import InstanceIndex
+from moto_kwok.aws.ec2.instance import ENDING
 
 _ATTRIBUTES = {
     "AvailabilityZones": "availability_zones",
@@ -49,22 +50,22 @@ _HOOK_ATTRIBUTES = {
 }
 
 
-def adopt(region: Region, backend: Any) -> None:
+def adopt(scope: Scope, backend: Any) -> None:
     theirs = vars(backend)["autoscaling_groups"]
     for old in theirs.values():
-        region.groups.by_name[old.name] = _adopted(region, old)
+        scope[Groups].by_name[old.name] = _adopted(scope, old)
     for hook in backend.lifecycle_hooks.values():
-        group = region.groups.by_name.get(hook.auto_scaling_group_name)
+        group = scope[Groups].by_name.get(hook.auto_scaling_group_name)
         if group and hook.lifecycle_transition in (hooks.LAUNCHING, hooks.TERMINATING):
             group.hooks[hook.name] = _read(hook, _HOOK_ATTRIBUTES)
     theirs.clear()
     backend.lifecycle_hooks.clear()
 
 
-def hand_back(region: Region) -> None:
-    for group in region.groups.by_name.values():
+def release(scope: Scope) -> None:
+    for group in scope[Groups].by_name.values():
         if not group.is_deleting:
-            backend = stock.autoscaling_backends[region.account][region.name]
+            backend = stock.autoscaling_backends[scope.account][scope.region]
             vars(backend)["autoscaling_groups"][group.name] = as_stock(backend, group)
             backend.lifecycle_hooks.update(stock_hooks(group))
 
@@ -75,14 +76,16 @@ def as_stock(backend: Any, group: Group) -> Any:
     copy = _model(stock.FakeAutoScalingGroup, config, _ATTRIBUTES)
     vars(copy).update(
         autoscaling_backend=backend,
-        ec2_backend=group.region.backend,
+        ec2_backend=group.scope[EC2Backend],
         name=group.name,
         _id=group.arn.split(":")[6],
-        region=group.region.name,
-        account_id=group.region.account,
+        region=group.scope.region,
+        account_id=group.scope.account,
         created_time=group.created.isoformat(),
         launch_config=backend.launch_configurations.get(config.get("LaunchConfigurationName")),
-        ec2_launch_template=group.region.backend.launch_templates.get(template.get("LaunchTemplateId")),
+        ec2_launch_template=group.scope[EC2Backend].launch_templates.get(
+            template.get("LaunchTemplateId", "")
+        ),
         launch_template_version=template.get("Version", "$Default"),
         provided_launch_template_version=template.get("Version"),
         metrics=list(group.metrics),
@@ -92,11 +95,7 @@ def as_stock(backend: Any, group: Group) -> Any:
     copy.tags, copy.suspended_processes = tags.described(group), sorted(group.suspended)
     for member in group.members.values():
         instance: Any = group.instance_of(member)
-        if (
-            instance
-            and instance.state not in lifecycle.ENDING
-            and (member.is_active or member.state == STANDBY)
-        ):
+        if instance and instance.state not in ENDING and (member.is_active or member.state == STANDBY):
             instance.autoscaling_group = copy
             state, health = (
                 STANDBY if member.state == STANDBY else IN_SERVICE,
@@ -116,8 +115,8 @@ def stock_hooks(group: Group) -> dict[str, Any]:
     return made
 
 
-def _adopted(region: Region, old: Any) -> Group:
-    config: Document = configuration.defaults(region) | {"VPCZoneIdentifier": ""} | _read(old, _ATTRIBUTES)
+def _adopted(scope: Scope, old: Any) -> Group:
+    config: Document = configuration.defaults(scope) | {"VPCZoneIdentifier": ""} | _read(old, _ATTRIBUTES)
     if policy := config.pop("MixedInstancesPolicy", None):
         config = configuration.with_launch_settings(
             config, {"MixedInstancesPolicy": launch_settings.with_defaults(policy)}
@@ -127,14 +126,14 @@ def _adopted(region: Region, old: Any) -> Group:
         version = getattr(old, "provided_launch_template_version", None)
         named |= {"Version": str(version)} if version else {}
         config = configuration.with_launch_settings(config, {"LaunchTemplate": named})
-    group = Group(region, old.name, old.arn, dt.datetime.fromisoformat(old.created_time), config)
+    group = Group(scope, old.name, old.arn, dt.datetime.fromisoformat(old.created_time), config)
     tags.put(group, old.tags)
     group.suspended = {entry["ProcessName"] for entry in old.suspended_processes}
     group.metrics = list(old.metrics)
     group.warm_pool = old.warm_pool and _read(old.warm_pool, _POOL_ATTRIBUTES)
     launched_from = next(iter(sources.current_sources(group)), {})
     for state in old.instance_states:
-        if instance := region.instances.by_id.get(state.instance.id):
+        if instance := scope[InstanceIndex].by_id.get(state.instance.id):
             member = scale_out.new_member(group, instance, launched_from)
             member.state, member.healthy = state.lifecycle_state, state.health_status == "Healthy"
             member.protected = bool(state.protected_from_scale_in)

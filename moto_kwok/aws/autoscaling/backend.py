@@ -9,18 +9,16 @@ from types import SimpleNamespace
 from typing import Any
 
 from moto.autoscaling.models import AutoScalingBackend, FakeAutoScalingGroup
-from moto.core.model_instances import model_data
 from moto.core.utils import camelcase_to_underscores
 
-from moto_kwok.aws.attachment import Attached
-from moto_kwok.aws.autoscaling import adoption, configuration, namesakes
+from moto_kwok.aws.autoscaling import adoption, configuration, policy_keys
 from moto_kwok.aws.autoscaling.actions import groups
 from moto_kwok.aws.autoscaling.faults import invalid
-from moto_kwok.aws.autoscaling.group import Document, Group
+from moto_kwok.aws.autoscaling.group import Group, Groups
+from moto_kwok.aws.autoscaling.member import Document
 from moto_kwok.aws.autoscaling.response import ACTIONS
+from moto_kwok.aws.core.scope import Scoped
 from moto_kwok.aws.ec2.launch_data import is_true
-from moto_kwok.aws.patches import stock_urls
-from moto_kwok.aws.region import Region
 
 _SAME_NAME = """create_auto_scaling_group update_auto_scaling_group attach_instances detach_instances
     set_instance_health set_instance_protection delete_lifecycle_hook create_or_update_tags delete_tags
@@ -73,8 +71,8 @@ class LiveGroup(FakeAutoScalingGroup):
             raise AttributeError(attribute)
         backend = self.autoscaling_backend
         if isinstance(backend, KwokAutoScalingBackend):
-            with backend.cloud.lock:
-                group = backend.here.groups.by_name.get(self.name)
+            with backend.tenant.lock:
+                group = backend.scope[Groups].by_name.get(self.name)
                 return getattr(group and adoption.as_stock(backend, group), attribute)
         return getattr(backend.autoscaling_groups.get(self.name), attribute)
 
@@ -82,54 +80,45 @@ class LiveGroup(FakeAutoScalingGroup):
         self.autoscaling_backend.set_desired_capacity(self.name, new_capacity)
 
 
-class KwokAutoScalingBackend(AutoScalingBackend, Attached):
-    @property
-    def _url_module(self) -> Any:
-        return stock_urls("autoscaling")
-
-    @property
-    def here(self) -> Region:
-        return self.cloud.region(self.account_id, self.region_name)
-
+class KwokAutoScalingBackend(AutoScalingBackend, Scoped):
     @property
     def autoscaling_groups(self) -> dict[str, FakeAutoScalingGroup]:
-        return {name: LiveGroup(self, name) for name in list(self.here.groups.by_name)}
+        return {name: LiveGroup(self, name) for name in list(self.scope[Groups].by_name)}
 
     @autoscaling_groups.setter
     def autoscaling_groups(self, table: dict[str, FakeAutoScalingGroup]) -> None:
         vars(self)["autoscaling_groups"] = table  # moto's own, which is in use again after uninstalling
 
     def reset(self) -> None:
-        if not self.cloud.is_resetting:
-            with self.cloud.transaction():
-                for group in list(self.here.groups.by_name.values()):
-                    self.here.groups.forget(group)
+        if not self.scopes.is_resetting:
+            with self.transaction():
+                self.scope[Groups].forget_all()
                 super().reset()
 
     def set_desired_capacity(self, group_name: str, desired_capacity: int | None) -> None:
         """Scaling policies come this way. What they ask for is held within the group's bounds."""
-        with self.cloud.transaction():
-            group = self.here.groups.to_change(group_name)
+        with self.transaction():
+            group = self.scope[Groups].to_change(group_name)
             desired = configuration.within_bounds(group.config, int(desired_capacity or 0))
             groups.resize(group, desired, "a user request executed a policy")
 
     def delete_auto_scaling_group(self, group_name: str) -> None:
         """CloudFormation empties a group before it deletes it, and may ask twice."""
-        with self.cloud.transaction():
-            if group := self.here.groups.by_name.get(group_name):
+        with self.transaction():
+            if group := self.scope[Groups].by_name.get(group_name):
                 groups.delete(group)
                 self._free_name_of(group)
 
     def put_scaling_policy(self, *args: Any, **kwargs: Any) -> Any:
         stock_put = functools.partial(super().put_scaling_policy, *args, **kwargs)
-        return namesakes.put(self.policies, stock_put)
+        return policy_keys.put(self.policies, stock_put)
 
     def put_scheduled_update_group_action(self, *args: Any, **kwargs: Any) -> Any:
         stock_put = functools.partial(super().put_scheduled_update_group_action, *args, **kwargs)
-        return namesakes.put(self.scheduled_actions, stock_put)
+        return policy_keys.put(self.scheduled_actions, stock_put)
 
     def delete_scheduled_action(self, auto_scaling_group_name: str, scheduled_action_name: str) -> None:
-        key = namesakes.key_of(self.scheduled_actions, auto_scaling_group_name, scheduled_action_name)
+        key = policy_keys.key_of(self.scheduled_actions, auto_scaling_group_name, scheduled_action_name)
         if key is None:
             raise invalid("Scheduled action name not found")
         del self.scheduled_actions[key]
@@ -137,8 +126,8 @@ class KwokAutoScalingBackend(AutoScalingBackend, Attached):
     def describe_lifecycle_hooks(
         self, as_name: str, lifecycle_hook_names: list[str] | None = None
     ) -> list[Any]:
-        with self.cloud.lock:
-            group = self.here.groups.by_name.get(as_name)
+        with self.tenant.lock:
+            group = self.scope[Groups].by_name.get(as_name)
             hooks = list(adoption.stock_hooks(group).values()) if group else []
         return [hook for hook in hooks if not lifecycle_hook_names or hook.name in lifecycle_hook_names]
 
@@ -147,8 +136,8 @@ class KwokAutoScalingBackend(AutoScalingBackend, Attached):
 
     def _free_name_of(self, group: Group) -> None:
         """A new stack may take the name at once, while the old instances are still shutting down."""
-        if self.here.groups.by_name.get(group.name) is group:
-            self.here.groups.forget(group)
+        if self.scope[Groups].by_name.get(group.name) is group:
+            self.scope[Groups].forget(group)
 
 
 def _forward(method: str, action: str) -> Callable[..., Any]:
@@ -161,8 +150,8 @@ def _forward(method: str, action: str) -> Callable[..., Any]:
             if value is not None:
                 name = names.get(argument) or argument.title().replace("_", "")
                 params[name] = _CONVERSIONS[name](value) if name in _CONVERSIONS else value
-        with backend.cloud.transaction():
-            result: Any = ACTIONS[action](backend.here, params)
+        with backend.transaction():
+            result: Any = ACTIONS[action](backend.scope, params)
         if method.endswith("_auto_scaling_group"):
             return LiveGroup(backend, params["AutoScalingGroupName"])
         if method == "create_lifecycle_hook":
@@ -183,5 +172,3 @@ def _as_object(activity: Document) -> SimpleNamespace:
 for _method, _action in FORWARDED.items():
     if hasattr(AutoScalingBackend, _method):  # installing reports one that is gone
         setattr(KwokAutoScalingBackend, _method, _forward(_method, _action))
-
-model_data.pop("aws", None)  # moto's metaclass took this module for one of its services

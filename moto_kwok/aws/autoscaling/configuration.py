@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import copy
-from typing import TYPE_CHECKING
 
-from moto_kwok.aws import catalog
+from moto.ec2.models import EC2Backend
+
 from moto_kwok.aws.autoscaling import launch_settings
 from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, invalid
-from moto_kwok.aws.autoscaling.group import LAUNCH_KEYS, Document
+from moto_kwok.aws.autoscaling.group import LAUNCH_KEYS
+from moto_kwok.aws.autoscaling.member import Document
+from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.launch_data import Data
-
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
 
 TERMINATION_POLICIES = (
     "AllocationStrategy",
@@ -23,7 +23,7 @@ TERMINATION_POLICIES = (
     "OldestLaunchConfiguration",
     "OldestLaunchTemplate",
 )
-_SHORTEST_LIFETIME, _LONGEST_LIFETIME = 86_400, 31_536_000
+_MIN_LIFETIME, _MAX_LIFETIME = 86_400, 31_536_000
 _KEPT_AS_GIVEN = (
     "AvailabilityZoneDistribution",
     "AvailabilityZoneImpairmentPolicy",
@@ -55,7 +55,7 @@ _CLEARED_BY: Data = {
 }
 
 
-def defaults(region: Region) -> Document:
+def defaults(scope: Scope) -> Document:
     role = "role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling"
     return {
         "CapacityRebalance": False,
@@ -64,22 +64,22 @@ def defaults(region: Region) -> Document:
         "HealthCheckType": "EC2",
         "LoadBalancerNames": [],
         "NewInstancesProtectedFromScaleIn": False,
-        "ServiceLinkedRoleARN": f"arn:{region.backend.partition}:iam::{region.account}:{role}",
+        "ServiceLinkedRoleARN": f"arn:{scope.partition}:iam::{scope.account}:{role}",
         "TargetGroupARNs": [],
         "TerminationPolicies": ["Default"],
     }
 
 
-def merged(region: Region, current: Data, params: Data) -> Document:
+def merged(scope: Scope, current: Data, params: Data) -> Document:
     given = {
         name: copy.deepcopy(params[name]) for name in _KEPT_AS_GIVEN if params.get(name) not in (None, [])
     }
-    config = {**current, **given, **_placement(region, current, params)}
+    config = {**current, **given, **_placement(scope, current, params)}
     for name, nothing in _CLEARED_BY.items():
         if config.get(name) == nothing:
             del config[name]
     if any(params.get(name) for name in LAUNCH_KEYS):
-        config = with_launch_settings(config, launch_settings.checked(region, current, params))
+        config = with_launch_settings(config, launch_settings.checked(scope, current, params))
     if "DesiredCapacity" not in given:  # it follows a bound that has moved past it
         config["DesiredCapacity"] = within_bounds(config, config.get("DesiredCapacity", 0))
     _check_sizes(config)
@@ -106,12 +106,12 @@ def check_healthy_percentages(policy: Data) -> None:
         )
 
 
-def _placement(region: Region, current: Data, params: Data) -> Document:
+def _placement(scope: Scope, current: Data, params: Data) -> Document:
     zones = list(params.get("AvailabilityZones") or ())
     if zone_ids := params.get("AvailabilityZoneIds"):
         if zones:
             raise invalid("You cannot specify both AvailabilityZones and AvailabilityZoneIds.")
-        zones = [catalog.zone_with_id(region.name, zone_id) or zone_id for zone_id in zone_ids]
+        zones = [catalog.zone_with_id(scope.region, zone_id) or zone_id for zone_id in zone_ids]
     subnets = params.get("VPCZoneIdentifier")
     if not subnets and not zones:
         if "AvailabilityZones" not in current:
@@ -119,7 +119,7 @@ def _placement(region: Region, current: Data, params: Data) -> Document:
         return {}
     if not (subnets := subnets or current.get("VPCZoneIdentifier")):
         return {"AvailabilityZones": list(dict.fromkeys(zones)), "VPCZoneIdentifier": ""}
-    zones_of_subnets = _zones_of(region, [subnet_id.strip() for subnet_id in subnets.split(",")])
+    zones_of_subnets = _zones_of(scope, [subnet_id.strip() for subnet_id in subnets.split(",")])
     if zones and set(zones) != set(zones_of_subnets):
         raise invalid(
             "The availability zones of the specified subnets and the Auto Scaling group do not match"
@@ -127,8 +127,8 @@ def _placement(region: Region, current: Data, params: Data) -> Document:
     return {"AvailabilityZones": zones_of_subnets, "VPCZoneIdentifier": subnets}
 
 
-def _zones_of(region: Region, subnet_ids: list[str]) -> list[str]:
-    known = {key: subnet for in_zone in region.backend.subnets.values() for key, subnet in in_zone.items()}
+def _zones_of(scope: Scope, subnet_ids: list[str]) -> list[str]:
+    known = {key: subnet for in_zone in scope[EC2Backend].subnets.values() for key, subnet in in_zone.items()}
     for subnet_id in subnet_ids:
         if subnet_id not in known:
             raise invalid(f"The subnet ID '{subnet_id}' does not exist")
@@ -151,9 +151,7 @@ def _check_sizes(config: Data) -> None:
 def _check_options(config: Data) -> None:
     for name in ("DefaultCooldown", "DefaultInstanceWarmup", "HealthCheckGracePeriod"):
         check_range(name, config.get(name), 0)
-    check_range(
-        "MaxInstanceLifetime", config.get("MaxInstanceLifetime"), _SHORTEST_LIFETIME, _LONGEST_LIFETIME
-    )
+    check_range("MaxInstanceLifetime", config.get("MaxInstanceLifetime"), _MIN_LIFETIME, _MAX_LIFETIME)
     check_healthy_percentages(config.get("InstanceMaintenancePolicy", {}))
     for check in config["HealthCheckType"].split(","):
         check_one_of("HealthCheckType", check.strip(), ("EC2", "EBS", "ELB", "VPC_LATTICE"))

@@ -1,84 +1,34 @@
-"""A group and its members, as plain data in AWS's terms."""
+"""A group, and the groups of one scope."""
 
 from __future__ import annotations
 
 import datetime as dt
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.ec2.instance import Instance
-    from moto_kwok.aws.region import Region
+from moto_kwok.aws.autoscaling.faults import invalid
+from moto_kwok.aws.autoscaling.member import IN_SERVICE, Document, Member
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2.index import InstanceIndex
+from moto_kwok.aws.ec2.instance import Instance
 
 NAME_TAG = "aws:autoscaling:groupName"
 LAUNCH_KEYS = ("LaunchConfigurationName", "LaunchTemplate", "MixedInstancesPolicy")
-MOST_ACTIVITIES = 1000
-MOST_REFRESHES = 100
+MAX_ACTIVITIES = 1000
+MAX_REFRESHES = 100
+MAX_DELETED_ACTIVITIES = 1000
 GROUP_RECORD, HISTORY_RECORD, MEMBER_RECORD = "AutoScalingGroup", "AutoScalingHistory", "AutoScalingInstance"
 
-PENDING, IN_SERVICE, STANDBY, TERMINATING = "Pending", "InService", "Standby", "Terminating"
-WARMED, WAIT, PROCEED = "Warmed:", ":Wait", ":Proceed"
 
 LAUNCHES_ABANDONED = "Replacement instances failed to complete their launch lifecycle action."
-
-Document = dict[str, Any]
-
-
-@dataclass(slots=True)
-class LifecycleAction:
-    token: str
-    deadline: float
-    last_deadline: float  # heartbeats cannot take it past this
-
-
-@dataclass(slots=True, eq=False)
-class Member:
-    """It can outlive its instance, while a hook or a suspended process holds it."""
-
-    id: str
-    instance_type: str
-    zone: str
-    market: str
-    launched_from: Document  # LaunchTemplate with a numbered version, or LaunchConfigurationName
-    joined: float
-    state: str = PENDING
-    origin: str = "EC2"  # or WarmPool or AutoScalingGroup: where it was before its current transition
-    weight: int | None = None
-    protected: bool = False
-    healthy: bool = True
-    grace_ends: float = 0.0
-    outgoing: str | None = None  # why it will be terminated once its replacement is in service
-    activity: Document | None = None  # the one in progress
-    actions: dict[str, LifecycleAction] = field(default_factory=dict)  # by hook
-    due: dict[str, float] = field(default_factory=dict)
-
-    @property
-    def units(self) -> int:
-        return self.weight or 1
-
-    @property
-    def is_warm(self) -> bool:
-        return self.state.startswith(WARMED)
-
-    @property
-    def has_node(self) -> bool:
-        """One that returns to the warm pool keeps it while a hook holds it, to be drained."""
-        return not self.is_warm or (self.origin == "AutoScalingGroup" and self.state.endswith(WAIT))
-
-    @property
-    def is_leaving(self) -> bool:
-        return TERMINATING in self.state
-
-    @property
-    def is_active(self) -> bool:
-        return self.state == IN_SERVICE or self.state.startswith(PENDING)
 
 
 @dataclass(eq=False)
 class Refresh:
+    """An instance refresh."""
+
     id: str
     preferences: Document
     desired: Document | None  # the configuration to move to
@@ -104,7 +54,9 @@ class Refresh:
 
 @dataclass(eq=False)
 class Group:
-    region: Region
+    """An Auto Scaling group, as plain data in AWS's terms."""
+
+    scope: Scope
     name: str
     arn: str
     created: dt.datetime
@@ -116,13 +68,12 @@ class Group:
     hooks: dict[str, Document] = field(default_factory=dict)
     warm_pool: Document | None = None
     members: dict[str, Member] = field(default_factory=dict)
-    activities: deque[Document] = field(default_factory=lambda: deque(maxlen=MOST_ACTIVITIES))  # newest first
-    refreshes: deque[Refresh] = field(default_factory=lambda: deque(maxlen=MOST_REFRESHES))  # newest first
+    activities: deque[Document] = field(default_factory=lambda: deque(maxlen=MAX_ACTIVITIES))  # newest first
+    refreshes: deque[Refresh] = field(default_factory=lambda: deque(maxlen=MAX_REFRESHES))  # newest first
     is_deleting: bool = False
     cause: str = ""  # the request behind the scaling that is still to come
     cooldown_ends: float = 0.0
     last_entered_service: float = 0.0
-    due: dict[str, float] = field(default_factory=dict)
 
     # Tallies, so that a change to one member never visits the others.
     by_zone: Counter[str] = field(default_factory=Counter)  # units that count towards the desired capacity
@@ -138,6 +89,19 @@ class Group:
     may_have_excess: bool = False
 
     @property
+    def groups(self) -> Groups:
+        return self.scope[Groups]
+
+    @property
+    def is_live(self) -> bool:
+        return self.groups.by_name.get(self.name) is self
+
+    @property
+    def due(self) -> dict[str, float]:
+        """The deadlines of its own pending steps."""
+        return self.scope.timers.pending(self)
+
+    @property
     def desired(self) -> int:
         return int(self.config["DesiredCapacity"])
 
@@ -147,7 +111,7 @@ class Group:
 
     @property
     def now(self) -> float:
-        return self.region.cloud.clock.now()
+        return self.scope.clock.now()
 
     @property
     def refresh(self) -> Refresh | None:
@@ -161,26 +125,25 @@ class Group:
         return refresh.desired if refresh and refresh.desired and not refresh.rollback else self.config
 
     def instance_of(self, member: Member) -> Instance | None:
-        return self.region.instances.by_id.get(member.id)
+        return self.scope[InstanceIndex].by_id.get(member.id)
 
     def add(self, member: Member) -> None:
-        self.members[member.id] = self.region.groups.members[member.id] = member
-        self.region.groups.of_instance[member.id] = self
+        self.members[member.id] = self.groups.members[member.id] = member
+        self.groups.of_instance[member.id] = self
         self._tally(member, +1)
 
     def remove(self, member: Member) -> None:
         self._tally(member, -1)
         del (
             self.members[member.id],
-            self.region.groups.members[member.id],
-            self.region.groups.of_instance[member.id],
+            self.groups.members[member.id],
+            self.groups.of_instance[member.id],
         )
         self.noticed.pop(member.id, None)
         if self.refresh:
             self.refresh.remaining.pop(member.id, None)
-        for step in list(member.due):
-            self.cancel(step, member)
-        self.region.touch(member.id)
+        self.scope.timers.cancel_all(member)
+        self.scope.report(member.id)
 
     @contextmanager
     def changing(self, member: Member) -> Iterator[None]:
@@ -194,29 +157,28 @@ class Group:
             member.state = state
             if not member.is_active:
                 member.outgoing = None
-        self.region.touch(member.id)
+        self.scope.report(member.id)
 
     def set_outgoing(self, member: Member, reason: str | None) -> None:
         with self.changing(member):
             member.outgoing = reason
 
     def schedule(self, step: str, deadline: float, member: Member | None = None) -> None:
-        """Steps go by name, so that a pending one can be stored and resumed."""
-        (member or self).due[step] = deadline
+        self.scope.timers.set(member or self, step, deadline, self._take)
         self.touch(member)
-        self.region.cloud.timers.at(
-            deadline, self._timer(step, member), lambda: self.region.groups.take(self, step, member)
-        )
+
+    def retry(self, step: str, period: float, member: Member | None = None) -> None:
+        self.scope.timers.retry(member or self, step, period, self._take)
+        self.touch(member)
 
     def cancel(self, step: str, member: Member | None = None) -> None:
-        if (member or self).due.pop(step, None) is not None:
-            self.region.cloud.timers.cancel(self._timer(step, member))
+        if self.scope.timers.cancel(member or self, step):
             self.touch(member)
 
     def touch(self, member: Member | None = None) -> None:
-        """Have the member, or else the group, stored again."""
+        """Report a change to the member, or else to the group."""
         for kind in [MEMBER_RECORD] if member else [GROUP_RECORD, HISTORY_RECORD]:
-            self.region.cloud.touch_record(self.region, kind, member.id if member else self.name)
+            self.scope.report(member.id if member else self.name, kind)
 
     def notice(self, member: Member) -> None:
         """Look at this member, and then at the group, before the transaction ends."""
@@ -225,7 +187,7 @@ class Group:
         self.wake()
 
     def wake(self) -> None:
-        self.region.cloud.soon(self.arn, lambda: self.region.groups.converge(self))
+        self.scope.transactions.soon(self.arn, lambda: self.groups.converge(self))
 
     def review(self) -> None:
         """After a request: a launch that failed is tried again at once, and excess is looked for."""
@@ -233,8 +195,8 @@ class Group:
         self.may_have_excess = True
         self.wake()
 
-    def _timer(self, step: str, member: Member | None) -> tuple[str, str | None, str]:
-        return self.arn, member.id if member else None, step
+    def _take(self, owner: Group | Member, step: str) -> None:
+        self.groups.take(self, owner, step)
 
     def _tally(self, member: Member, sign: int) -> None:
         self.touch(member)
@@ -249,6 +211,51 @@ class Group:
             self.serving += units if member.state == IN_SERVICE else 0
         elif member.is_warm and not member.is_leaving:
             _index(self.warm, member, sign)
+
+
+class Groups:
+    """One scope's groups. `converge` and `take` are `convergence`'s."""
+
+    def __init__(
+        self, converge: Callable[[Group], None], take: Callable[[Group, Group | Member, str], None]
+    ) -> None:
+        self.converge, self.take = converge, take
+        self.by_name: dict[str, Group] = {}
+        self.members: dict[str, Member] = {}
+        self.of_instance: dict[str, Group] = {}
+        self.deleted_activities: deque[Document] = deque(maxlen=MAX_DELETED_ACTIVITIES)
+
+    def get(self, name: str) -> Group:
+        if name not in self.by_name:
+            raise invalid(f"AutoScalingGroup name not found - AutoScalingGroup '{name}' not found")
+        return self.by_name[name]
+
+    def to_change(self, name: str) -> Group:
+        """The group converges when the transaction ends."""
+        group = self.get(name)
+        if group.is_deleting:
+            raise invalid(f"AutoScalingGroup {name} is pending delete.")
+        group.wake()
+        return group
+
+    def follow_instance(self, instance: Instance) -> None:
+        if group := self.of_instance.get(instance.id):
+            group.notice(group.members[instance.id])
+
+    def forget(self, group: Group) -> None:
+        """Drop a group. Instances that it still has go on running."""
+        for member in list(group.members.values()):
+            group.remove(member)
+        group.scope.timers.cancel_all(group)
+        self.deleted_activities.extendleft(
+            activity | {"AutoScalingGroupState": "Deleted"} for activity in reversed(group.activities)
+        )
+        del self.by_name[group.name]
+        group.touch()
+
+    def forget_all(self) -> None:
+        for group in list(self.by_name.values()):
+            self.forget(group)
 
 
 def _index(index: dict[str, Member], member: Member, sign: int) -> None:

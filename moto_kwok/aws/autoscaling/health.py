@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from moto_kwok.aws.autoscaling import activities, transitions
-from moto_kwok.aws.autoscaling.group import IN_SERVICE, STANDBY, Group, Member
-from moto_kwok.aws.ec2 import lifecycle
+from moto_kwok.aws.autoscaling.group import Group
+from moto_kwok.aws.autoscaling.member import IN_SERVICE, STANDBY, Member
+from moto_kwok.aws.ec2.instance import ACTIVE, ENDING
 
 _TURN_SECONDS = 60
 _OUT_OF_SERVICE = "an instance was taken out of service in response to "
@@ -18,10 +19,8 @@ def check(group: Group, member: Member) -> None:
         return
     instance = group.instance_of(member)
     may_be_stopped = member.state == STANDBY or (member.is_warm and "Pending" not in member.state)
-    is_gone = instance is None or instance.state in lifecycle.ENDING
-    is_down = is_gone or (
-        instance is not None and instance.state not in lifecycle.ACTIVE and not may_be_stopped
-    )
+    is_gone = instance is None or instance.state in ENDING
+    is_down = is_gone or (instance is not None and instance.state not in ACTIVE and not may_be_stopped)
     if member.state == STANDBY and not is_gone:
         return
     checks = "HealthCheck" not in group.suspended
@@ -47,7 +46,7 @@ def expire(group: Group, member: Member) -> None:
     if member.state != IN_SERVICE or member.protected:
         return
     if group.desired - group.serving >= max(1, group.desired // 10):
-        group.schedule("expire", group.region.cloud.timers.retry_deadline(_TURN_SECONDS), member)
+        group.retry("expire", _TURN_SECONDS, member)
     else:
         _swap(group, member, _OUT_OF_SERVICE + "it reaching the maximum instance lifetime")
 

@@ -10,20 +10,20 @@ import re
 from moto.sns.models import sns_backends
 from moto.sqs.models import sqs_backends
 
-from moto_kwok.aws import events
 from moto_kwok.aws.autoscaling import activities
 from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, invalid
-from moto_kwok.aws.autoscaling.group import Document, Group, LifecycleAction, Member
+from moto_kwok.aws.autoscaling.group import Group
+from moto_kwok.aws.autoscaling.member import Document, LifecycleAction, Member
+from moto_kwok.aws.core import events, ids
 from moto_kwok.aws.ec2.launch_data import Data
-from moto_kwok.aws.wire import ids
 
 log = logging.getLogger(__name__)
 
 LAUNCHING, TERMINATING = "autoscaling:EC2_INSTANCE_LAUNCHING", "autoscaling:EC2_INSTANCE_TERMINATING"
 CONTINUE, ABANDON = "CONTINUE", "ABANDON"
-MOST_HOOKS = 50
+MAX_HOOKS = 50
 
-_LONGEST_WAIT = 172_800
+_MAX_WAIT = 172_800
 _DETAIL_TYPES = {
     LAUNCHING: "EC2 Instance-launch Lifecycle Action",
     TERMINATING: "EC2 Instance-terminate Lifecycle Action",
@@ -54,7 +54,7 @@ def checked(before: Data, params: Data) -> Document:
             raise invalid("'NotificationTargetARN' must be the ARN of an SQS queue or an SNS topic.")
         if "RoleARN" not in hook:
             raise invalid("'RoleARN' parameter required when 'NotificationTargetARN' parameter is specified.")
-    return hook | {"GlobalTimeout": min(_LONGEST_WAIT, 100 * hook["HeartbeatTimeout"])}
+    return hook | {"GlobalTimeout": min(_MAX_WAIT, 100 * hook["HeartbeatTimeout"])}
 
 
 def put(group: Group, hook: Document) -> None:
@@ -81,7 +81,7 @@ def open_actions(group: Group, member: Member, transition: str, destination: str
         }
         if "NotificationMetadata" in hook:
             detail["NotificationMetadata"] = hook["NotificationMetadata"]
-        events.publish(group.region, activities.SOURCE, _DETAIL_TYPES[transition], [group.arn], detail)
+        events.publish(group.scope, activities.SOURCE, _DETAIL_TYPES[transition], [group.arn], detail)
         _notify(group, hook, detail)
     set_timer(group, member)
     return bool(member.actions)
@@ -108,16 +108,15 @@ def set_timer(group: Group, member: Member) -> None:
 
 def _notify(group: Group, hook: Data, detail: Data) -> None:
     if target := hook.get("NotificationTargetARN"):
-        cloud = group.region.cloud
         message = {
             "Service": "AWS Auto Scaling",
-            "Time": cloud.clock.timestamp().isoformat(timespec="milliseconds") + "Z",
+            "Time": group.scope.clock.timestamp().isoformat(timespec="milliseconds") + "Z",
             "RequestId": ids.uuid(),
-            "AccountId": group.region.account,
+            "AccountId": group.scope.account,
             "AutoScalingGroupName": group.name,
             **detail,
         }
-        cloud.after_unlock(functools.partial(_deliver, target, json.dumps(message)))
+        group.scope.transactions.after_unlock(functools.partial(_deliver, target, json.dumps(message)))
 
 
 def _deliver(arn: str, message: str) -> None:

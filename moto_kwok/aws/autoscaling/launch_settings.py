@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from moto.autoscaling.models import autoscaling_backends
 from moto.core.exceptions import ServiceException
+from moto.ec2.models import EC2Backend
 
 from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, invalid
-from moto_kwok.aws.autoscaling.group import LAUNCH_KEYS, Document
+from moto_kwok.aws.autoscaling.group import LAUNCH_KEYS
+from moto_kwok.aws.autoscaling.member import Document
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.choices import dollars
 from moto_kwok.aws.ec2.launch_data import Data, LaunchSource
 from moto_kwok.market import allocator, requirements
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
-
-_MOST_OVERRIDES = 40
+_MAX_OVERRIDES = 40
 _SPOT_STRATEGIES = [name for name in allocator.SPOT_STRATEGIES if name != allocator.DIVERSIFIED]
 _NUMBERS = {
     "OnDemandBaseCapacity": (0,),
@@ -34,7 +34,7 @@ _DISTRIBUTION: Document = {
 _NOT_FULLY_FORMED = "You must use a valid fully-formed launch template. "
 
 
-def checked(region: Region, current: Data, params: Data) -> Document:
+def checked(scope: Scope, current: Data, params: Data) -> Document:
     """The one of `LAUNCH_KEYS` that the request gives, with its names resolved and its defaults filled in."""
     if sum(bool(params.get(name)) for name in LAUNCH_KEYS) != 1:
         raise invalid(
@@ -42,20 +42,20 @@ def checked(region: Region, current: Data, params: Data) -> Document:
             "or MixedInstancesPolicy parameter."
         )
     if name := params.get("LaunchConfigurationName"):
-        launch_configuration(region, name)
+        launch_configuration(scope, name)
         return {"LaunchConfigurationName": name}
     if specification := params.get("LaunchTemplate"):
-        return {"LaunchTemplate": _template(region, specification)}
+        return {"LaunchTemplate": _template(scope, specification)}
     before = current.get("MixedInstancesPolicy", {})
-    return {"MixedInstancesPolicy": _policy(region, before, params["MixedInstancesPolicy"])}
+    return {"MixedInstancesPolicy": _policy(scope, before, params["MixedInstancesPolicy"])}
 
 
-def launch_configurations(region: Region) -> dict[str, Any]:
-    return autoscaling_backends[region.account][region.name].launch_configurations
+def launch_configurations(scope: Scope) -> dict[str, Any]:
+    return autoscaling_backends[scope.account][scope.region].launch_configurations
 
 
-def launch_configuration(region: Region, name: str) -> Any:
-    if (found := launch_configurations(region).get(name)) is None:
+def launch_configuration(scope: Scope, name: str) -> Any:
+    if (found := launch_configurations(scope).get(name)) is None:
         raise invalid(f"Launch configuration name not found - Launch configuration {name} not found")
     return found
 
@@ -92,11 +92,11 @@ def _with_numbers(shares: Data) -> Document:
     return {name: int(value) if name in _NUMBERS else value for name, value in shares.items() if value != ""}
 
 
-def _template(region: Region, specification: Data, default_version: str | None = None) -> Document:
+def _template(scope: Scope, specification: Data, default_version: str | None = None) -> Document:
     if bool(specification.get("LaunchTemplateId")) == bool(specification.get("LaunchTemplateName")):
         raise invalid("Valid requests must contain either launchTemplateId or LaunchTemplateName")
     try:
-        source = LaunchSource.from_template(region.backend, specification)
+        source = LaunchSource.from_template(scope[EC2Backend], specification)
     except ServiceException as error:
         raise invalid(_NOT_FULLY_FORMED + error.message) from None
     version = specification.get("Version") or default_version
@@ -104,14 +104,14 @@ def _template(region: Region, specification: Data, default_version: str | None =
     return named | ({"Version": str(version)} if version else {})
 
 
-def _policy(region: Region, before: Data, given: Data) -> Document:
+def _policy(scope: Scope, before: Data, given: Data) -> Document:
     """An update changes only the parts that it names."""
     template, asked = dict(before.get("LaunchTemplate", {"Overrides": []})), given.get("LaunchTemplate", {})
     if asked.get("LaunchTemplateSpecification") or not before:
         specification = asked.get("LaunchTemplateSpecification", {})
-        template["LaunchTemplateSpecification"] = _template(region, specification, "$Default")
+        template["LaunchTemplateSpecification"] = _template(scope, specification, "$Default")
     if "Overrides" in asked:
-        template["Overrides"] = _overrides(region, asked["Overrides"])
+        template["Overrides"] = _overrides(scope, asked["Overrides"])
     by_requirements = any("InstanceRequirements" in override for override in template["Overrides"])
     shares = {**before.get("InstancesDistribution", {}), **given.get("InstancesDistribution", {})}
     is_inherited = "SpotInstancePools" not in given.get("InstancesDistribution", {})
@@ -120,9 +120,9 @@ def _policy(region: Region, before: Data, given: Data) -> Document:
     return {"LaunchTemplate": template, "InstancesDistribution": _distribution(shares, by_requirements)}
 
 
-def _overrides(region: Region, given: Sequence[Data]) -> list[Document]:
-    if len(given) > _MOST_OVERRIDES:
-        raise invalid(f"The number of LaunchTemplateOverrides must be from 1 to {_MOST_OVERRIDES}.")
+def _overrides(scope: Scope, given: Sequence[Data]) -> list[Document]:
+    if len(given) > _MAX_OVERRIDES:
+        raise invalid(f"The number of LaunchTemplateOverrides must be from 1 to {_MAX_OVERRIDES}.")
     types = [override["InstanceType"] for override in given if "InstanceType" in override]
     if len(set(types)) < len(types):
         raise invalid("Cannot add same instance type override more than once.")
@@ -130,16 +130,16 @@ def _overrides(region: Region, given: Sequence[Data]) -> list[Document]:
         raise invalid("You cannot specify both InstanceType and InstanceRequirements in the overrides.")
     if len({"WeightedCapacity" in override for override in given}) > 1:
         raise invalid("If you specify WeightedCapacity for one instance type, you must specify it for all.")
-    return [_override(region, copy.deepcopy(dict(override))) for override in given]
+    return [_override(scope, copy.deepcopy(dict(override))) for override in given]
 
 
-def _override(region: Region, override: Document) -> Document:
+def _override(scope: Scope, override: Document) -> Document:
     if "WeightedCapacity" in override:
         weight = override["WeightedCapacity"] = str(override["WeightedCapacity"])
         if not (weight.isdecimal() and len(weight) <= 3 and int(weight) > 0):
             raise invalid(f"Value '{weight}' at 'WeightedCapacity' must be an integer from 1 to 999.")
     if specification := override.get("LaunchTemplateSpecification"):
-        override["LaunchTemplateSpecification"] = _template(region, specification, "$Default")
+        override["LaunchTemplateSpecification"] = _template(scope, specification, "$Default")
     if "InstanceRequirements" in override:
         try:
             requirements.validate_requirements(override["InstanceRequirements"])

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from moto_kwok.aws.autoscaling import activities, scale_in, scale_out, sources
-from moto_kwok.aws.autoscaling.group import Group, Member
+from moto_kwok.aws.autoscaling.group import Group
+from moto_kwok.aws.autoscaling.member import Member
 
 DELAY_SECONDS = 60
 

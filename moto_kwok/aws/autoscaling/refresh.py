@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from moto_kwok.aws import events
 from moto_kwok.aws.autoscaling import activities, configuration, sources, transitions
-from moto_kwok.aws.autoscaling.group import LAUNCHES_ABANDONED, STANDBY, Document, Group, Member, Refresh
-from moto_kwok.aws.wire import ids
+from moto_kwok.aws.autoscaling.group import LAUNCHES_ABANDONED, Group, Refresh
+from moto_kwok.aws.autoscaling.member import STANDBY, Document, Member
+from moto_kwok.aws.core import events, ids
 
 PATIENCE_SECONDS = 3600
 
@@ -26,7 +26,7 @@ _EVENTS = {
 
 
 def start(group: Group, preferences: Document, desired: Document | None, listed: bool = True) -> Refresh:
-    now = group.region.cloud.clock.timestamp()
+    now = group.scope.clock.timestamp()
     refresh = Refresh(ids.uuid(), preferences, desired, now, {}, 0, listed=listed)
     group.refreshes.appendleft(refresh)
     _begin(group, refresh, "InProgress", preferences["SkipMatching"])
@@ -36,7 +36,7 @@ def start(group: Group, preferences: Document, desired: Document | None, listed:
 def roll_back(group: Group, refresh: Refresh, reason: str) -> None:
     refresh.rollback = {
         "RollbackReason": reason,
-        "RollbackStartTime": group.region.cloud.clock.timestamp(),
+        "RollbackStartTime": group.scope.clock.timestamp(),
         "PercentageCompleteOnRollback": refresh.percentage,
         "InstancesToUpdateOnRollback": len(refresh.remaining),
     }
@@ -47,7 +47,7 @@ def roll_back(group: Group, refresh: Refresh, reason: str) -> None:
 def finish(group: Group, refresh: Refresh, status: str, reason: str | None = None) -> None:
     if status == "Successful" and refresh.desired:
         group.config = configuration.with_launch_settings(group.config, refresh.desired)
-    refresh.left_at_end, refresh.ended = refresh.left, group.region.cloud.clock.timestamp()
+    refresh.left_at_end, refresh.ended = refresh.left, group.scope.clock.timestamp()
     refresh.remaining = {}
     _stand_down(group)
     _set_status(group, refresh, status, reason)
@@ -234,5 +234,5 @@ def _announce(group: Group, refresh: Refresh, what: str, **detail: str) -> None:
     if refresh.listed:
         detail |= {"InstanceRefreshId": refresh.id, "AutoScalingGroupName": group.name}
         events.publish(
-            group.region, activities.SOURCE, f"EC2 Auto Scaling Instance Refresh {what}", [group.arn], detail
+            group.scope, activities.SOURCE, f"EC2 Auto Scaling Instance Refresh {what}", [group.arn], detail
         )

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from moto.autoscaling.responses import AutoScalingResponse
 from moto.core.responses import ActionResult
 
-from moto_kwok.aws.autoscaling import launch_settings, namesakes
+from moto_kwok.aws.autoscaling import launch_settings, policy_keys
 from moto_kwok.aws.autoscaling.actions import (
     groups,
     lifecycle_hooks,
@@ -19,11 +17,8 @@ from moto_kwok.aws.autoscaling.actions import (
     warm_pools,
 )
 from moto_kwok.aws.autoscaling.faults import fault, invalid
-from moto_kwok.aws.ec2.launch_data import Data
-from moto_kwok.aws.region import Region
-from moto_kwok.aws.response import ExtendedResponse
-
-Action = Callable[[Region, Data], object]
+from moto_kwok.aws.autoscaling.group import Groups
+from moto_kwok.aws.core.response import Action, ExtendedResponse
 
 _MODULES = (groups, lifecycle_hooks, listings, members, refreshes, tags, traffic, warm_pools)
 ACTIONS: dict[str, Action] = {
@@ -33,12 +28,10 @@ ACTIONS: dict[str, Action] = {
 
 
 class KwokAutoScalingResponse(ExtendedResponse, AutoScalingResponse):
-    FAST_XML_ACTIONS = frozenset(name.title().replace("_", "") for name in ACTIONS)
-
     def delete_launch_configuration(self) -> ActionResult:
         name = self.params["LaunchConfigurationName"]
-        launch_settings.launch_configuration(self.here, name)
-        for group in self.here.groups.by_name.values():
+        launch_settings.launch_configuration(self.scope, name)
+        for group in self.scope[Groups].by_name.values():
             if group.config.get("LaunchConfigurationName") == name and not group.is_deleting:
                 reason = f"it is attached to AutoScalingGroup {group.name}"
                 raise fault("ResourceInUse", f"Cannot delete launch configuration {name} because {reason}")
@@ -46,7 +39,7 @@ class KwokAutoScalingResponse(ExtendedResponse, AutoScalingResponse):
 
     def put_scaling_policy(self) -> ActionResult:
         """moto misspells the field, so its answer is empty."""
-        self.here.groups.get(self.params["AutoScalingGroupName"])
+        self.scope[Groups].get(self.params["AutoScalingGroupName"])
         super().put_scaling_policy()
         return ActionResult({"PolicyARN": self.autoscaling_backend.policies[str(self._policy_key())].arn})
 
@@ -63,12 +56,7 @@ class KwokAutoScalingResponse(ExtendedResponse, AutoScalingResponse):
 
     def _policy_key(self) -> str | None:
         group, name = self.params.get("AutoScalingGroupName"), self.params["PolicyName"]
-        return namesakes.key_of(self.autoscaling_backend.policies, group, name)
+        return policy_keys.key_of(self.autoscaling_backend.policies, group, name)
 
 
-def _as_method(action: Action) -> Callable[[KwokAutoScalingResponse], ActionResult]:
-    return lambda response: ActionResult(action(response.here, response.params) or {})
-
-
-for _name, _action in ACTIONS.items():
-    setattr(KwokAutoScalingResponse, _name, _as_method(_action))
+KwokAutoScalingResponse.add_actions(ACTIONS)

@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from moto_kwok.aws.autoscaling import activities, launch_settings, sources, transitions, warm_pool
-from moto_kwok.aws.autoscaling.group import IN_SERVICE, Group, Member
+from moto_kwok.aws.autoscaling.group import Group
+from moto_kwok.aws.autoscaling.member import IN_SERVICE, Member
 
 _HOUR = 3600
 _DEFAULT_POLICIES = ("OldestLaunchConfiguration", "OldestLaunchTemplate", "ClosestToNextInstanceHour")

@@ -9,7 +9,8 @@ from collections.abc import Callable, Collection, Mapping
 from moto.core.exceptions import ServiceException
 
 from moto_kwok.aws.autoscaling import activities, sources
-from moto_kwok.aws.autoscaling.group import PENDING, WARMED, Group, Member
+from moto_kwok.aws.autoscaling.group import Group
+from moto_kwok.aws.autoscaling.member import PENDING, WARMED, Member
 from moto_kwok.aws.ec2.choices import Choice
 from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.aws.ec2.launcher import Launch, Origin
@@ -41,7 +42,7 @@ def fill(group: Group, draw_from_pool: Callable[[Group, str], None]) -> None:
 
 def give_up_for_now(group: Group, cause: str, failure: Failure) -> None:
     activities.record_failed_launch(group, cause, *failure)
-    group.schedule("retry", group.region.cloud.timers.retry_deadline(RETRY_SECONDS))
+    group.retry("retry", RETRY_SECONDS)
 
 
 def launch(
@@ -58,7 +59,7 @@ def launch(
         group.config.get("AvailabilityZoneDistribution", {}).get("CapacityDistributionStrategy")
         == "balanced-only"
     )
-    launcher, failure = Launch(group.region, Origin(requester=group.name)), None
+    launcher, failure = Launch(group.scope, Origin(requester=group.name)), None
     while units > 0 and open_zones and not (failure and is_strict):
         for zone, share in level({zone: held[zone] for zone in open_zones}, units).items():
             if (wanted := min(share, units)) <= 0:
@@ -70,7 +71,7 @@ def launch(
             except ServiceException as error:
                 return error.message, zone
             for choice, instances in launched.items():
-                _enrol(group, choice, instances, cause, warm)
+                _add_members(group, choice, instances, cause, warm)
             units -= round(allocation.fulfilled)
             held[zone] += round(allocation.fulfilled)
             if allocation.fulfilled < wanted:
@@ -108,7 +109,7 @@ def new_member(group: Group, instance: Instance, launched_from: dict[str, object
     )
 
 
-def _enrol(group: Group, choice: Choice, instances: list[Instance], cause: str, warm: bool) -> None:
+def _add_members(group: Group, choice: Choice, instances: list[Instance], cause: str, warm: bool) -> None:
     launched_from = sources.launched_from(group.launch_settings, choice.source)
     description = activities.LAUNCHING + (" into warm pool" if warm else "")
     for instance in instances:

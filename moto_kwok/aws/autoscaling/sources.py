@@ -8,12 +8,15 @@ from collections.abc import Callable
 from typing import Any
 
 from moto.core.exceptions import ServiceException
+from moto.ec2.models import EC2Backend
 
-from moto_kwok.aws import catalog
 from moto_kwok.aws.autoscaling import launch_settings
-from moto_kwok.aws.autoscaling.group import NAME_TAG, Document, Group, Member
+from moto_kwok.aws.autoscaling.group import NAME_TAG, Group
+from moto_kwok.aws.autoscaling.member import Document, Member
+from moto_kwok.aws.core import catalog
 from moto_kwok.aws.ec2.choices import Choice, Chooser, Terms
 from moto_kwok.aws.ec2.launch_data import Data, LaunchSource, tag_specifications
+from moto_kwok.aws.ec2.placement_groups import PlacementGroups
 from moto_kwok.aws.ec2.run_request import DEFAULT_TYPE
 from moto_kwok.market import allocator
 from moto_kwok.market.allocator import Demand
@@ -59,7 +62,7 @@ def choices_by_zone(group: Group, market: str) -> dict[str, list[Choice]]:
         reservations_first=reservations == "capacity-reservations-first",
         reservations_only=reservations == "capacity-reservations-only",
     )
-    chooser, shared = Chooser(group.region, terms), _with_group_data(group, _source(group, settings))
+    chooser, shared = Chooser(group.scope, terms), _with_group_data(group, _source(group, settings))
     places = [{"SubnetId": subnets} for subnets in [config["VPCZoneIdentifier"]] if subnets]
     places = places or [{"AvailabilityZone": zone} for zone in config["AvailabilityZones"]]
     ceiling = launch_settings.distribution(settings).get("SpotMaxPrice")
@@ -94,7 +97,7 @@ def current_sources(group: Group) -> list[Document]:
     for specification in filter(None, [launch_settings.template_of(settings), *own]):
         try:
             found.append(
-                launched_from(settings, LaunchSource.from_template(group.region.backend, specification))
+                launched_from(settings, LaunchSource.from_template(group.scope[EC2Backend], specification))
             )
         except ServiceException:  # it was deleted, so nothing matches it
             continue
@@ -133,16 +136,16 @@ def reweigh(group: Group) -> None:
 
 def _source(group: Group, settings: Data) -> LaunchSource:
     if specification := launch_settings.template_of(settings):
-        return LaunchSource.from_template(group.region.backend, specification)
+        return LaunchSource.from_template(group.scope[EC2Backend], specification)
     name = settings["LaunchConfigurationName"]
-    return LaunchSource(_as_launch_data(launch_settings.launch_configuration(group.region, name)))
+    return LaunchSource(_as_launch_data(launch_settings.launch_configuration(group.scope, name)))
 
 
 def _with_group_data(group: Group, source: LaunchSource) -> LaunchSource:
     tags = {key: value for key, value in group.tags.items() if key in group.propagated}
     data: Document = {"TagSpecifications": tag_specifications({"instance": tags | {NAME_TAG: group.name}})}
     name = group.config.get("PlacementGroup")  # moto's users name ones that they never create
-    if any(known.name == name for known in group.region.placement_groups.by_id.values()):
+    if any(known.name == name for known in group.scope[PlacementGroups].by_id.values()):
         data["Placement"] = {"GroupName": name}
     if (
         group.config.get("CapacityReservationSpecification", {}).get("CapacityReservationPreference")

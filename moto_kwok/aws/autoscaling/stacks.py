@@ -11,9 +11,10 @@ from moto_kwok.aws.autoscaling import hooks
 from moto_kwok.aws.autoscaling.actions import groups, lifecycle_hooks, tags, traffic
 from moto_kwok.aws.autoscaling.backend import LiveGroup
 from moto_kwok.aws.autoscaling.faults import invalid
-from moto_kwok.aws.autoscaling.group import Document
+from moto_kwok.aws.autoscaling.group import Groups
+from moto_kwok.aws.autoscaling.member import Document
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.launch_data import Data, is_true
-from moto_kwok.aws.region import Region
 
 _HOOKS = "LifecycleHookSpecificationList"
 
@@ -23,8 +24,8 @@ def create(
 ) -> LiveGroup:
     backend: Any = autoscaling_backends[account_id][region_name]
     request = _request(resource_name, cloudformation_json["Properties"])
-    with backend.cloud.transaction():
-        groups.create_auto_scaling_group(backend.here, request)
+    with backend.transaction():
+        groups.create_auto_scaling_group(backend.scope, request)
     return _resource(backend, request)
 
 
@@ -42,19 +43,19 @@ def update(
         backend.delete_auto_scaling_group(name)
         return replacement
     request = _request(name, properties)
-    with backend.cloud.transaction():
-        _update_in_place(backend.here, vars(original_resource).get("stack_request", {}), request)
+    with backend.transaction():
+        _update_in_place(backend.scope, vars(original_resource).get("stack_request", {}), request)
     return _resource(backend, request)
 
 
-def _update_in_place(region: Region, before: Data, request: Data) -> None:
+def _update_in_place(scope: Scope, before: Data, request: Data) -> None:
     """Tags, hooks and load balancers that the stack never named are left alone."""
-    group = region.groups.to_change(request["AutoScalingGroupName"])
+    group = scope[Groups].to_change(request["AutoScalingGroupName"])
     named = {"AutoScalingGroupName": group.name}
     tags.check(group, request.get("Tags", ()))
     new_hooks = [hooks.checked({}, hook) for hook in request.get(_HOOKS, ())]
-    attached = traffic.checked(region, request)
-    groups.update_auto_scaling_group(region, request)
+    attached = traffic.checked(scope, request)
+    groups.update_auto_scaling_group(scope, request)
 
     for tag in before.get("Tags", ()):
         group.tags.pop(tag["Key"], None)
@@ -62,15 +63,15 @@ def _update_in_place(region: Region, before: Data, request: Data) -> None:
     tags.put(group, request.get("Tags", ()))
     kept = {hook["LifecycleHookName"] for hook in new_hooks}
     for name in {hook["LifecycleHookName"] for hook in before.get(_HOOKS, ())} & group.hooks.keys() - kept:
-        lifecycle_hooks.delete_lifecycle_hook(region, named | {"LifecycleHookName": name})
+        lifecycle_hooks.delete_lifecycle_hook(scope, named | {"LifecycleHookName": name})
     for hook in new_hooks:
         hooks.put(group, hook)
     dropped = {
         key: [name for name in before.get(key, ()) if name not in names and name in group.config[key]]
         for key, names in attached.items()
     }
-    traffic.detach_traffic_sources(region, named | dropped)
-    traffic.attach_traffic_sources(region, named | attached)
+    traffic.detach_traffic_sources(scope, named | dropped)
+    traffic.attach_traffic_sources(scope, named | attached)
 
 
 def _resource(backend: Any, request: Data) -> LiveGroup:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from moto_kwok.aws.autoscaling import activities, hooks
-from moto_kwok.aws.autoscaling.group import (
+from moto_kwok.aws.autoscaling.group import LAUNCHES_ABANDONED, NAME_TAG, Group
+from moto_kwok.aws.autoscaling.member import (
     IN_SERVICE,
-    LAUNCHES_ABANDONED,
-    NAME_TAG,
     PENDING,
     PROCEED,
     STANDBY,
@@ -14,10 +13,12 @@ from moto_kwok.aws.autoscaling.group import (
     WAIT,
     WARMED,
     Document,
-    Group,
     Member,
 )
 from moto_kwok.aws.ec2 import lifecycle
+from moto_kwok.aws.ec2.instance import ACTIVE
+from moto_kwok.aws.ec2.tags import tags_of
+from moto_kwok.aws.load_balancers.membership import LoadBalancers
 
 FROM_GROUP, FROM_POOL, FROM_EC2 = "AutoScalingGroup", "WarmPool", "EC2"
 
@@ -79,7 +80,7 @@ def detach(group: Group, member: Member, cause: str) -> Document:
     activity = activities.begin(group, member, "Detaching EC2 instance", cause)
     _take_out_of_service(group, member, "Detached")
     activities.end(group, member)
-    group.region.tags_of(member.id).pop(NAME_TAG, None)
+    tags_of(group.scope, member.id).pop(NAME_TAG, None)
     group.remove(member)
     return activity
 
@@ -142,7 +143,7 @@ def _terminate(group: Group, member: Member) -> None:
     group.set_state(member, member.state.removesuffix(WAIT) + PROCEED)
     activities.report(member, "InProgress")
     if instance := group.instance_of(member):
-        lifecycle.terminate(instance)
+        instance.terminate()
     group.notice(member)
 
 
@@ -154,24 +155,23 @@ def _enter_service(group: Group, member: Member) -> None:
     member.grace_ends = group.now + group.config["HealthCheckGracePeriod"]
     set_lifetime(group, member)
     if "AddToLoadBalancer" not in group.suspended:
-        group.region.load_balancers.join(group.config, [member.id])
+        group.scope[LoadBalancers].join(group.config, [member.id])
 
 
 def _rest_in_pool(group: Group, member: Member) -> None:
     pool_state = (group.warm_pool or {}).get("PoolState", "Stopped")
     group.set_state(member, WARMED + pool_state)
     instance = group.instance_of(member)
-    if instance and instance.state in lifecycle.ACTIVE and pool_state != "Running":
+    if instance and instance.state in ACTIVE and pool_state != "Running":
         lifecycle.stop(instance)
 
 
 def _take_out_of_service(group: Group, member: Member, state: str) -> None:
     hooks.drop_actions(group, member)
-    for step in list(member.due):
-        group.cancel(step, member)
+    group.scope.timers.cancel_all(member)
     group.set_state(member, state)
     if group.refresh and member.is_leaving:
         group.refresh.remaining.pop(member.id, None)
-    group.region.load_balancers.leave(group.config, [member.id])
+    group.scope[LoadBalancers].leave(group.config, [member.id])
     group.cancel("retry")  # its replacement is tried at once
     group.wake()

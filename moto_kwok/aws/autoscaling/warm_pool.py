@@ -8,7 +8,8 @@ from moto.core.exceptions import ServiceException
 
 from moto_kwok.aws.autoscaling import activities, launch_settings, scale_out, sources, transitions
 from moto_kwok.aws.autoscaling.faults import invalid
-from moto_kwok.aws.autoscaling.group import IN_SERVICE, PENDING, Document, Group, Member
+from moto_kwok.aws.autoscaling.group import Group
+from moto_kwok.aws.autoscaling.member import IN_SERVICE, PENDING, Document, Member
 from moto_kwok.aws.ec2 import lifecycle
 from moto_kwok.market.pool import ON_DEMAND, SPOT
 

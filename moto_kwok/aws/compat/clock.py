@@ -16,7 +16,7 @@ from typing import Any
 from moto.core.utils import unix_time_millis
 from moto.sqs.models import Message, Queue, SQSBackend
 
-from moto_kwok.aws.patches import Patches
+from moto_kwok.aws.compat.patches import Patches
 from moto_kwok.clock import real_seconds
 
 _NAMES = ("datetime", "date", "time")

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ipaddress
 from typing import Any
 
-from moto_kwok.aws.errors import ec2_error, invalid_value, refused
+from moto_kwok.aws.compat import private
+from moto_kwok.aws.core.errors import ec2_error, invalid_value, refused
 from moto_kwok.market import refusals
 
 _FIRST_HOST = 4  # AWS keeps the first four addresses of a subnet, and the last
@@ -38,8 +39,8 @@ class Addresses:
             candidate = subnet.cidr.network_address + offset
             offset += 1
             address = str(candidate)
-            if address not in subnet._subnet_ips and not (
-                subnet._cidr_reservations and _reserved(subnet, candidate)
+            if address not in private.used_addresses.of(subnet) and not (
+                private.cidr_reservations.of(subnet) and _reserved(subnet, candidate)
             ):
                 self._next_offset[subnet.id] = offset
                 return address
@@ -47,16 +48,14 @@ class Addresses:
 
 def free_in(subnet: Any) -> int:
     """How many more addresses `take` can choose by itself."""
-    free: int = subnet.cidr.num_addresses - _KEPT_BY_AWS - len(subnet._subnet_ips)
-    for reservation in subnet._cidr_reservations:
+    free: int = subnet.cidr.num_addresses - _KEPT_BY_AWS - len(private.used_addresses.of(subnet))
+    for reservation in private.cidr_reservations.of(subnet):
         if reservation.cidr.version == subnet.cidr.version == 4:
-            free -= sum(_is_host(subnet, a) and str(a) not in subnet._subnet_ips for a in reservation.cidr)
+            free -= sum(
+                _is_host(subnet, a) and str(a) not in private.used_addresses.of(subnet)
+                for a in reservation.cidr
+            )
     return free
-
-
-def available_count(subnet: Any) -> int:
-    """AvailableIpAddressCount, which moto works out by walking every interface in the region."""
-    return int(subnet._available_ip_addresses - len(subnet._subnet_ips))
 
 
 def check(subnet: Any, address: str, in_range: bool) -> None:
@@ -67,13 +66,13 @@ def check(subnet: Any, address: str, in_range: bool) -> None:
         raise invalid_value(f"Invalid value '{address}' for PrivateIpAddress.") from None
     if in_range and parsed not in subnet.cidr:
         raise invalid_value(f"Address {address} does not fall within the subnet's address range")
-    if address in subnet._subnet_ips:
+    if address in private.used_addresses.of(subnet):
         raise ec2_error("InvalidIPAddress.InUse", f"Address {address} is in use.")
 
 
 def mark_used(subnet: Any, address: str) -> None:
-    subnet._subnet_ips[address] = None
-    subnet._unused_ips.discard(address)
+    private.used_addresses.of(subnet)[address] = None
+    private.freed_addresses.of(subnet).discard(address)
 
 
 def mark_interface(interface: Any) -> None:
@@ -93,7 +92,7 @@ def release_interface(interface: Any) -> None:
 
 
 def release(subnet: Any, address: str) -> None:
-    subnet._subnet_ips.pop(address, None)
+    private.used_addresses.of(subnet).pop(address, None)
 
 
 def _addresses_of(interface: Any) -> set[str]:
@@ -109,5 +108,5 @@ def _is_host(subnet: Any, address: Any) -> bool:
 
 def _reserved(subnet: Any, address: Any) -> bool:
     return address.version == 4 and any(
-        address in reservation.cidr for reservation in subnet._cidr_reservations
+        address in reservation.cidr for reservation in private.cidr_reservations.of(subnet)
     )

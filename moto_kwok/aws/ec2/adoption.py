@@ -1,48 +1,63 @@
-"""Take over the instances that moto launched before the plugin came, and hand all back when it goes."""
+"""Take over the instances that moto launched before the plugin came, and release all when it goes."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
+from moto.ec2.models import EC2Backend
 from moto.ec2.models import instances as stock
 
-from moto_kwok.aws import catalog
-from moto_kwok.aws.ec2 import addresses, capacity
+from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2 import addresses, capacity, lifecycle
+from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import Instance, Simulated
-from moto_kwok.aws.region import Region
+from moto_kwok.aws.ec2.reservations import CapacityReservations
 from moto_kwok.market.pool import ON_DEMAND, SPOT, Pool
 
 
-def adopt(region: Region) -> None:
-    backend = region.backend
+def adopt(scope: Scope) -> None:
+    backend = scope[EC2Backend]
     for interface in backend.enis.values():
         addresses.mark_interface(interface)
     requests = {request.instance.id: request.id for request in backend.spot_instance_requests.values()}
     for reservation in backend.reservations.values():
         for instance in reservation.instances:
-            _adopt_one(region, reservation, instance)
-            instance.spot_instance_request_id = requests.get(instance.id)
+            _adopt_one(scope, reservation, cast(Instance, instance), requests.get(instance.id))
 
 
-def hand_back(region: Region) -> None:
-    for instance in region.instances:
+def release(scope: Scope) -> None:
+    for instance in scope[InstanceIndex]:
         instance.__class__ = stock.Instance  # type: ignore[assignment]
         del instance.sim
 
 
-def _adopt_one(region: Region, reservation: Any, instance: Any) -> None:
+def discard(scope: Scope) -> None:
+    """Leave no instance, timer or charge behind, when a scope's backend is about to be emptied."""
+    reservations = scope[CapacityReservations]
+    for instance in scope[InstanceIndex]:
+        lifecycle.undo_launch(instance)
+    for reservation in reservations.by_id.values():
+        reservations.close(reservation, "cancelled")
+    for fleet in scope[EC2Backend].fleets.values():
+        fleet.state = "deleted"
+        scope.timers.cancel_all(fleet)
+
+
+def _adopt_one(scope: Scope, reservation: Any, instance: Instance, spot_request_id: str | None) -> None:
     pool = Pool(
-        instance.instance_type, instance.placement.zone, SPOT if instance.lifecycle == SPOT else ON_DEMAND
+        instance.instance_type,
+        instance.placement.zone or "",
+        SPOT if instance.lifecycle == SPOT else ON_DEMAND,
     )
     instance.__class__ = Instance
     instance.sim = Simulated(
-        region, reservation, pool, region.price(pool), registered=True, startup_finished=True
+        scope, reservation, pool, scope.price(pool), registered=True, startup_finished=True
     )
     instance.sim.default_root = True
-    instance.capacity_reservation_id = None
-    instance.placement.availability_zone_id = catalog.ZONE_IDS.get(pool.zone)
-    region.instances.add(instance)
-    region.cloud.instances[instance.id] = instance
+    instance.capacity_reservation_id, instance.spot_instance_request_id = None, spot_request_id
+    instance.placement.availability_zone_id = catalog.ZONE_IDS.get(pool.zone)  # type: ignore[attr-defined]
+    scope[InstanceIndex].add(instance)
     if instance.state in ("pending", "running", "shutting-down"):
         capacity.hold(instance)
-    region.touch(instance.id)
+    scope.report(instance.id)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-import functools
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -12,31 +12,54 @@ from moto.ec2.exceptions import (
     OperationDisableApiStopNotPermitted,
     OperationNotPermitted4,
 )
-from moto.ec2.models import EC2Backend
+from moto.ec2.models import instances as stock
+from moto.ec2.models.launch_templates import LaunchTemplate
 
+from moto_kwok.aws.compat import private
+from moto_kwok.aws.core.errors import ec2_error, invalid_value, refused
 from moto_kwok.aws.ec2 import addresses, capacity, lifecycle
+from moto_kwok.aws.ec2.addresses import Addresses
+from moto_kwok.aws.ec2.fleet import Fleet
+from moto_kwok.aws.ec2.fleets import Fleets
+from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.aws.ec2.launcher import Origin, all_or_nothing
 from moto_kwok.aws.ec2.lookups import IndexedEC2Backend
 from moto_kwok.aws.ec2.run_request import RunRequest, data_from_moto
-from moto_kwok.aws.errors import ec2_error, invalid_value, refused
-from moto_kwok.aws.patches import stock_urls
+from moto_kwok.aws.ec2.usage import require_room
 from moto_kwok.market import refusals
 
-_MOST_IPV6_ADDRESSES = 64  # on one interface of the largest types
+_MAX_IPV6_ADDRESSES = 64  # on one interface of the largest types
 
-StateChanges = list[tuple[Any, Any]]  # each instance with its previous state
+StateChanges = list[tuple[stock.Instance, stock.InstanceState]]  # each instance with its previous state
+
+# CreateFleet's parameters, each with the argument that moto's `create_fleet` takes it as.
+FLEET_ARGUMENTS = {
+    "OnDemandOptions": "on_demand_options",
+    "SpotOptions": "spot_options",
+    "TargetCapacitySpecification": "target_capacity_specification",
+    "LaunchTemplateConfigs": "launch_template_configs",
+    "ExcessCapacityTerminationPolicy": "excess_capacity_termination_policy",
+    "ReplaceUnhealthyInstances": "replace_unhealthy_instances",
+    "TerminateInstancesWithExpiration": "terminate_instances_with_expiration",
+    "Type": "fleet_type",
+    "ValidFrom": "valid_from",
+    "ValidUntil": "valid_until",
+    "TagSpecifications": "tag_specifications",
+}
+
+
+class DeletedVpcOptions(set[str]):
+    """The ids of the DHCP options that moto dropped with their VPCs."""
 
 
 class KwokEC2Backend(IndexedEC2Backend):
-    @property
-    def _url_module(self) -> Any:
-        return stock_urls("ec2")
+    """`create_fleet` and `terminate_instances` are the way in. The rest keeps moto in step with them."""
 
     def reset(self) -> None:
         """When all of moto resets, this object is dropped next, so it need not load its images again."""
-        if not self.cloud.is_resetting:
-            with self.cloud.transaction():
-                self.cloud.forget_region(self.account_id, self.region_name)
+        if not self.scopes.is_resetting:
+            with self.transaction():
+                self.scopes.close(self.account_id, self.region_name)
                 super().reset()
 
     def create_fleet(
@@ -52,83 +75,76 @@ class KwokEC2Backend(IndexedEC2Backend):
         valid_from: datetime | None = None,
         valid_until: datetime | None = None,
         tag_specifications: list[dict[str, Any]] | None = None,
-    ) -> Any:
-        params = {
-            "OnDemandOptions": on_demand_options,
-            "SpotOptions": spot_options,
-            "TargetCapacitySpecification": target_capacity_specification,
-            "LaunchTemplateConfigs": launch_template_configs,
-            "ExcessCapacityTerminationPolicy": excess_capacity_termination_policy,
-            "ReplaceUnhealthyInstances": replace_unhealthy_instances,
-            "TerminateInstancesWithExpiration": terminate_instances_with_expiration,
-            "Type": fleet_type,
-            "ValidFrom": valid_from,
-            "ValidUntil": valid_until,
-            "TagSpecifications": tag_specifications,
-        }
-        with self.cloud.transaction():
-            return self.here.fleets.create({name: value for name, value in params.items() if value})
+        **other_params: object,
+    ) -> Fleet:
+        """Every fleet starts here. `other_params` are those that moto lacks, such as `ClientToken`."""
+        arguments = locals()
+        given = {name: arguments[argument] for name, argument in FLEET_ARGUMENTS.items()} | other_params
+        with self.transaction():
+            return self.scope[Fleets].create(
+                {name: value for name, value in given.items() if value is not None}
+            )
 
     def run_instances(
         self, image_id: str, count: int, user_data: Any, security_group_names: list[str], **kwargs: Any
     ) -> Any:
         data = data_from_moto(image_id, user_data, security_group_names, kwargs)
-        with self.cloud.transaction():
-            request = RunRequest(self.here, kwargs.get("launch_template"), data, Origin())
+        with self.transaction():
+            request = RunRequest(self.scope, kwargs.get("launch_template"), data, Origin())
             return request.launch(int(count), int(count))
 
-    def terminate_instances(self, instance_ids: list[str]) -> StateChanges:
-        """One protected instance terminates none. Batch and Spot Fleets may name ones that have vanished."""
+    def terminate_instances(self, instance_ids: list[str], *, force: bool = False) -> StateChanges:
+        """Every termination that is asked for starts here. One protected instance terminates none.
+
+        Unknown ids are skipped, since Batch and Spot Fleets may name instances that have vanished.
+        """
         if not instance_ids:
             raise InvalidParameterCombination("No instances specified")
-        with self.cloud.transaction():
+        with self.transaction():
             instances = [
                 known for known in map(self.get_instance_by_id, dict.fromkeys(instance_ids)) if known
             ]
             for instance in instances:
-                if instance.disable_api_termination is True:
+                if instance.disable_api_termination is True and not force:
                     raise OperationNotPermitted4(instance.id)
             return _change_all(instances, lifecycle.terminate)
 
-    def stop_instances(self, instance_ids: list[str]) -> StateChanges:
-        with self.cloud.transaction():
+    def stop_instances(self, instance_ids: list[str], *, force: bool = False) -> StateChanges:
+        with self.transaction():
             instances = self.get_multi_instances_by_id(instance_ids)
             for instance in instances:
-                if instance.disable_api_stop is True:
+                if instance.disable_api_stop is True and not force:
                     raise OperationDisableApiStopNotPermitted(instance.id)
                 lifecycle.check_stoppable(instance)
             return _change_all(instances, lifecycle.stop)
 
     def start_instances(self, instance_ids: list[str]) -> StateChanges:
-        with self.cloud.transaction():
+        with self.transaction():
             instances = self.get_multi_instances_by_id(instance_ids)
             for instance in instances:
                 lifecycle.check_startable(instance)
             stopped = [instance for instance in instances if instance.state == "stopped"]
-            capacity.require(capacity.limits_to_start(stopped))
+            require_room(capacity.limits_to_start(stopped))
             return _change_all(instances, lifecycle.start)
 
-    def notify_like_moto(self, instance: Any) -> None:
-        """Later moto releases call Lambda and Step Functions targets, which its event rules cannot reach."""
-        notify = getattr(EC2Backend, "_send_instance_state_change_notification", None)
-        if notify and self.cloud.has_event_rules():
-            as_it_is_now = object.__new__(type(instance))
-            vars(as_it_is_now).update(vars(instance), _state=copy.copy(instance._state))
-            self.cloud.after_unlock(functools.partial(notify, self, as_it_is_now))
+    def reboot_instances(self, instance_ids: list[str]) -> list[stock.Instance]:
+        with self.transaction():
+            instances = self.get_multi_instances_by_id(instance_ids)
+            return [instance for instance, _ in _change_all(instances, lifecycle.reboot)]
 
     def request_spot_instances(self, *args: Any, **kwargs: Any) -> list[Any]:
-        with self.cloud.transaction(), all_or_nothing(self.here):
+        with self.transaction(), all_or_nothing(self.scope):
             return super().request_spot_instances(*args, **kwargs)
 
     def request_spot_fleet(self, *args: Any, **kwargs: Any) -> Any:
-        with self.cloud.transaction(), all_or_nothing(self.here):
+        with self.transaction(), all_or_nothing(self.scope):
             return super().request_spot_fleet(*args, **kwargs)
 
     def modify_spot_fleet_request(self, spot_fleet_request_id: str, *args: Any, **kwargs: Any) -> None:
         if (fleet := self.get_spot_fleet_request(spot_fleet_request_id)) is None:
             raise ec2_error("InvalidSpotFleetRequestId.NotFound", f"{spot_fleet_request_id} does not exist")
         before = fleet.target_capacity, list(fleet.spot_requests)
-        with self.cloud.transaction(), all_or_nothing(self.here):
+        with self.transaction(), all_or_nothing(self.scope):
             try:
                 super().modify_spot_fleet_request(spot_fleet_request_id, *args, **kwargs)
             except BaseException:
@@ -139,7 +155,7 @@ class KwokEC2Backend(IndexedEC2Backend):
         """moto lets a running instance change its type, so it moves to that type's pool."""
         instance: Any = super().modify_instance_attribute(instance_id, key, value)
         if key == "instance_type" and instance.sim.holds_capacity:
-            with self.cloud.transaction():
+            with self.transaction():
                 capacity.release(instance)
                 capacity.follow_type(instance)
                 capacity.hold(instance)
@@ -154,8 +170,9 @@ class KwokEC2Backend(IndexedEC2Backend):
         requests = [self.spot_instance_requests[request_id] for request_id in request_ids]
         for request in requests:
             if request.state != "closed":
-                request.state, request._status_code = "cancelled", "request-canceled-and-instance-running"
-                self.here.touch(request.instance.id)
+                request.state = "cancelled"
+                private.status_code.set(request, "request-canceled-and-instance-running")
+                self.scope.report(request.instance.id)
         return requests
 
     def create_tags(self, resource_ids: list[str], tags: dict[str, str]) -> bool:
@@ -171,9 +188,9 @@ class KwokEC2Backend(IndexedEC2Backend):
     def _retagged(self, resource_ids: list[str]) -> None:
         """Tags decide whether an instance joins the cluster."""
         for resource_id in resource_ids:
-            if resource_id in self.cloud.instances:
-                with self.cloud.transaction():
-                    self.here.touch(resource_id)
+            if resource_id.startswith("i-"):
+                with self.transaction():
+                    self.scope.report(resource_id)
 
     def create_network_interface(
         self,
@@ -187,11 +204,11 @@ class KwokEC2Backend(IndexedEC2Backend):
         subnet = self.get_subnet(subnet) if isinstance(subnet, str) else subnet
         secondary = int(kwargs.pop("secondary_ips_count", None) or 0)
         _check_ipv6_count(kwargs.get("ipv6_address_count"))
-        with self.cloud.lock:
+        with self.tenant.lock:
             unaddressed = not (private_ip_address or private_ip_addresses)
             self._require_addresses(subnet, unaddressed + secondary)
             if unaddressed:
-                private_ip_address = self.here.addresses.take(subnet)
+                private_ip_address = self.scope[Addresses].take(subnet)
             interface = super().create_network_interface(
                 subnet, private_ip_address, private_ip_addresses, *args, **kwargs
             )
@@ -208,7 +225,7 @@ class KwokEC2Backend(IndexedEC2Backend):
         subnet = self.get_network_interface(eni_id).subnet
         if not private_ip_addresses and secondary_ips_count:
             self._require_addresses(subnet, secondary_ips_count)
-            private_ip_addresses = [self.here.addresses.take(subnet) for _ in range(secondary_ips_count)]
+            private_ip_addresses = [self.scope[Addresses].take(subnet) for _ in range(secondary_ips_count)]
         interface = super().assign_private_ip_addresses(eni_id, private_ip_addresses)
         addresses.mark_interface(interface)
         return interface
@@ -237,9 +254,9 @@ class KwokEC2Backend(IndexedEC2Backend):
         """moto leaves the subnet's route table association, and then refuses to delete that table."""
         subnet = super().delete_subnet(subnet_id)
         for table in self.route_tables.values():
-            table._associations = {
-                key: target for key, target in table._associations.items() if target != subnet_id
-            }
+            associations = private.subnet_associations.of(table)
+            for key in [key for key, target in associations.items() if target == subnet_id]:
+                del associations[key]
         return subnet
 
     def delete_vpc(self, vpc_id: str) -> Any:
@@ -247,12 +264,12 @@ class KwokEC2Backend(IndexedEC2Backend):
         options = getattr(self.vpcs.get(vpc_id), "dhcp_options", None)
         vpc = super().delete_vpc(vpc_id)
         if options:
-            self.here.unlisted_dhcp_options.add(options.id)
+            self.scope[DeletedVpcOptions].add(options.id)
         return vpc
 
     def delete_dhcp_options_set(self, options_id: str | None) -> None:
-        if options_id in self.here.unlisted_dhcp_options:
-            self.here.unlisted_dhcp_options.remove(options_id)
+        if options_id and options_id in self.scope[DeletedVpcOptions]:
+            self.scope[DeletedVpcOptions].remove(options_id)
         else:
             super().delete_dhcp_options_set(options_id)
 
@@ -261,10 +278,17 @@ class KwokEC2Backend(IndexedEC2Backend):
         self.tags.pop(volume_id, None)
         return volume
 
+    def create_launch_template(self, *args: Any, **kwargs: Any) -> LaunchTemplate:
+        with self.transaction():
+            template = super().create_launch_template(*args, **kwargs)
+            self.scope.report(template.id)
+            return template
+
     def delete_launch_template(self, name: str, tid: str | None) -> Any:
         template = super().delete_launch_template(name, tid)
         self.tags.pop(template.id, None)
         self.launch_template_insert_order.remove(template.id)
+        self.scope.report(template.id)
         return template
 
     def _require_addresses(self, subnet: Any, count: int) -> None:
@@ -273,12 +297,12 @@ class KwokEC2Backend(IndexedEC2Backend):
 
 
 def _check_ipv6_count(count: int | None) -> None:
-    if not 0 <= (count or 0) <= _MOST_IPV6_ADDRESSES:
-        raise invalid_value(f"Ipv6AddressCount must be between 0 and {_MOST_IPV6_ADDRESSES}.")
+    if not 0 <= (count or 0) <= _MAX_IPV6_ADDRESSES:
+        raise invalid_value(f"Ipv6AddressCount must be between 0 and {_MAX_IPV6_ADDRESSES}.")
 
 
-def _change_all(instances: list[Any], step: Any) -> StateChanges:
-    changes = [(instance, copy.copy(instance._state)) for instance in instances]
+def _change_all(instances: list[Instance], step: Callable[[Instance], None]) -> StateChanges:
+    changes: StateChanges = [(instance, copy.copy(instance.instance_state)) for instance in instances]
     for instance in instances:
         step(instance)
     return changes

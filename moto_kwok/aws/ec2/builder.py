@@ -1,38 +1,37 @@
-"""Turn a checked blueprint into moto's objects, for the launch path and for restore."""
+"""Turn a checked spec into moto's objects, for the launch path and for restore."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from moto.ec2.models import EC2Backend
 from moto.ec2.models.elastic_block_store import Volume
 from moto.ec2.models.iam_instance_profile import IamInstanceProfileAssociation
 
-from moto_kwok.aws import catalog
+from moto_kwok.aws.compat import private
+from moto_kwok.aws.compat.seams import SLOTS_PER_CARD
+from moto_kwok.aws.core import catalog, ids
 from moto_kwok.aws.ec2 import addresses
-from moto_kwok.aws.ec2.blueprint import Blueprint, fixed_addresses
+from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import Instance, Simulated
 from moto_kwok.aws.ec2.launch_data import Data, is_true
-from moto_kwok.aws.wire import ids
-
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
+from moto_kwok.aws.ec2.launch_spec import LaunchSpec, fixed_addresses
+from moto_kwok.aws.ec2.tags import set_tags
 
 _GP3_IOPS = 3000
-_SLOTS_PER_CARD = 100
 _OPEN = {"CapacityReservationPreference": "open"}
 
 
 def new_instance(sim: Simulated, data: Data, image_id: str, groups: list[Any]) -> Instance:
     """An instance with no interface or volume yet, and in no registry."""
-    region, placement = sim.region, data.get("Placement") or {}
+    scope, placement = sim.scope, data.get("Placement") or {}
     instance = Instance(
-        region.backend,
+        scope[EC2Backend],
         image_id,
         data.get("UserData"),
         list(groups),
         instance_type=sim.pool.instance_type,
-        region_name=region.name,
+        region_name=scope.region,
         placement=sim.pool.zone,
         placement_hostid=placement.get("HostId"),
         key_name=data.get("KeyName"),
@@ -46,7 +45,7 @@ def new_instance(sim: Simulated, data: Data, image_id: str, groups: list[Any]) -
         client_token=data.get("ClientToken"),
     )
     instance.sim = sim
-    instance.launch_time = region.cloud.clock.timestamp()
+    instance.launch_time = scope.clock.timestamp()
     instance.capacity_reservation_specification = (
         dict(data.get("CapacityReservationSpecification") or {}) or _OPEN
     )
@@ -54,53 +53,47 @@ def new_instance(sim: Simulated, data: Data, image_id: str, groups: list[Any]) -
     instance.maintenance_options = data.get("MaintenanceOptions")
     instance.private_dns_name_options = data.get("PrivateDnsNameOptions")
     instance.cpu_options = data.get("CpuOptions")
-    if image_id not in region.backend.amis:
+    if image_id not in scope[EC2Backend].amis:
         instance.architecture = catalog.instance_type(sim.pool.instance_type).architecture
     instance.placement.tenancy = placement.get("Tenancy") or "default"
     instance.placement.availability_zone_id = catalog.ZONE_IDS.get(sim.pool.zone)  # type: ignore[attr-defined]
     return instance
 
 
-def enrol(instance: Instance) -> None:
+def register(instance: Instance) -> None:
     sim = instance.sim
-    sim.region.backend.reservations[sim.reservation.id] = sim.reservation
+    sim.scope[EC2Backend].reservations[sim.reservation.id] = sim.reservation
     sim.reservation.instances.append(instance)
-    sim.region.instances.add(instance)
-    sim.region.cloud.instances[instance.id] = instance
+    sim.scope[InstanceIndex].add(instance)
 
 
-def equip(instance: Instance, blueprint: Blueprint, subnet: Any) -> None:
-    region = instance.sim.region
-    instance._subnet_id = subnet.id
+def configure(instance: Instance, spec: LaunchSpec, subnet: Any) -> None:
+    scope = instance.sim.scope
+    private.subnet_id.set(instance, subnet.id)
     if (
         not instance.private_dns_name_options
         and subnet.private_dns_name_options_on_launch["HostnameType"] != "ip-name"
     ):
         instance.private_dns_name_options = dict(subnet.private_dns_name_options_on_launch)
-    instance.root_device_name = blueprint.root_device
-    instance.sim.default_root = blueprint.default_root
-    set_tags(region, instance.id, blueprint.tags.get("instance"))
-    for specification in blueprint.interfaces:
-        _attach_interface(instance, specification, blueprint, subnet)
+    instance.root_device_name = spec.root_device
+    instance.sim.default_root = spec.default_root
+    set_tags(scope, instance.id, spec.tags.get("instance"))
+    for specification in spec.interfaces:
+        _add_interface(instance, specification, spec, subnet)
     instance.associate_public_ip = bool(instance.public_ip)
-    for disk in blueprint.disks:
+    for disk in spec.disks:
         volume = attach_disk(instance, ids.resource_id("vol"), disk)
-        set_tags(region, volume.id, blueprint.tags.get("volume"))
-    if blueprint.profile:
-        attach_profile(instance, ids.resource_id("iip-assoc"), blueprint.profile)
-    if blueprint.placement_group:
-        blueprint.placement_group.place(instance, blueprint.data["Placement"].get("PartitionNumber"))
-
-
-def set_tags(region: Region, resource_id: str, tags: Mapping[str, str] | None) -> None:
-    if tags:
-        region.backend.tags[resource_id] = dict(tags)
+        set_tags(scope, volume.id, spec.tags.get("volume"))
+    if spec.profile:
+        attach_profile(instance, ids.resource_id("iip-assoc"), spec.profile)
+    if spec.placement_group:
+        spec.placement_group.place(instance, spec.data["Placement"].get("PartitionNumber"))
 
 
 def attach_disk(instance: Instance, volume_id: str, disk: Data) -> Any:
     backend = instance.ec2_backend
     if disk["Encrypted"] and not disk.get("KmsKeyId") and not backend.default_kms_key_id:
-        backend._create_default_encryption_key()
+        private.create_default_key(backend)
     volume = backend.volumes[volume_id] = Volume(
         backend,
         volume_id,
@@ -123,28 +116,20 @@ def attach_profile(instance: Instance, association_id: str, profile: Any) -> Non
     backend.iam_instance_profile_associations[instance.id] = association
 
 
-def plug_in(instance: Instance, interface: Any, card: int, device: int) -> None:
+def attach_interface(instance: Instance, interface: Any, card: int, device: int) -> None:
     """moto keys interfaces by device index alone, which repeats from one network card to the next."""
-    instance.attach_eni(interface, device + _SLOTS_PER_CARD * card)
+    instance.attach_eni(interface, device + SLOTS_PER_CARD * card)
     interface.device_index = device
 
 
-def describe_attachment(stock: Callable[..., None], attachment: Any, interface: Any) -> None:
-    """moto reports card 0 for every interface."""
-    stock(attachment, interface)
-    for slot, attached in interface.instance.nics.items():
-        if attached is interface:
-            attachment.network_card_index = int(slot) // _SLOTS_PER_CARD
-
-
-def _attach_interface(instance: Instance, specification: Data, blueprint: Blueprint, subnet: Any) -> None:
-    region = instance.sim.region
-    backend = region.backend
+def _add_interface(instance: Instance, specification: Data, spec: LaunchSpec, subnet: Any) -> None:
+    scope = instance.sim.scope
+    backend = scope[EC2Backend]
     card, device = int(specification.get("NetworkCardIndex", 0)), int(specification.get("DeviceIndex", 0))
     if interface_id := specification.get("NetworkInterfaceId"):
         interface = backend.get_network_interface(interface_id)
         interface.public_ip_auto_assign = False
-        plug_in(instance, interface, card, device)
+        attach_interface(instance, interface, card, device)
         return
     subnet = backend.get_subnet(specification["SubnetId"]) if specification.get("SubnetId") else subnet
     fixed = fixed_addresses(specification)
@@ -152,14 +137,14 @@ def _attach_interface(instance: Instance, specification: Data, blueprint: Bluepr
         addresses.check(subnet, address, in_range=False)
     public = specification.get("AssociatePublicIpAddress")
     if public is None:
-        public = len(blueprint.interfaces) == 1 and subnet.map_public_ip_on_launch
+        public = len(spec.interfaces) == 1 and subnet.map_public_ip_on_launch
     delete = specification.get("DeleteOnTermination")
     own_groups = specification.get("Groups") if (card, device) != (0, 0) else None
     interface = backend.create_network_interface(
         subnet,
-        fixed[0] if fixed else None,
+        fixed[0] if fixed else "",
         [{"Primary": address == fixed[0], "PrivateIpAddress": address} for address in fixed],
-        group_ids=own_groups or [group.id for group in blueprint.groups],
+        group_ids=own_groups or [group.id for group in spec.groups],
         description=specification.get("Description"),
         delete_on_termination=delete is None or is_true(delete),
         public_ip_auto_assign=is_true(public),
@@ -171,5 +156,5 @@ def _attach_interface(instance: Instance, specification: Data, blueprint: Bluepr
     )
     interface.interface_type = specification.get("InterfaceType") or "interface"
     instance.sim.efa_only_on_first_card += card == 0 and interface.interface_type == "efa-only"
-    set_tags(region, interface.id, blueprint.tags.get("network-interface"))
-    plug_in(instance, interface, card, device)
+    set_tags(scope, interface.id, spec.tags.get("network-interface"))
+    attach_interface(instance, interface, card, device)

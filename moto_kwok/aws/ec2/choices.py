@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from moto.core.exceptions import ServiceException
 from moto.ec2.exceptions import (
@@ -14,23 +14,22 @@ from moto.ec2.exceptions import (
     MissingInputError,
     VPCIdNotSpecifiedError,
 )
+from moto.ec2.models import EC2Backend
 
-from moto_kwok.aws import catalog
-from moto_kwok.aws.ec2 import capacity
-from moto_kwok.aws.ec2.blueprint import resolve_image
+from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.errors import ec2_error, invalid_value
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.launch_data import Data, LaunchSource
-from moto_kwok.aws.errors import ec2_error, invalid_value
+from moto_kwok.aws.ec2.launch_spec import resolve_image
+from moto_kwok.aws.ec2.reservations import CapacityReservation, CapacityReservations
+from moto_kwok.aws.ec2.usage import Usage
 from moto_kwok.instance_type import InstanceType
 from moto_kwok.market import refusals, requirements
 from moto_kwok.market.allocator import Offer
 from moto_kwok.market.pool import ON_DEMAND, SPOT, Pool, Refusal
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.ec2.reservations import CapacityReservation
-    from moto_kwok.aws.region import Region
-
-MOST_POOLS = 20_000
-_LEAST_MAX_PRICE = 0.001
+MAX_POOLS = 20_000
+_MIN_SPOT_PRICE = 0.001
 
 _OVERRIDDEN_DATA = (
     "ImageId",
@@ -67,8 +66,8 @@ class Terms:
 
 
 class Chooser:
-    def __init__(self, region: Region, terms: Terms) -> None:
-        self._region = region
+    def __init__(self, scope: Scope, terms: Terms) -> None:
+        self._scope = scope
         self._terms = terms
         self._places: dict[tuple[Any, ...], list[tuple[str, Any, Refusal | None]]] = {}
         self._made = 0
@@ -86,8 +85,8 @@ class Chooser:
                     made = existing or (made[:1] if not _requirements_in(source, override) else [])
                 found += made
                 self._made += len(made)
-                if self._made > MOST_POOLS:
-                    raise invalid_value(f"The request expands to more than {MOST_POOLS} instance pools.")
+                if self._made > MAX_POOLS:
+                    raise invalid_value(f"The request expands to more than {MAX_POOLS} instance pools.")
         if not found:
             pool = Pool("", "", self._terms.capacity_type)
             refusal = Refusal(
@@ -111,9 +110,9 @@ class Chooser:
         subnet: Any,
         blocked: Refusal | None,
     ) -> Choice:
-        region, terms = self._region, self._terms
+        scope, terms = self._scope, self._terms
         pool = Pool(instance_type.name, zone, terms.capacity_type)
-        price = region.price(pool)
+        price = scope.price(pool)
         if not blocked and not self._is_offered(pool):
             blocked = refusals.not_offered(
                 pool, "InvalidFleetConfiguration" if terms.is_fleet else "Unsupported"
@@ -122,7 +121,7 @@ class Chooser:
             ceiling = override.get("MaxPrice") or _spot_options(source).get("MaxPrice")
             if (
                 ceiling
-                and (most := dollars(ceiling, "MaxPrice", _LEAST_MAX_PRICE) * self._priced_units(override))
+                and (most := dollars(ceiling, "MaxPrice", _MIN_SPOT_PRICE) * self._priced_units(override))
                 < price
             ):
                 blocked = refusals.price_too_low(most, price)
@@ -132,7 +131,7 @@ class Chooser:
             price,
             self._units(instance_type) if weight is None else _weight(weight),
             override.get("Priority", math.inf),
-            capacity.depth(region, pool),
+            scope[Usage].depth(pool),
             blocked=blocked,
             source=source,
             override=override,
@@ -150,7 +149,7 @@ class Chooser:
         )
 
     def _is_offered(self, pool: Pool) -> bool:
-        name = self._region.name
+        name = self._scope.region
         if pool.instance_type in catalog.types_in_zone(name, pool.zone):
             return True
         # Outside fleets, stock moto launches any name, and suites rely on old and made-up types.
@@ -166,17 +165,17 @@ class Chooser:
 
     def _image(self, image_id: str | None) -> Any:
         try:
-            return self._region.backend.amis.get(resolve_image(self._region, image_id))
+            return self._scope[EC2Backend].amis.get(resolve_image(self._scope, image_id))
         except ServiceException:  # each pool reports it when it is tried
             return None
 
     def _types_meeting(self, wanted: Data, image_id: str | None) -> Sequence[InstanceType]:
-        region, image = self._region, self._image(image_id)
-        matches = types_meeting(region, wanted, [getattr(image, "architecture", None) or "x86_64"], [])
+        scope, image = self._scope, self._image(image_id)
+        matches = types_meeting(scope, wanted, [getattr(image, "architecture", None) or "x86_64"], [])
 
         def price_of(instance_type: InstanceType, capacity_type: str) -> float:
             return min(
-                region.price(Pool(instance_type.name, zone, capacity_type)) for zone in region.zones or [""]
+                scope.price(Pool(instance_type.name, zone, capacity_type)) for zone in scope.zones or [""]
             )
 
         return requirements.within_price_protection(
@@ -196,12 +195,12 @@ class Chooser:
     def _find_places(
         self, data: Data, subnet_ids: str | None, zone: str | None, zone_id: str | None
     ) -> Iterator[tuple[str, Any, Refusal | None]]:
-        backend, placement = self._region.backend, data.get("Placement") or {}
+        backend, placement = self._scope[EC2Backend], data.get("Placement") or {}
         try:
             if not (subnet_ids or zone or zone_id):
                 zone, zone_id = placement.get("AvailabilityZone"), placement.get("AvailabilityZoneId")
             if zone_id and not zone:
-                zone = catalog.zone_with_id(self._region.name, zone_id) or zone_id
+                zone = catalog.zone_with_id(self._scope.region, zone_id) or zone_id
             if not (subnet_ids := subnet_ids or _subnet_in(backend, data)):
                 yield from (
                     (subnet.availability_zone, subnet, None) for subnet in self._default_subnets(zone)
@@ -216,8 +215,8 @@ class Chooser:
                 yield zone or "", None, Refusal(error.code, error.message)
 
     def _default_subnets(self, zone: str | None) -> list[Any]:
-        backend = self._region.backend
-        if zone and zone not in self._region.zones:
+        backend = self._scope[EC2Backend]
+        if zone and zone not in self._scope.zones:
             raise AvailabilityZoneNotFromRegionError(zone)
         if (vpc := backend.get_default_vpc()) is None:
             raise VPCIdNotSpecifiedError()
@@ -238,7 +237,7 @@ class Chooser:
         preference = wanted.get("CapacityReservationPreference")
         target = (wanted.get("CapacityReservationTarget") or {}).get("CapacityReservationId")
         only = terms.reservations_only or preference == "capacity-reservations-only"
-        reservations = self._region.reservations
+        reservations = self._scope[CapacityReservations]
         if choice.blocked or not (target or only or (reservations.by_id and preference != "none")):
             return (choice,)
         launched = choice.launch_source().data
@@ -257,13 +256,13 @@ class Chooser:
 
 
 def types_meeting(
-    region: Region, wanted: Data, architectures: Sequence[str], virtualization: Sequence[str]
+    scope: Scope, wanted: Data, architectures: Sequence[str], virtualization: Sequence[str]
 ) -> list[InstanceType]:
     try:
         requirements.validate_requirements(wanted)
     except ValueError as error:
         raise invalid_value(str(error)) from None
-    offered = (catalog.TYPES[name] for name in catalog.types_in_region(region.name) if name in catalog.TYPES)
+    offered = (catalog.TYPES[name] for name in catalog.types_in_region(scope.region) if name in catalog.TYPES)
     return requirements.matching_types(wanted, offered, architectures, virtualization)
 
 

@@ -8,8 +8,8 @@ from fnmatch import translate
 from re import compile as compile_regex
 from typing import Any, TypeVar
 
+from moto_kwok.aws.core.errors import ec2_error, invalid_value
 from moto_kwok.aws.ec2.launch_data import Data
-from moto_kwok.aws.errors import ec2_error, invalid_value
 
 T = TypeVar("T")
 Test = Callable[[Any], bool]

@@ -5,17 +5,13 @@ from __future__ import annotations
 import datetime as dt
 import json
 import zlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from moto.core.model_instances import model_data
 from moto.ec2.models import fleets as stock
 
 from moto_kwok.aws.ec2.fleet_request import INSTANT
-from moto_kwok.aws.ec2.lifecycle import ACTIVE
+from moto_kwok.aws.ec2.instance import ACTIVE, Instance
 from moto_kwok.market.pool import ON_DEMAND
-
-if TYPE_CHECKING:
-    from moto_kwok.aws.ec2.instance import Instance
 
 _ECHOED = (
     "ClientToken",
@@ -30,7 +26,7 @@ _ECHOED = (
 
 
 class Fleet(stock.Fleet):
-    """moto's constructor launches instances, and keeps a launch spec of 2 KB for each override."""
+    """An EC2 Fleet. moto's constructor launches instances, and keeps 2 KB for each override."""
 
     def __init__(
         self, backend: Any, fleet_id: str, fleet_type: str, request: bytes, created: dt.datetime
@@ -42,7 +38,6 @@ class Fleet(stock.Fleet):
         self.activity_status = "pending_fulfillment"
         self.create_time = created
         self.members: dict[str, Instance] = {}  # those that are not shutting down or terminated
-        self.due: dict[str, float] = {}
         self.packed_request = zlib.compress(request, 1)
         self.packed_outcome = b""
         self.spot_requests, self.on_demand_instances = [], []  # what moto reads once the plugin is gone
@@ -95,6 +90,3 @@ class Fleet(stock.Fleet):
             "Tags": self.get_tags(),
             **self.outcome,
         }
-
-
-model_data.pop("aws", None)  # moto's metaclass took this module for one of its services

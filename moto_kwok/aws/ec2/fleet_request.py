@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from moto_kwok.aws.ec2.blueprint import check_tags
+from moto.ec2.models import EC2Backend
+
+from moto_kwok.aws.core.errors import ec2_error, invalid_value, missing
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.choices import Choice, Chooser, Terms, dollars
 from moto_kwok.aws.ec2.launch_data import Data, LaunchSource, tag_specifications, tags_by_type
-from moto_kwok.aws.errors import ec2_error, invalid_value, missing
+from moto_kwok.aws.ec2.launch_spec import check_tags
 from moto_kwok.market import allocator
 from moto_kwok.market.allocator import Demand
 from moto_kwok.market.pool import ON_DEMAND, SPOT
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
-
 INSTANT, MAINTAIN, REQUEST = "instant", "maintain", "request"
-MOST_OVERRIDES = 10_000
-MOST_TARGET_UNITS = 100_000
-_MOST_MINIMUM = 1000
+MAX_OVERRIDES = 10_000
+MAX_TARGET_UNITS = 100_000
+_MAX_MIN_TARGET = 1000
 _UNIT_SCALE = {"units": 1, "vcpu": 100, "memory-mib": 20_000}
 _RESERVED_MARKETS = ("capacity-block", "reserved-capacity")
 _OPTIONS = {ON_DEMAND: "OnDemandOptions", SPOT: "SpotOptions"}
@@ -28,8 +27,8 @@ _STRATEGIES = {ON_DEMAND: allocator.ON_DEMAND_STRATEGIES, SPOT: allocator.SPOT_S
 
 
 class FleetRequest:
-    def __init__(self, region: Region, params: Data) -> None:
-        self._region = region
+    def __init__(self, scope: Scope, params: Data) -> None:
+        self._scope = scope
         self._params = params
         self.type = _one_of(params.get("Type", MAINTAIN), (INSTANT, MAINTAIN, REQUEST), "Type")
         specification = params.get("TargetCapacitySpecification") or {}
@@ -50,8 +49,8 @@ class FleetRequest:
         configs = self._params.get("LaunchTemplateConfigs")
         if not configs:
             raise missing("LaunchTemplateConfigs")
-        if sum(len(config.get("Overrides", ())) for config in configs) > MOST_OVERRIDES:
-            raise ec2_error("InvalidFleetConfig", f"A fleet can have at most {MOST_OVERRIDES} overrides.")
+        if sum(len(config.get("Overrides", ())) for config in configs) > MAX_OVERRIDES:
+            raise ec2_error("InvalidFleetConfig", f"A fleet can have at most {MAX_OVERRIDES} overrides.")
         usage = ((self._params.get("OnDemandOptions") or {}).get("CapacityReservationOptions") or {}).get(
             "UsageStrategy"
         )
@@ -62,13 +61,13 @@ class FleetRequest:
             reservations_only=self._default_market in _RESERVED_MARKETS,
             is_fleet=True,
         )
-        chooser = Chooser(self._region, terms)
+        chooser = Chooser(self._scope, terms)
         tags = self.tags | {"instance": self.tags.get("instance", {}) | {"aws:ec2:fleet-id": fleet_id}}
         from_fleet = {"TagSpecifications": tag_specifications(tags)}
         choices = []
         for config in configs:
             specification = config.get("LaunchTemplateSpecification") or {}
-            source = LaunchSource.from_template(self._region.backend, specification).under(from_fleet)
+            source = LaunchSource.from_template(self._scope[EC2Backend], specification).under(from_fleet)
             if user_data := specification.get("LaunchTemplateSpecificationUserData"):
                 source = source.under({"UserData": user_data})
             overrides = config.get("Overrides", ())
@@ -88,7 +87,7 @@ class FleetRequest:
             ON_DEMAND: specification.get("OnDemandTargetCapacity", 0),
             SPOT: specification.get("SpotTargetCapacity", 0),
         }
-        most = MOST_TARGET_UNITS * _UNIT_SCALE[self._unit]
+        most = MAX_TARGET_UNITS * _UNIT_SCALE[self._unit]
         if min(total, *targets.values()) < 0 or total > most:
             raise ec2_error(
                 "InvalidTargetCapacitySpecification", f"Target capacity must be between 0 and {most}."
@@ -113,8 +112,8 @@ class FleetRequest:
             options.get("SingleAvailabilityZone", False),
         )
         minimum = options.get("MinTargetCapacity", 0)
-        if not 0 <= minimum <= _MOST_MINIMUM:
-            raise invalid_value(f"{name}.MinTargetCapacity must be between 0 and {_MOST_MINIMUM}.")
+        if not 0 <= minimum <= _MAX_MIN_TARGET:
+            raise invalid_value(f"{name}.MinTargetCapacity must be between 0 and {_MAX_MIN_TARGET}.")
         if minimum and not (single_type or single_zone):
             message = f"{name}.MinTargetCapacity needs SingleInstanceType or SingleAvailabilityZone."
             raise ec2_error("InvalidFleetConfig", message)

@@ -7,61 +7,64 @@ import functools
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from moto.core.exceptions import ServiceException
 from moto.ec2.exceptions import DryRunClientError
+from moto.ec2.models import EC2Backend
 
-from moto_kwok.aws.ec2 import builder, lifecycle, tokens
+from moto_kwok.aws.core import ids
+from moto_kwok.aws.core.errors import ec2_error
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2 import lifecycle, tokens
 from moto_kwok.aws.ec2.choices import Choice
 from moto_kwok.aws.ec2.fleet import Fleet
 from moto_kwok.aws.ec2.fleet_request import INSTANT, MAINTAIN, FleetRequest
+from moto_kwok.aws.ec2.instance import ACTIVE, ENDING, Instance
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.ec2.launcher import Launch, Origin, all_or_nothing
-from moto_kwok.aws.errors import ec2_error
-from moto_kwok.aws.wire import ids
+from moto_kwok.aws.ec2.tags import set_tags
+from moto_kwok.aws.ec2.tokens import ClientTokens
 from moto_kwok.market.pool import ON_DEMAND
-
-if TYPE_CHECKING:
-    from moto_kwok.aws.ec2.instance import Instance
-    from moto_kwok.aws.region import Region
 
 RETRY_SECONDS = 30
 VISIBLE_AFTER_END = 3600
 
 
 class Fleets:
-    def __init__(self, region: Region) -> None:
-        self._region = region
+    """One scope's fleets."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
 
     def get(self, fleet_id: str) -> Fleet:
-        fleet = self._region.backend.fleets.get(fleet_id)
+        fleet = self._scope[EC2Backend].fleets.get(fleet_id)
         if not isinstance(fleet, Fleet):
             raise ec2_error("InvalidFleetId.NotFound", f"The fleet ID '{fleet_id}' does not exist")
         return fleet
 
     def create(self, params: Data) -> Fleet:
-        region = self._region
+        scope = self._scope
         encoded = tokens.canonical(params)
         digest = tokens.digest(encoded)
-        earlier = region.tokens.earlier_result("CreateFleet", params.get("ClientToken"), digest)
+        earlier = scope[ClientTokens].earlier_result("CreateFleet", params.get("ClientToken"), digest)
         if earlier and not params.get("DryRun"):
             return self.get(earlier)
         fleet_id = f"fleet-{ids.uuid()}"
-        request = FleetRequest(region, params)
+        request = FleetRequest(scope, params)
         choices = self._choices(request, fleet_id)
         if params.get("DryRun"):
             raise DryRunClientError()
-        fleet = Fleet(region.backend, fleet_id, request.type, encoded, region.cloud.clock.timestamp())
-        region.backend.fleets[fleet_id] = fleet
+        fleet = Fleet(scope[EC2Backend], fleet_id, request.type, encoded, scope.clock.timestamp())
+        scope[EC2Backend].fleets[fleet_id] = fleet
         try:
-            with all_or_nothing(region):
+            with all_or_nothing(scope):
                 self._open(fleet, params, request, choices)
         except BaseException:
-            del region.backend.fleets[fleet_id]
+            del scope[EC2Backend].fleets[fleet_id]
             raise
-        builder.set_tags(region, fleet_id, request.tags.get("fleet"))
-        region.tokens.remember("CreateFleet", params.get("ClientToken"), digest, fleet_id)
+        set_tags(scope, fleet_id, request.tags.get("fleet"))
+        scope[ClientTokens].remember("CreateFleet", params.get("ClientToken"), digest, fleet_id)
         return fleet
 
     def modify(self, params: Data) -> None:
@@ -77,7 +80,7 @@ class Fleets:
         changed["TargetCapacitySpecification"] |= params.get("TargetCapacitySpecification", {})
         replaced = ("LaunchTemplateConfigs", "ExcessCapacityTerminationPolicy", "Context")
         changed |= {name: params[name] for name in replaced if name in params}
-        request = FleetRequest(self._region, changed)
+        request = FleetRequest(self._scope, changed)
         self._choices(request, fleet.id)
         if params.get("DryRun"):
             raise DryRunClientError()
@@ -88,31 +91,28 @@ class Fleets:
 
     def delete(self, fleet: Fleet, terminate: bool) -> None:
         fleet.state = "deleted_terminating" if terminate else "deleted_running"
-        for step in list(fleet.due):
-            self._cancel(fleet, step)
+        self._scope.timers.cancel_all(fleet)
         for member in list(fleet.members.values()) if terminate else ():
-            lifecycle.terminate(member)
+            member.terminate()
         self._expire_if_empty(fleet)
-        self._region.touch(fleet.id)
+        self._scope.report(fleet.id)
 
-    def member_changed(self, instance: Instance) -> None:
-        fleet = self._region.backend.fleets.get(instance.sim.fleet_id)
-        if fleet is None:
+    def follow_instance(self, instance: Instance) -> None:
+        fleet = self._scope[EC2Backend].fleets.get(instance.sim.fleet_id or "")
+        if not isinstance(fleet, Fleet):
             return
-        if instance.state in lifecycle.ENDING:
+        if instance.state in ENDING:
             fleet.members.pop(instance.id, None)
             self._expire_if_empty(fleet)
         else:
             fleet.members[instance.id] = instance
-        is_loss = instance.state not in lifecycle.ACTIVE or instance.sim.at_risk or instance.sim.impaired
+        is_loss = instance.state not in ACTIVE or instance.sim.at_risk or instance.sim.impaired
         if is_loss and fleet.fleet_type == MAINTAIN:
-            self._region.cloud.soon(fleet.id, functools.partial(self._converge, fleet))
+            self._scope.transactions.soon(fleet.id, functools.partial(self._converge, fleet))
 
     def schedule(self, fleet: Fleet, step: str, deadline: float) -> None:
-        """Steps go by name, so that a pending one can be stored and resumed."""
-        fleet.due[step] = deadline
-        self._region.cloud.timers.at(deadline, (fleet.id, step), functools.partial(self._take, fleet, step))
-        self._region.touch(fleet.id)
+        self._scope.timers.set(fleet, step, deadline, self._take)
+        self._scope.report(fleet.id)
 
     def _choices(self, request: FleetRequest, fleet_id: str) -> dict[str, list[Choice]]:
         markets = [market for market, target in request.targets.items() if target] or [ON_DEMAND]
@@ -121,7 +121,7 @@ class Fleets:
     def _open(
         self, fleet: Fleet, params: Data, request: FleetRequest, choices: dict[str, list[Choice]]
     ) -> None:
-        clock = self._region.cloud.clock
+        clock = self._scope.clock
         start, end = params.get("ValidFrom"), params.get("ValidUntil")
         if fleet.fleet_type != INSTANT and isinstance(end, dt.datetime) and end > clock.timestamp():
             self.schedule(fleet, "end", clock.deadline_at(end))
@@ -143,20 +143,18 @@ class Fleets:
         )
         for member in list(fleet.members.values()):
             if member.sim.impaired and params.get("ReplaceUnhealthyInstances"):
-                lifecycle.terminate(member)
+                member.terminate()
         counted = [member for member in fleet.active_members if not (rebalances and member.sim.at_risk)]
         try:
-            request = FleetRequest(self._region, params)
+            request = FleetRequest(self._scope, params)
             self._fill(fleet, request, self._choices(request, fleet.id), counted)
         except ServiceException:  # its template was deleted
             self._record_progress(fleet, fulfilled=False)
         replaced = fleet.activity_status == "fulfilled"
         if replaced and rebalances and rebalances.get("ReplacementStrategy") == "launch-before-terminate":
-            deadline = self._region.cloud.clock.now() + rebalances.get(
-                "TerminationDelay", lifecycle.WARNING_TIME
-            )
+            deadline = self._scope.clock.now() + rebalances.get("TerminationDelay", lifecycle.WARNING_TIME)
             for member in fleet.members.values():
-                if member.sim.at_risk and "reclaim" not in member.sim.due:
+                if member.sim.at_risk and "reclaim" not in self._scope.timers.pending(member):
                     lifecycle.schedule(member, "reclaim", deadline)
 
     def _fill(
@@ -178,7 +176,7 @@ class Fleets:
                 budget=demand.budget - sum(member.sim.price for member in held),
             )
             origin = Origin(fleet.id, fleet.id, throttled=fleet.fleet_type == INSTANT)
-            allocation, launched = Launch(self._region, origin).run(offered, demand)
+            allocation, launched = Launch(self._scope, origin).run(offered, demand)
             for choice, instances in launched.items():
                 entry = _entry(choice) | {"InstanceIds": [instance.id for instance in instances]}
                 platform = {"Platform": "Windows"} if instances[0].is_windows else {}
@@ -193,11 +191,11 @@ class Fleets:
 
     def _record_progress(self, fleet: Fleet, fulfilled: bool) -> None:
         fleet.activity_status = "fulfilled" if fulfilled else "error"
-        self._region.touch(fleet.id)
+        self._scope.report(fleet.id)
         if fulfilled:
-            self._cancel(fleet, "retry")
+            self._scope.timers.cancel(fleet, "retry")
         elif fleet.fleet_type == MAINTAIN:
-            self.schedule(fleet, "retry", self._region.cloud.timers.retry_deadline(RETRY_SECONDS))
+            self._scope.timers.retry(fleet, "retry", RETRY_SECONDS, self._take)
 
     def _shed_excess(self, fleet: Fleet, request: FleetRequest) -> None:
         """The dearest go first, and never so many that the fleet falls below its target."""
@@ -207,18 +205,14 @@ class Fleets:
             for member in sorted(members, key=lambda m: -m.sim.price / m.sim.weight):
                 if member.sim.weight <= excess:
                     excess -= member.sim.weight
-                    lifecycle.terminate(member)
+                    member.terminate()
 
     def _expire_if_empty(self, fleet: Fleet) -> None:
         if not fleet.members and (fleet.fleet_type == INSTANT or fleet.state.startswith("deleted")):
-            cloud = self._region.cloud
-            self.schedule(
-                fleet, "erase", cloud.clock.now() + cloud.settings.termination_delay + VISIBLE_AFTER_END
-            )
+            ended = self._scope.clock.now() + self._scope.settings.termination_delay
+            self.schedule(fleet, "erase", ended + VISIBLE_AFTER_END)
             if fleet.state.startswith("deleted"):
-                self.schedule(
-                    fleet, "close", cloud.clock.now() + cloud.settings.termination_delay + RETRY_SECONDS
-                )
+                self.schedule(fleet, "close", ended + RETRY_SECONDS)
 
     def _begin(self, fleet: Fleet) -> None:
         fleet.state = "active"
@@ -231,9 +225,9 @@ class Fleets:
         fleet.state = "deleted"
 
     def _erase(self, fleet: Fleet) -> None:
-        self._region.backend.fleets.pop(fleet.id, None)
-        self._region.backend.tags.pop(fleet.id, None)
-        self._region.tokens.forget(fleet.id)
+        self._scope[EC2Backend].fleets.pop(fleet.id, None)
+        self._scope[EC2Backend].tags.pop(fleet.id, None)
+        self._scope[ClientTokens].forget(fleet.id)
 
     def _take(self, fleet: Fleet, step: str) -> None:
         steps: dict[str, Callable[[Fleet], None]] = {
@@ -243,13 +237,8 @@ class Fleets:
             "close": self._close,
             "erase": self._erase,
         }
-        del fleet.due[step]
-        self._region.touch(fleet.id)
+        self._scope.report(fleet.id)
         steps[step](fleet)
-
-    def _cancel(self, fleet: Fleet, step: str) -> None:
-        fleet.due.pop(step, None)
-        self._region.cloud.timers.cancel((fleet.id, step))
 
 
 def _entry(choice: Choice) -> dict[str, Any]:

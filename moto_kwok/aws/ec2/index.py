@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.ec2.instance import Instance
+from moto_kwok.aws.ec2.instance import Instance
 
 
 class InstanceIndex:
-    def __init__(self) -> None:
+    """One scope's instances, and who follows them."""
+
+    def __init__(self, everywhere: dict[str, Instance]) -> None:
+        self.everywhere = everywhere  # the instances of all the tenant's scopes
+        self.subscribers: list[Callable[[Instance], None]] = []  # run inside the change, so they defer work
         self.by_id: dict[str, Instance] = {}
         self._serials: list[int] = []
         self._ids: list[str] = []  # beside `_serials`; removed ids stay until the next compaction
@@ -20,12 +22,12 @@ class InstanceIndex:
     def add(self, instance: Instance) -> None:
         """An instance that has a serial already, from stored state, keeps it."""
         self.last_serial = instance.sim.serial = max(instance.sim.serial, self.last_serial + 1)
-        self.by_id[instance.id] = instance
+        self.by_id[instance.id] = self.everywhere[instance.id] = instance
         self._serials.append(self.last_serial)
         self._ids.append(instance.id)
 
     def remove(self, instance: Instance) -> None:
-        del self.by_id[instance.id]
+        del self.by_id[instance.id], self.everywhere[instance.id]
         if len(self._ids) > 2 * len(self.by_id) + 64:
             self.by_id = dict(self.by_id)  # a dict never shrinks by itself
             self._ids = list(self.by_id)

@@ -1,28 +1,27 @@
-"""moto's Instance, with the fields that it lacks and with its state changes routed through `lifecycle`."""
+"""moto's Instance, with the fields that it lacks and with its state changes sent to our backend."""
 
 from __future__ import annotations
 
 import copy
 import datetime as dt
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
-from moto.core.model_instances import model_data
 from moto.ec2.models import instances as stock
 
-from moto_kwok.aws.ec2 import lifecycle
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2.tags import tags_of
 from moto_kwok.market.pool import Pool
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
+ACTIVE = ("pending", "running")
+ENDING = ("shutting-down", "terminated")
 
 
 @dataclass(slots=True)
 class Simulated:
     """What the simulator knows about an instance beyond what DescribeInstances shows."""
 
-    region: Region
+    scope: Scope
     reservation: Any  # moto's Reservation, which holds the instance
     pool: Pool
     price: float
@@ -37,13 +36,12 @@ class Simulated:
     startup_finished: bool = False
     at_risk: bool = False  # it had a rebalance recommendation
     warned: bool = False  # it had its two-minute warning
-    due: dict[str, float] = field(default_factory=dict)  # the deadline of each pending lifecycle step
     impaired: dict[str, dt.datetime] | None = None  # since when, by status check
     scheduled_events: tuple[dict[str, Any], ...] = ()
 
 
 class Instance(stock.Instance):
-    """Named as moto's, because its serialiser derives attribute names from the class name."""
+    """An instance that the plugin runs. Named as moto's, whose serialiser goes by the class's name."""
 
     sim: Simulated
     spot_instance_request_id: str | None = None
@@ -67,27 +65,29 @@ class Instance(stock.Instance):
         eni.device_index = next((key for key, attached in self.nics.items() if attached is eni), None)
         super().detach_eni(eni)
 
+    # CloudFormation calls these, and so do fleets and groups. No protection holds against them.
+
     def terminate(self) -> stock.InstanceState:
-        return self._change(lifecycle.terminate)
+        previous = copy.copy(self.instance_state)
+        self.ec2_backend.terminate_instances([self.id], force=True)
+        return previous
 
     def stop(self) -> stock.InstanceState:
-        return self._change(lifecycle.stop)
+        previous = copy.copy(self.instance_state)
+        self.ec2_backend.stop_instances([self.id], force=True)
+        return previous
 
     def start(self) -> stock.InstanceState:
-        return self._change(lifecycle.start)
+        previous = copy.copy(self.instance_state)
+        self.ec2_backend.start_instances([self.id])
+        return previous
 
     def reboot(self) -> None:
-        self._change(lifecycle.reboot)
-
-    def _change(self, step: Callable[[Instance], None]) -> stock.InstanceState:
-        with self.sim.region.cloud.transaction():
-            previous = copy.copy(self._state)
-            step(self)
-            return previous
+        self.ec2_backend.reboot_instances([self.id])
 
     @property
     def tags_by_key(self) -> dict[str, str]:
-        return self.sim.region.tags_of(self.id)
+        return tags_of(self.sim.scope, self.id)
 
     @property
     def tag_list(self) -> list[dict[str, str]]:
@@ -97,15 +97,15 @@ class Instance(stock.Instance):
 
     @property
     def network_interfaces(self) -> list[Any]:
-        return [] if self._state.name == "terminated" else list(self.nics.values())
+        return [] if self.state == "terminated" else list(self.nics.values())
 
     @property
     def private_ip_address(self) -> str | None:
-        return None if self._state.name == "terminated" else self.private_ip
+        return None if self.state == "terminated" else self.private_ip
 
     @property
     def private_dns_name(self) -> str:
-        if self._state.name == "terminated":
+        if self.state == "terminated":
             return ""
         if (self.private_dns_name_options or {}).get("HostnameType") == "resource-name" or ":" in str(
             self.private_ip
@@ -116,7 +116,7 @@ class Instance(stock.Instance):
 
     @property
     def ipv6_address(self) -> str | None:
-        primary = self.nics.get(0) if self._state.name != "terminated" else None
+        primary = self.nics.get(0) if self.state != "terminated" else None
         return primary.ipv6_addresses[0] if primary and primary.ipv6_addresses else None
 
     @property
@@ -160,6 +160,3 @@ class Instance(stock.Instance):
             return None
         detail = {"Name": "reachability", "Status": "failed", "ImpairedSince": since}
         return {"Status": "impaired", "Details": [detail]}
-
-
-model_data.pop("aws", None)  # moto's metaclass took this module for one of its services

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from moto_kwok.aws.errors import ec2_error, missing
+from moto_kwok.aws.core.errors import ec2_error, missing
 
 Data = Mapping[str, Any]
 

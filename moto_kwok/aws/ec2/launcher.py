@@ -6,30 +6,34 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from moto.core.exceptions import ServiceException
+from moto.ec2.models import EC2Backend
 from moto.ec2.models import instances as stock
 
+from moto_kwok.aws.core import ids
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2 import addresses, builder, capacity, lifecycle, spot_requests
-from moto_kwok.aws.ec2.blueprint import Blueprint, draw_up, fixed_addresses
 from moto_kwok.aws.ec2.choices import Choice
+from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import Instance, Simulated
-from moto_kwok.aws.wire import ids
+from moto_kwok.aws.ec2.launch_spec import LaunchSpec, fixed_addresses, resolve_spec
+from moto_kwok.aws.ec2.placement_groups import PlacementGroups
+from moto_kwok.aws.ec2.reservations import CapacityReservations
+from moto_kwok.aws.ec2.tags import set_tags
+from moto_kwok.aws.ec2.usage import Usage
 from moto_kwok.market import refusals
 from moto_kwok.market.allocator import Allocation, Demand, Limit, allocate
 from moto_kwok.market.pool import SPOT, Refusal
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
-
-MOST_PER_LAUNCH = 50_000  # one request holds the lock for about a second per 10,000
+MAX_PER_LAUNCH = 50_000  # one request holds the lock for about a second per 10,000
 
 _ONE_ONLY = Refusal(
     "InvalidParameterCombination",
     "Only one instance can be launched with a fixed private address or an existing network interface.",
 )
-_TOO_MANY = Refusal("InstanceLimitExceeded", f"One request can launch at most {MOST_PER_LAUNCH} instances.")
+_TOO_MANY = Refusal("InstanceLimitExceeded", f"One request can launch at most {MAX_PER_LAUNCH} instances.")
 
 
 @dataclass(frozen=True)
@@ -45,14 +49,14 @@ class Origin:
 class Launch:
     """`plan` changes nothing. `build` then launches exactly what was planned, or nothing."""
 
-    def __init__(self, region: Region, origin: Origin) -> None:
-        self._region = region
+    def __init__(self, scope: Scope, origin: Origin) -> None:
+        self._scope = scope
         self._origin = origin
-        self._blueprints: dict[Choice, Blueprint] = {}
+        self._specs: dict[Choice, LaunchSpec] = {}
         self._bucket = None
         if origin.throttled:
-            self._bucket = region.cloud.throttle.bucket(
-                "instances", region.account, region.name, "ec2", "RunInstances"
+            self._bucket = scope.tenant.throttle.bucket(
+                "instances", scope.account, scope.region, "ec2", "RunInstances"
             )
 
     def run(
@@ -62,29 +66,30 @@ class Launch:
         return allocation, self.build(allocation)
 
     def plan(self, choices: Sequence[Choice], demand: Demand) -> Allocation[Choice]:
-        region, cloud = self._region, self._region.cloud
-        if region.placement_groups.keeps_to_one_zone(choices):
+        scope = self._scope
+        placements = (d.get("Placement") or {} for c in choices for d in (c.source.data, c.override or {}))
+        if scope[PlacementGroups].keeps_to_one_zone(placements):
             demand = replace(demand, single_zone=True)
         allocation = allocate(choices, demand, self._limits)
         if self._origin.requester and demand.target > 0:
-            when = cloud.clock.timestamp()
-            cloud.journal.record_decision(
-                when, region.account, region.name, self._origin.requester, demand, allocation
+            when = scope.clock.timestamp()
+            scope.tenant.journal.record_decision(
+                when, scope.account, scope.region, self._origin.requester, demand, allocation
             )
         return allocation
 
-    def blueprint(self, choice: Choice) -> Blueprint:
-        if choice not in self._blueprints:
-            self._blueprints[choice] = draw_up(self._region, choice.launch_source(), choice.subnet)
-        return self._blueprints[choice]
+    def spec(self, choice: Choice) -> LaunchSpec:
+        if choice not in self._specs:
+            self._specs[choice] = resolve_spec(self._scope, choice.launch_source(), choice.subnet)
+        return self._specs[choice]
 
     def build(self, allocation: Allocation[Choice]) -> dict[Choice, list[Instance]]:
         launched: dict[Choice, list[Instance]] = {}
-        with all_or_nothing(self._region):
+        with all_or_nothing(self._scope):
             for choice, count in allocation.counts.items():
                 # RunInstances answers with one reservation, even if a capacity reservation covers only part.
                 if self._origin.requester or not launched:
-                    reservation: Any = stock.Reservation(ids.resource_id("r"), self._region.account)  # type: ignore[attr-defined,unused-ignore]
+                    reservation: Any = stock.Reservation(ids.resource_id("r"), self._scope.account)  # type: ignore[attr-defined,unused-ignore]
                 launched[choice] = [self._build_one(choice, reservation) for _ in range(count)]
         if self._bucket:
             self._bucket.take(sum(allocation.counts.values()))
@@ -94,14 +99,14 @@ class Launch:
         return launched
 
     def _build_one(self, choice: Choice, reservation: Any) -> Instance:
-        region, origin, blueprint = self._region, self._origin, self.blueprint(choice)
+        scope, origin, spec = self._scope, self._origin, self.spec(choice)
         sim = Simulated(
-            region, reservation, choice.pool, choice.price, fleet_id=origin.fleet_id, weight=choice.weight
+            scope, reservation, choice.pool, choice.price, fleet_id=origin.fleet_id, weight=choice.weight
         )
-        instance = builder.new_instance(sim, blueprint.data, blueprint.image_id, blueprint.groups)
+        instance = builder.new_instance(sim, spec.data, spec.image_id, spec.groups)
         instance.ami_launch_index = len(reservation.instances)
-        builder.enrol(instance)
-        builder.equip(instance, blueprint, choice.subnet)
+        builder.register(instance)
+        builder.configure(instance, spec, choice.subnet)
         if choice.reservation:
             instance.capacity_reservation_id = choice.reservation.id
             instance.lifecycle = choice.reservation.instance_lifecycle
@@ -110,42 +115,44 @@ class Launch:
             instance.lifecycle = "spot"
             instance.spot_instance_request_id = origin.spot_request_id
             if not origin.spot_request_id:
-                options = (blueprint.data.get("InstanceMarketOptions") or {}).get("SpotOptions") or {}
+                options = (spec.data.get("InstanceMarketOptions") or {}).get("SpotOptions") or {}
                 request_id = ids.resource_id("sir")
                 spot_requests.open_for(instance, request_id, options.get("SpotInstanceType", "one-time"))
-                builder.set_tags(region, request_id, blueprint.tags.get("spot-instances-request"))
+                set_tags(scope, request_id, spec.tags.get("spot-instances-request"))
         return instance
 
     def _limits(self, choice: Choice) -> list[Limit]:
-        region, cloud = self._region, self._region.cloud
+        scope = self._scope
         try:
-            blueprint = self.blueprint(choice)
+            spec = self.spec(choice)
         except ServiceException as error:
             return [Limit(choice, 0, 1, Refusal(error.code, error.message))]
-        most = cloud.settings.max_instances
+        most = scope.settings.max_instances
         limits = [
-            Limit("instances", most - len(cloud.instances), 1, refusals.too_many_instances(most)),
-            Limit("request", MOST_PER_LAUNCH, 1, _TOO_MANY),
+            Limit(
+                "instances", most - len(scope[InstanceIndex].everywhere), 1, refusals.too_many_instances(most)
+            ),
+            Limit("request", MAX_PER_LAUNCH, 1, _TOO_MANY),
         ]
         if self._bucket:
             limits.append(Limit("bucket", self._bucket.tokens, 1, refusals.THROTTLED))
-        if blueprint.fixes_addresses:
+        if spec.fixes_addresses:
             limits.append(Limit("fixed", 1, 1, _ONE_ONLY))
         if choice.reservation:
-            limits += region.reservations.limits(choice.reservation, choice.pool)
+            limits += scope[CapacityReservations].limits(choice.reservation, choice.pool)
         else:
-            limits += capacity.market_limits(region, choice.pool)
-        if blueprint.placement_group:
-            limits += region.placement_groups.limits(blueprint.placement_group.id, choice.pool.zone)
-        for subnet_id, count in _addresses_needed(blueprint, choice.subnet.id).items():
-            free = addresses.free_in(region.backend.get_subnet(subnet_id))
+            limits += scope[Usage].limits(choice.pool)
+        if spec.placement_group:
+            limits += scope[PlacementGroups].limits(spec.placement_group.id, choice.pool.zone)
+        for subnet_id, count in _addresses_needed(spec, choice.subnet.id).items():
+            free = addresses.free_in(scope[EC2Backend].get_subnet(subnet_id))
             limits.append(Limit(subnet_id, free, count, refusals.subnet_full(subnet_id)))
         return limits
 
 
-def _addresses_needed(blueprint: Blueprint, primary_subnet_id: str) -> Counter[str]:
+def _addresses_needed(spec: LaunchSpec, primary_subnet_id: str) -> Counter[str]:
     needed: Counter[str] = Counter()
-    for interface in blueprint.interfaces:
+    for interface in spec.interfaces:
         if not interface.get("NetworkInterfaceId"):
             secondary = int(interface.get("SecondaryPrivateIpAddressCount") or 0)
             needed[interface.get("SubnetId") or primary_subnet_id] += (
@@ -155,13 +162,13 @@ def _addresses_needed(blueprint: Blueprint, primary_subnet_id: str) -> Counter[s
 
 
 @contextmanager
-def all_or_nothing(region: Region) -> Iterator[None]:
+def all_or_nothing(scope: Scope) -> Iterator[None]:
     """If the block fails, the instances that it launched are gone without trace."""
-    newest_before = region.instances.last_serial
-    with region.cloud.unsent_on_failure():
+    newest_before = scope[InstanceIndex].last_serial
+    with scope.transactions.unsent_on_failure():
         try:
             yield
         except BaseException:
-            for instance in list(region.instances.after(newest_before)):
+            for instance in list(scope[InstanceIndex].after(newest_before)):
                 lifecycle.undo_launch(instance)
             raise

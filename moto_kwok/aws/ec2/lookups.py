@@ -8,8 +8,8 @@ from typing import Any
 from moto.ec2.exceptions import InvalidInstanceIdError, InvalidNetworkInterfaceIdError
 from moto.ec2.models import EC2Backend
 
-from moto_kwok.aws.attachment import Attached
-from moto_kwok.aws.region import Region
+from moto_kwok.aws.core.scope import Scoped
+from moto_kwok.aws.ec2.index import InstanceIndex
 
 
 class Narrowed:
@@ -24,27 +24,25 @@ class Narrowed:
         return getattr(self._backend, name)
 
 
-class IndexedEC2Backend(EC2Backend, Attached):
-    @property
-    def here(self) -> Region:
-        return self.cloud.region_of(self)
+class IndexedEC2Backend(EC2Backend, Scoped):
+    """moto's backend, without its searches."""
 
     def get_instance(self, instance_id: str) -> Any:
-        if (instance := self.here.instances.by_id.get(instance_id)) is None:
+        if (instance := self.scope[InstanceIndex].by_id.get(instance_id)) is None:
             raise InvalidInstanceIdError(str(instance_id))
         return instance
 
     def get_instance_by_id(self, instance_id: str) -> Any:
-        return self.here.instances.by_id.get(instance_id)
+        return self.scope[InstanceIndex].by_id.get(instance_id)
 
     def get_multi_instances_by_id(self, instance_ids: list[str], filters: Any = None) -> list[Any]:
-        by_id, wanted = self.here.instances.by_id, dict.fromkeys(instance_ids)
+        by_id, wanted = self.scope[InstanceIndex].by_id, dict.fromkeys(instance_ids)
         if unknown := [instance_id for instance_id in wanted if instance_id not in by_id]:
             raise InvalidInstanceIdError(unknown)
         return [by_id[instance_id] for instance_id in wanted if by_id[instance_id].applies(filters)]
 
     def all_instances(self, filters: Any = None) -> list[Any]:
-        return [instance for instance in self.here.instances if instance.applies(filters)]
+        return [instance for instance in self.scope[InstanceIndex] if instance.applies(filters)]
 
     def describe_tags(self, filters: dict[str, list[str]] | None = None) -> list[dict[str, str]]:
         if not filters or (wanted := _plain_ids(filters.get("resource-id"))) is None:

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from moto_kwok.aws.ec2.launch_data import Data, tag_list
-from moto_kwok.aws.errors import ec2_error, invalid_value
+from moto_kwok.aws.core.errors import ec2_error, invalid_value
+from moto_kwok.aws.ec2.instance import Instance
+from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.market.allocator import Limit
 from moto_kwok.market.pool import Refusal
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.ec2.choices import Choice
-    from moto_kwok.aws.ec2.instance import Instance
-    from moto_kwok.aws.region import Region
-
-MOST_PER_ZONE = 7  # both instances of a spread group and partitions of a partition group
+MAX_PER_ZONE = 7  # both instances of a spread group and partitions of a partition group
 
 _SPREAD_FULL = Refusal(
     "UnfulfillableCapacity",
@@ -45,8 +41,9 @@ class PlacementGroup:
 
 
 class PlacementGroups:
-    def __init__(self, region: Region) -> None:
-        self._region = region
+    """One scope's placement groups."""
+
+    def __init__(self) -> None:
         self.by_id: dict[str, PlacementGroup] = {}
 
     def find(self, name_or_id: str) -> PlacementGroup | None:
@@ -69,17 +66,16 @@ class PlacementGroups:
             raise invalid_value(f"Invalid partition number {partition} for placement group '{group.name}'.")
         return group
 
-    def keeps_to_one_zone(self, choices: Sequence[Choice]) -> bool:
+    def keeps_to_one_zone(self, placements: Iterable[Data]) -> bool:
         if not self.by_id:
             return False
-        placements = (d.get("Placement") or {} for c in choices for d in (c.source.data, c.override or {}))
         named = {placement.get("GroupId") or placement.get("GroupName") for placement in placements}
         return any(g.strategy == "cluster" and {g.id, g.name} & named for g in self.by_id.values())
 
     def limits(self, group_id: str | None, zone: str) -> list[Limit]:
         group = self.by_id.get(group_id or "")
         if group and group.strategy == "spread":
-            return [Limit((group.id, zone), MOST_PER_ZONE - group.running[zone, None], 1, _SPREAD_FULL)]
+            return [Limit((group.id, zone), MAX_PER_ZONE - group.running[zone, None], 1, _SPREAD_FULL)]
         if group and group.strategy == "cluster" and any(used != zone for used, _ in +group.running):
             message = f"The cluster placement group '{group.name}' is in another Availability Zone."
             return [Limit((group.id, zone), 0, 1, Refusal("InvalidParameterValue", message))]
@@ -90,15 +86,3 @@ class PlacementGroups:
             group.running[instance.sim.pool.zone, getattr(instance.placement, "partition_number", None)] += (
                 change
             )
-
-    def describe(self, group: PlacementGroup) -> dict[str, Any]:
-        return {
-            "GroupId": group.id,
-            "GroupName": group.name,
-            "GroupArn": self._region.arn("ec2", f"placement-group/{group.name}"),
-            "State": "available",
-            "Strategy": group.strategy,
-            "PartitionCount": group.partition_count,
-            "SpreadLevel": group.spread_level,
-            "Tags": tag_list(self._region.tags_of(group.id)),
-        }

@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 import datetime as dt
-import functools
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from moto_kwok.aws import catalog
-from moto_kwok.aws.ec2 import capacity, lifecycle
+from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.errors import ec2_error, invalid_value
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2.index import InstanceIndex
+from moto_kwok.aws.ec2.instance import ACTIVE, Instance
 from moto_kwok.aws.ec2.launch_data import tag_list
-from moto_kwok.aws.errors import ec2_error, invalid_value
+from moto_kwok.aws.ec2.tags import tags_of
+from moto_kwok.aws.ec2.usage import Usage, require_room
 from moto_kwok.market import refusals
 from moto_kwok.market.allocator import Limit
 from moto_kwok.market.pool import ON_DEMAND, Pool, Refusal
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.ec2.instance import Instance
-    from moto_kwok.aws.region import Region
-
 DEFAULT, BLOCK, INTERRUPTIBLE = "default", "capacity-block", "interruptible-capacity-reservation"
-BLOCK_EMPTIED_EARLY = dt.timedelta(
-    minutes=30
-)  # EC2 starts to terminate a block's instances this long before its end
+# EC2 starts to terminate a block's instances this long before its end
+BLOCK_EMPTIED_EARLY = dt.timedelta(minutes=30)
 
 Fit = tuple[Pool, str, bool]  # what must agree with a reservation: pool, tenancy, and whether it is Windows
 
@@ -63,10 +62,13 @@ class CapacityReservation:
 
 
 class CapacityReservations:
-    """An active reservation holds its whole count in its pool, used or not. Its members hold none."""
+    """One scope's reservations. An active one holds its whole count in its pool; its members hold none."""
 
-    def __init__(self, region: Region) -> None:
-        self._region = region
+    def __init__(
+        self, scope: Scope, warn: Callable[[Instance], None], reclaim: Callable[[Instance], None]
+    ) -> None:
+        self._scope = scope
+        self._warn, self._reclaim = warn, reclaim  # end an instance in two minutes, and at once
         self.by_id: dict[str, CapacityReservation] = {}
 
     def get(self, reservation_id: str) -> CapacityReservation:
@@ -76,45 +78,43 @@ class CapacityReservations:
 
     def require_room(self, pool: Pool, count: int) -> None:
         count += sum(r.total for r in self.by_id.values() if r.state == "scheduled" and r.pool == pool)
-        capacity.require(
-            limit._replace(cost=limit.cost * count) for limit in capacity.market_limits(self._region, pool)
-        )
+        require_room(limit._replace(cost=limit.cost * count) for limit in self._scope[Usage].limits(pool))
 
     def add(self, reservation: CapacityReservation) -> None:
         """Also takes one from stored state, in whatever state it was."""
         self.by_id[reservation.id] = reservation
         if reservation.state == "active":
-            capacity.use(self._region, reservation.pool, reservation.total)
+            self._scope[Usage].add(reservation.pool, reservation.total)
         self.follow_clock(reservation)
 
     def follow_clock(self, reservation: CapacityReservation) -> None:
         """Take the step that is due, and set a timer for the next."""
-        cloud = self._region.cloud
-        now, end = cloud.clock.timestamp() + dt.timedelta(milliseconds=1), reservation.end
+        clock = self._scope.clock
+        now, end = clock.timestamp() + dt.timedelta(milliseconds=1), reservation.end
         emptied = end - BLOCK_EMPTIED_EARLY if end and reservation.kind == BLOCK else None
         if reservation.state == "scheduled" and reservation.start <= now:
             reservation.state = "active"
-            capacity.use(self._region, reservation.pool, reservation.total)
+            self._scope[Usage].add(reservation.pool, reservation.total)
             self._absorb(reservation)
         if emptied and emptied <= now:
             for member in list(reservation.members.values()):
-                lifecycle.reclaim(member)
+                self._reclaim(member)
         if end and end <= now:
             self.close(reservation, "expired")
-        self._region.touch(reservation.id)
+        self._scope.report(reservation.id)
         ahead = [moment for moment in (reservation.start, emptied, end) if moment and moment > now]
         if ahead and reservation.state in ("scheduled", "active"):
-            again = functools.partial(self.follow_clock, reservation)
-            cloud.timers.at(cloud.clock.deadline_at(min(ahead)), reservation.id, again)
+            deadline = clock.deadline_at(min(ahead))
+            self._scope.timers.set(reservation, "follow", deadline, lambda due, _: self.follow_clock(due))
 
     def resize(self, reservation: CapacityReservation, total: int) -> None:
         """Members that no longer fit go on as plain instances, unless the capacity was only lent."""
         if reservation.state == "active":
-            capacity.use(self._region, reservation.pool, total - reservation.total)
+            self._scope[Usage].add(reservation.pool, total - reservation.total)
         reservation.total = total
         self._evict(reservation, keep=total)
         self._absorb(reservation)
-        self._region.touch(reservation.id)
+        self._scope.report(reservation.id)
 
     def close(self, reservation: CapacityReservation, state: str) -> None:
         if reservation.state not in ("scheduled", "active"):
@@ -122,13 +122,13 @@ class CapacityReservations:
         if lent := self.lent_by(reservation):
             self.close(lent, state)
         if reservation.state == "active":
-            capacity.use(self._region, reservation.pool, -reservation.total)
+            self._scope[Usage].add(reservation.pool, -reservation.total)
         reservation.state = state
         self._evict(reservation, keep=0)
         if (source := self.by_id.get(reservation.source_id or "")) and source.state == "active":
             self.resize(source, source.total + reservation.total)
-        self._region.cloud.timers.cancel(reservation.id)
-        self._region.touch(reservation.id)
+        self._scope.timers.cancel_all(reservation)
+        self._scope.report(reservation.id)
 
     def lent_by(self, source: CapacityReservation) -> CapacityReservation | None:
         return next(
@@ -160,9 +160,9 @@ class CapacityReservations:
         return with_room[0] if with_room else None
 
     def limits(self, reservation: CapacityReservation, pool: Pool) -> list[Limit]:
-        if self._region.cloud.rules.is_down(self._region.account, pool.zone):
+        if self._scope.rules.is_down(self._scope.account, pool.zone):
             return [Limit(pool, 0, 1, refusals.no_capacity(pool))]
-        clock, end = self._region.cloud.clock, reservation.end
+        clock, end = self._scope.clock, reservation.end
         is_emptying = reservation.kind == BLOCK and end and end - BLOCK_EMPTIED_EARLY <= clock.timestamp()
         return [
             Limit(reservation.id, 0 if is_emptying else reservation.available, 1, refusals.RESERVATION_FULL)
@@ -179,11 +179,11 @@ class CapacityReservations:
         return bool(reservation and reservation.members.pop(instance.id, None))
 
     def describe(self, reservation: CapacityReservation) -> dict[str, Any]:
-        region = self._region
+        scope = self._scope
         described: dict[str, Any] = {
             "CapacityReservationId": reservation.id,
-            "CapacityReservationArn": region.arn("ec2", f"capacity-reservation/{reservation.id}"),
-            "OwnerId": region.account,
+            "CapacityReservationArn": scope.arn("ec2", f"capacity-reservation/{reservation.id}"),
+            "OwnerId": scope.account,
             "InstanceType": reservation.instance_type,
             "InstancePlatform": reservation.platform,
             "AvailabilityZone": reservation.zone,
@@ -201,7 +201,7 @@ class CapacityReservations:
             "InstanceMatchCriteria": reservation.match,
             "ReservationType": BLOCK if reservation.kind == BLOCK else DEFAULT,
             "Interruptible": reservation.kind == INTERRUPTIBLE,
-            "Tags": tag_list(region.tags_of(reservation.id)),
+            "Tags": tag_list(tags_of(scope, reservation.id)),
         }
         if reservation.source_id:
             described["InterruptionInfo"] = {
@@ -221,33 +221,28 @@ class CapacityReservations:
     def _evict(self, reservation: CapacityReservation, keep: int) -> None:
         for member in list(reservation.members.values())[keep:]:
             if reservation.kind == INTERRUPTIBLE:
-                lifecycle.warn(member)
+                self._warn(member)
             elif reservation.kind == BLOCK:
-                lifecycle.reclaim(member)
+                self._reclaim(member)
             else:
                 self.leave(member)
-                capacity.use(self._region, member.sim.pool, +1)
-                self._region.touch(member.id)
+                self._scope[Usage].add(member.sim.pool, +1)
+                self._scope.report(member.id)
 
     def _absorb(self, reservation: CapacityReservation) -> None:
         """Running instances that match an open reservation move into it."""
-        for instance in self._region.instances if reservation.match == "open" else ():
+        for instance in self._scope[InstanceIndex] if reservation.match == "open" else ():
             if not reservation.available:
                 return
             is_open = (instance.capacity_reservation_specification or {}).get(
                 "CapacityReservationPreference"
             ) == "open"
             matches = _fit_of(instance, instance.sim.pool) == reservation.fit
-            if (
-                is_open
-                and matches
-                and instance.state in lifecycle.ACTIVE
-                and not instance.capacity_reservation_id
-            ):
+            if is_open and matches and instance.state in ACTIVE and not instance.capacity_reservation_id:
                 instance.capacity_reservation_id = reservation.id
                 self.join(instance)
-                capacity.use(self._region, instance.sim.pool, -1)
-                self._region.touch(instance.id)
+                self._scope[Usage].add(instance.sim.pool, -1)
+                self._scope.report(instance.id)
 
 
 def positive_count(params: Any, name: str = "InstanceCount") -> int:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable
 from typing import Any
 
 from moto.core.common_types import TYPE_RESPONSE
 from moto.core.exceptions import ServiceException
 from moto.core.responses import ActionResult, EmptyResult
 from moto.core.utils import get_service_model
-from moto.ec2.responses import EC2Response
+from moto.ec2.models import EC2Backend
 
-from moto_kwok.aws import errors
-from moto_kwok.aws.actions import operation_names
+from moto_kwok.aws.compat.responses import EC2Response
+from moto_kwok.aws.core import errors
+from moto_kwok.aws.core.actions import operation_names
+from moto_kwok.aws.core.response import ExtendedResponse
+from moto_kwok.aws.core.wire.query_parser import FieldError, QueryParser
 from moto_kwok.aws.ec2 import addresses
 from moto_kwok.aws.ec2.actions import (
     catalog,
@@ -25,16 +28,11 @@ from moto_kwok.aws.ec2.actions import (
     reserved_offerings,
     templates,
 )
-from moto_kwok.aws.ec2.blueprint import check_user_data, fixed_addresses
-from moto_kwok.aws.ec2.launch_data import Data
-from moto_kwok.aws.region import Region
-from moto_kwok.aws.response import ExtendedResponse
-from moto_kwok.aws.wire.query_parser import FieldError, QueryParser
+from moto_kwok.aws.ec2.launch_spec import check_user_data, fixed_addresses
+from moto_kwok.aws.ec2.placement_groups import PlacementGroups
+from moto_kwok.aws.ec2.reservations import CapacityReservations
 
 _MODULES = (catalog, fleets, images, instances, placement_groups, reservations, reserved_offerings, templates)
-_ACTIONS: list[Callable[[Region, Data], object]] = [
-    action for module in _MODULES for action in module.ACTIONS
-]
 _LONG_LISTS = (
     "DescribeSubnets",
     "DescribeVolumes",
@@ -44,27 +42,19 @@ _LONG_LISTS = (
 )
 
 
-class _Repeat(str):
-    """A tag filter's name that a dict keeps beside its twin, so that moto applies both."""
-
-    __slots__ = ()
-
-    def __hash__(self) -> int:
-        return id(self)
-
-
 class KwokEC2Response(ExtendedResponse, EC2Response):
-    FAST_XML_ACTIONS = frozenset(
-        [*(action.__name__.title().replace("_", "") for action in _ACTIONS), *_LONG_LISTS]
-    )
+    FAST_XML_ACTIONS = frozenset(_LONG_LISTS)
     INVALID_CODE = "InvalidParameterValue"
     MISSING_CODE = "MissingParameter"
 
-    def _get_action(self) -> str:
-        return str(self.querystring.get("Action", [""])[0])
+    def call_action(self) -> TYPE_RESPONSE:
+        """A scope is stored once it is in use, and the caller may be about to see its default VPC."""
+        with contextlib.suppress(KeyError):  # moto refuses an unknown region in its own words
+            self.scope  # noqa: B018
+        return super().call_action()
 
     def parse_parameters(self, request: Any) -> None:
-        action = self._get_action()
+        action = self.action
         fields = ((name, values[0]) for name, values in self.querystring.items())
         try:
             self.params = _parser(action).parse(fields) if action in operation_names("ec2") else {}
@@ -75,13 +65,6 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
         if isinstance(error := action_result.result, ServiceException):  # moto sends every one as HTTP 400
             return errors.error_document("ec2", error.code, error.message)
         return super().serialized(action_result)
-
-    def _filters_from_querystring(self) -> dict[str, Any]:
-        merged: dict[str, Any] = dict(super()._filters_from_querystring())
-        for entry in self.params.get("Filters", ()):
-            if entry["Name"].startswith("tag") and entry.get("Values", []) != merged[entry["Name"]]:
-                merged[_Repeat(entry["Name"])] = entry.get("Values", [])
-        return merged
 
     def create_launch_template(self) -> ActionResult:
         check_user_data(
@@ -139,15 +122,15 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
 
     def _require_resources(self) -> None:
         """moto lets an unknown instance pass, and knows nothing of the other two."""
-        resource_ids, region = self.params.get("Resources", ()), self.here
-        region.backend.get_multi_instances_by_id(
+        resource_ids, scope = self.params.get("Resources", ()), self.scope
+        scope[EC2Backend].get_multi_instances_by_id(
             [wanted for wanted in resource_ids if wanted.startswith("i-")]
         )
         for wanted in resource_ids:
             if wanted.startswith("cr-"):
-                region.reservations.get(wanted)
+                scope[CapacityReservations].get(wanted)
             elif wanted.startswith("pg-"):
-                region.placement_groups.get(wanted)
+                scope[PlacementGroups].get(wanted)
 
 
 @functools.cache
@@ -155,9 +138,4 @@ def _parser(action: str) -> QueryParser:
     return QueryParser(get_service_model("ec2").operation_model(action).input_shape)
 
 
-def _as_method(action: Callable[[Region, Data], object]) -> Callable[[KwokEC2Response], ActionResult]:
-    return lambda response: ActionResult(action(response.here, response.params))
-
-
-for _action in _ACTIONS:
-    setattr(KwokEC2Response, _action.__name__, _as_method(_action))
+KwokEC2Response.add_actions({action.__name__: action for module in _MODULES for action in module.ACTIONS})

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from moto import settings
 from moto.ec2.exceptions import InvalidInstanceTypeError
+from moto.ec2.models import EC2Backend
 from moto.ec2.models import instances as stock
 
-from moto_kwok.aws import catalog
+from moto_kwok.aws.compat import private
+from moto_kwok.aws.core import catalog, ids
+from moto_kwok.aws.core.errors import refused
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.choices import Choice, Chooser, Terms
 from moto_kwok.aws.ec2.launch_data import Data, LaunchSource, tag_specifications
 from moto_kwok.aws.ec2.launcher import Launch, Origin
-from moto_kwok.aws.errors import refused
-from moto_kwok.aws.wire import ids
 from moto_kwok.market.allocator import PRIORITIZED, Demand
 from moto_kwok.market.pool import ON_DEMAND, SPOT
-
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
 
 DEFAULT_TYPE = "m1.small"
 _ANY_IMAGE = "ami-00000000"  # stock moto takes a spot request with no launch specification
@@ -28,24 +27,24 @@ _ANY_IMAGE = "ami-00000000"  # stock moto takes a spot request with no launch sp
 class RunRequest:
     """Building one checks all that does not depend on capacity, which is what DryRun asks for."""
 
-    def __init__(self, region: Region, template: Data | None, data: Data, origin: Origin) -> None:
-        source = LaunchSource.from_template(region.backend, template) if template else LaunchSource({})
+    def __init__(self, scope: Scope, template: Data | None, data: Data, origin: Origin) -> None:
+        source = LaunchSource.from_template(scope[EC2Backend], template) if template else LaunchSource({})
         source = source.under(data)
         named_type = source.data.get("InstanceType")
         if named_type and settings.EC2_ENABLE_INSTANCE_TYPE_VALIDATION and named_type not in catalog.TYPES:
             raise InvalidInstanceTypeError(named_type)
         market = (source.data.get("InstanceMarketOptions") or {}).get("MarketType")
         terms = Terms(SPOT if market == SPOT else ON_DEMAND, reservations_only=market not in (None, SPOT))
-        self._choices = Chooser(region, terms).choices(source, [{"InstanceType": named_type or DEFAULT_TYPE}])
+        self._choices = Chooser(scope, terms).choices(source, [{"InstanceType": named_type or DEFAULT_TYPE}])
         if not named_type:  # nobody asked for a type that newer zones lack
             self._choices = [_without_type_check(choice) for choice in self._choices]
-        self._launch = Launch(region, origin)
+        self._launch = Launch(scope, origin)
         usable = [choice for choice in self._choices if not choice.blocked]
         refusal = None if usable else self._choices[0].blocked
         if refusal and refusal.code not in ("SpotMaxPriceTooLow", "ReservationCapacityExceeded"):
             raise refused(refusal)
         if usable:
-            self._launch.blueprint(usable[0])
+            self._launch.spec(usable[0])
 
     def launch(self, least: int, most: int) -> Any:
         """As many as one zone can give, up to `most`. Returns moto's Reservation."""
@@ -103,7 +102,7 @@ def data_from_moto(image_id: str, user_data: object, group_names: list[str], opt
     return _present(**data) | {"AssociatePublicIpAddress": options.get("associate_public_ip")}
 
 
-def launch_for_spot_request(region: Region, request: Any) -> Any:
+def launch_for_spot_request(scope: Scope, request: Any) -> Any:
     """The instance of one of moto's own spot requests, from RequestSpotInstances or a Spot Fleet."""
     wanted = request.launch_specification
     groups = [group.id for group in wanted.groups if group and not group.is_default]
@@ -120,8 +119,8 @@ def launch_for_spot_request(region: Region, request: Any) -> Any:
         TagSpecifications=tag_specifications(request.all_tags),
         InstanceMarketOptions={"MarketType": SPOT, "SpotOptions": _present(MaxPrice=ceiling)},
     )
-    (instance,) = RunRequest(region, None, data, Origin(spot_request_id=request.id)).launch(1, 1).instances
-    instance._spot_fleet_id = request.spot_fleet_id
+    (instance,) = RunRequest(scope, None, data, Origin(spot_request_id=request.id)).launch(1, 1).instances
+    private.spot_fleet_id.set(instance, request.spot_fleet_id)
     return instance
 
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from moto.core.model_instances import model_data
 from moto.ec2.models import spot_requests as stock
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.ec2.instance import Instance
+from moto_kwok.aws.compat import private
+from moto_kwok.aws.ec2.instance import Instance
 
 _MESSAGES = {
     "fulfilled": "Your spot request is fulfilled.",
@@ -64,7 +63,7 @@ class SpotInstanceRequest(stock.SpotInstanceRequest):
 
     def get_filter_value(self, filter_name: str, method_name: str | None = None) -> Any:
         if filter_name == "status-code":
-            return self._status_code
+            return private.status_code.of(self)
         return super().get_filter_value(filter_name, method_name)
 
 
@@ -77,12 +76,10 @@ def open_for(instance: Instance, request_id: str, request_type: str = "one-time"
 def follow(instance: Instance, state: str, status: str) -> None:
     if request := instance.ec2_backend.spot_instance_requests.get(instance.spot_instance_request_id):
         request.state = "cancelled" if request.state == "cancelled" else state
-        request._status_code, request.status_message = status, _MESSAGES[status]
+        private.status_code.set(request, status)
+        request.status_message = _MESSAGES[status]
 
 
 def erase(instance: Instance) -> None:
     instance.ec2_backend.spot_instance_requests.pop(instance.spot_instance_request_id, None)
     instance.ec2_backend.tags.pop(instance.spot_instance_request_id, None)
-
-
-model_data.pop("aws", None)  # moto's metaclass took this module for one of its services

@@ -7,9 +7,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from moto_kwok.aws.errors import ec2_error, invalid_value
+from moto_kwok.aws.core.errors import ec2_error, invalid_value
 
-_LONGEST_TOKEN = 64
+_MAX_TOKEN = 64
 
 
 def canonical(params: Mapping[str, Any]) -> bytes:
@@ -30,8 +30,8 @@ class ClientTokens:
         self.by_resource: dict[str, tuple[str, str]] = {}  # action and token, and the request's digest
 
     def earlier_result(self, action: str, token: str | None, request_digest: str) -> str | None:
-        if token and len(token) > _LONGEST_TOKEN:
-            raise invalid_value(f"The client token is longer than {_LONGEST_TOKEN} characters.")
+        if token and len(token) > _MAX_TOKEN:
+            raise invalid_value(f"The client token is longer than {_MAX_TOKEN} characters.")
         resource_id = self._made.get(f"{action} {token}") if token else None
         if resource_id and self.by_resource[resource_id][1] != request_digest:
             raise ec2_error(

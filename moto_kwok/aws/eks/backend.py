@@ -3,42 +3,24 @@
 from __future__ import annotations
 
 import inspect
-from types import SimpleNamespace
 from typing import Any
 
 from moto.core.exceptions import ServiceException
+from moto.ec2.models import EC2Backend
 from moto.eks.models import EKSBackend
-from moto.eks.responses import EKSResponse
 
-from moto_kwok.aws.attachment import Attached
-from moto_kwok.aws.autoscaling.group import Document
+from moto_kwok.aws.autoscaling.member import Document
+from moto_kwok.aws.core import ids
+from moto_kwok.aws.core.scope import Scoped
 from moto_kwok.aws.ec2.launch_data import Data, LaunchSource
 from moto_kwok.aws.eks import node_image, plan
 from moto_kwok.aws.eks.faults import in_use, invalid
-from moto_kwok.aws.eks.node_groups import Managed
-from moto_kwok.aws.patches import stock_urls
-from moto_kwok.aws.region import Region
-from moto_kwok.aws.wire import ids
+from moto_kwok.aws.eks.node_groups import ManagedNodegroup, NodeGroups
 
-_NEW_PATHS = (
-    "{0}/clusters/(?P<name>[^/]+)/node-groups/(?P<nodegroupName>[^/]+)/update-version$",
-    "{0}/clusters/(?P<name>[^/]+)/updates$",
-    "{0}/clusters/(?P<name>[^/]+)/updates/(?P<updateId>[^/]+)$",
-)
 _CREATE = inspect.signature(EKSBackend.create_nodegroup)
 
 
-class KwokEKSBackend(EKSBackend, Attached):
-    @property
-    def _url_module(self) -> Any:
-        stock = stock_urls("eks")
-        paths = stock.url_paths | dict.fromkeys(_NEW_PATHS, EKSResponse.dispatch)
-        return SimpleNamespace(url_bases=stock.url_bases, url_paths=paths)
-
-    @property
-    def here(self) -> Region:
-        return self.cloud.region(self.account_id, self.region_name)
-
+class KwokEKSBackend(EKSBackend, Scoped):
     def create_cluster(
         self,
         name: str,
@@ -49,12 +31,12 @@ class KwokEKSBackend(EKSBackend, Attached):
         **kwargs: Any,
     ) -> Any:
         """Its nodes take its version, and moto's default is 1.19."""
-        version = version or self.cloud.settings.kubernetes_minor
+        version = version or self.tenant.settings.kubernetes_minor
         return super().create_cluster(name, role_arn, resources_vpc_config, version, *args, **kwargs)
 
     def create_nodegroup(self, *args: Any, **kwargs: Any) -> Any:
         asked = _CREATE.bind(self, *args, **kwargs).arguments
-        with self.cloud.transaction():
+        with self.transaction():
             nodegroup = super().create_nodegroup(*args, **kwargs)
             try:
                 plan.check_scaling(nodegroup.scaling_config)
@@ -69,9 +51,9 @@ class KwokEKSBackend(EKSBackend, Attached):
         """Those made before the plugin came. One that cannot be launched says why in its health."""
         for cluster in self.clusters.values():
             for nodegroup in cluster.nodegroups.values():
-                managed = Managed(nodegroup)
+                managed = ManagedNodegroup(nodegroup)
                 if managed.group_name != managed.own_name:  # an earlier installation gave it a group
-                    self.here.node_groups.of(nodegroup)
+                    self.scope[NodeGroups].of(nodegroup)
                     continue
                 asked: Document = {"ami_type": nodegroup.ami_type, "version": nodegroup.version}
                 if not nodegroup.launch_template:
@@ -85,18 +67,18 @@ class KwokEKSBackend(EKSBackend, Attached):
                     _report(nodegroup, "Unknown", str(error), [])
 
     def describe_nodegroup(self, cluster_name: str, nodegroup_name: str) -> Any:
-        with self.cloud.transaction():
-            return self.here.node_groups.catch_up(super().describe_nodegroup(cluster_name, nodegroup_name))
+        with self.transaction():
+            return self.scope[NodeGroups].catch_up(super().describe_nodegroup(cluster_name, nodegroup_name))
 
     def list_nodegroups(self, cluster_name: str, *args: Any, **kwargs: Any) -> Any:
         self.describe_cluster(cluster_name)  # moto raises KeyError
         return super().list_nodegroups(cluster_name, *args, **kwargs)
 
     def delete_nodegroup(self, cluster_name: str, nodegroup_name: str) -> Any:
-        with self.cloud.transaction():
+        with self.transaction():
             nodegroup = super().delete_nodegroup(cluster_name, nodegroup_name)
-            had_group = self.here.node_groups.group_of(self.here.node_groups.of(nodegroup))
-            self.here.node_groups.release(self.here.node_groups.catch_up(nodegroup))
+            had_group = self.scope[NodeGroups].group_of(self.scope[NodeGroups].of(nodegroup))
+            self.scope[NodeGroups].release(self.scope[NodeGroups].catch_up(nodegroup))
             if had_group:
                 nodegroup.status = "DELETING"
             return nodegroup
@@ -111,13 +93,13 @@ class KwokEKSBackend(EKSBackend, Attached):
         *args: Any,
         **kwargs: Any,
     ) -> Document:
-        with self.cloud.transaction():
+        with self.transaction():
             managed = self._idle(cluster_name, nodegroup_name)
             scaling = managed.nodegroup.scaling_config | (scaling_config or {})
             plan.check_scaling(scaling)
             plan.check_taints((taints or {}).get("addOrUpdateTaints"))
             if scaling_config:
-                self.here.node_groups.resize(managed, scaling)
+                self.scope[NodeGroups].resize(managed, scaling)
             managed.nodegroup.scaling_config = scaling  # it may have been moto's default, which all share
             update = super().update_nodegroup_config(
                 cluster_name, nodegroup_name, labels, taints, scaling_config, *args, **kwargs
@@ -126,23 +108,23 @@ class KwokEKSBackend(EKSBackend, Attached):
             return update
 
     def update_nodegroup_version(self, cluster_name: str, nodegroup_name: str, params: Data) -> Document:
-        with self.cloud.transaction():
+        with self.transaction():
             token = params.get("clientRequestToken")
             for earlier in self.updates_of(cluster_name, nodegroup_name):
                 if token and earlier.get("clientRequestToken") == token:
                     return earlier
             managed, cluster = self._idle(cluster_name, nodegroup_name), self.describe_cluster(cluster_name)
-            if (group := self.here.node_groups.group_of(managed)) is None:
+            if (group := self.scope[NodeGroups].group_of(managed)) is None:
                 raise invalid(f"Nodegroup {nodegroup_name} has no Auto Scaling group to update.")
             if group.refresh:
                 raise in_use(f"An instance refresh is active on {group.name}.")
-            new = plan.draw_up(self.here, self._wishes_for_update(cluster, managed.nodegroup, params))
+            new = plan.make_plan(self.scope, self._request_for_update(cluster, managed.nodegroup, params))
             try:
-                rolling = self.here.node_groups.roll(cluster, managed, group, new)
+                rolling = self.scope[NodeGroups].roll(cluster, managed, group, new)
             except ServiceException as error:  # its own template was deleted
                 raise invalid(error.message) from None
-            changes = {"Version": new.wishes.version, "ReleaseVersion": new.release}
-            if source := new.wishes.source:
+            changes = {"Version": new.request.version, "ReleaseVersion": new.release}
+            if source := new.request.source:
                 changes |= {
                     "LaunchTemplateName": str(source.template_name),
                     "LaunchTemplateVersion": str(source.version),
@@ -152,7 +134,7 @@ class KwokEKSBackend(EKSBackend, Attached):
                 "status": "InProgress",
                 "type": "VersionUpdate",
                 "params": [{"type": kind, "value": value} for kind, value in changes.items()],
-                "createdAt": self.cloud.clock.timestamp(),
+                "createdAt": self.tenant.clock.timestamp(),
                 "errors": [],
                 "clientRequestToken": token,
             }
@@ -165,9 +147,9 @@ class KwokEKSBackend(EKSBackend, Attached):
         self.describe_cluster(cluster_name)
         if not nodegroup_name:
             return []
-        with self.cloud.transaction():
+        with self.transaction():
             return list(
-                self.here.node_groups.of(self.describe_nodegroup(cluster_name, nodegroup_name)).updates
+                self.scope[NodeGroups].of(self.describe_nodegroup(cluster_name, nodegroup_name)).updates
             )
 
     def tag_resource(self, resource_arn: str, tags: dict[str, str]) -> None:
@@ -190,16 +172,16 @@ class KwokEKSBackend(EKSBackend, Attached):
         everyone = (group for cluster in self.clusters.values() for group in cluster.nodegroups.values())
         return next((nodegroup for nodegroup in everyone if nodegroup.arn == arn), None)
 
-    def _idle(self, cluster_name: str, nodegroup_name: str) -> Managed:
-        managed = self.here.node_groups.of(self.describe_nodegroup(cluster_name, nodegroup_name))
+    def _idle(self, cluster_name: str, nodegroup_name: str) -> ManagedNodegroup:
+        managed = self.scope[NodeGroups].of(self.describe_nodegroup(cluster_name, nodegroup_name))
         if managed.rolling:
             raise in_use("Nodegroup cannot be updated as it is currently not in Active State")
         return managed
 
     def _back(self, nodegroup: Any, asked: Data) -> None:
         """EKS refuses made-up subnets and templates. moto's users rely on them, so here they are issues."""
-        region, cluster = self.here, self.clusters[nodegroup.cluster_name]
-        known = {key for in_zone in region.backend.subnets.values() for key in in_zone}
+        scope, cluster = self.scope, self.clusters[nodegroup.cluster_name]
+        known = {key for in_zone in scope[EC2Backend].subnets.values() for key in in_zone}
         if unknown := [key for key in nodegroup.subnets or ["(none)"] if key not in known]:
             _report(nodegroup, "Ec2SubnetNotFound", f"The subnet ID '{unknown[0]}' does not exist", unknown)
             return
@@ -208,7 +190,7 @@ class KwokEKSBackend(EKSBackend, Attached):
         except ServiceException as error:
             _report(nodegroup, "Ec2LaunchTemplateNotFound", error.message, [])
             return
-        wishes = plan.Wishes(
+        request = plan.NodegroupRequest(
             asked.get("version") or cluster.version,
             asked.get("ami_type"),
             asked.get("release_version"),
@@ -217,17 +199,19 @@ class KwokEKSBackend(EKSBackend, Attached):
             asked.get("remote_access"),
             source,
         )
-        new = plan.draw_up(region, wishes)
+        new = plan.make_plan(scope, request)
         try:
-            region.node_groups.back(cluster, nodegroup, new)
+            scope[NodeGroups].back(cluster, nodegroup, new)
         except ServiceException as error:  # Auto Scaling refused the group
             raise invalid(error.message) from None
 
     def _source(self, template: Data) -> LaunchSource:
         named = {"LaunchTemplateId": template.get("id"), "LaunchTemplateName": template.get("name")}
-        return LaunchSource.from_template(self.here.backend, named | {"Version": template.get("version")})
+        return LaunchSource.from_template(
+            self.scope[EC2Backend], named | {"Version": template.get("version")}
+        )
 
-    def _wishes_for_update(self, cluster: Any, nodegroup: Any, params: Data) -> plan.Wishes:
+    def _request_for_update(self, cluster: Any, nodegroup: Any, params: Data) -> plan.NodegroupRequest:
         current, asked = nodegroup.launch_template, params.get("launchTemplate")
         try:
             source = self._source(asked or current) if asked or current else None
@@ -249,7 +233,7 @@ class KwokEKSBackend(EKSBackend, Attached):
                 f"Cluster kubernetes version {cluster.version} "
                 f"or NodeGroup kubernetes version {nodegroup.version}"
             )
-        return plan.Wishes(
+        return plan.NodegroupRequest(
             version,
             nodegroup.ami_type,
             params.get("releaseVersion"),

@@ -5,32 +5,32 @@ from __future__ import annotations
 import math
 from collections import deque
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from moto.core.utils import camelcase_to_underscores
+from moto.ec2.models import EC2Backend
 from moto.iam.models import iam_backends
 
 from moto_kwok.aws.autoscaling import launch_settings, refresh
 from moto_kwok.aws.autoscaling.actions import groups, refreshes
-from moto_kwok.aws.autoscaling.group import Document, Group, Member
+from moto_kwok.aws.autoscaling.group import Group, Groups
+from moto_kwok.aws.autoscaling.member import Document, Member
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2.images import provider
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.eks import plan as planning
 from moto_kwok.aws.eks.plan import Plan
-from moto_kwok.aws.images import provider
 from moto_kwok.nodes.view import GroupView, Taint
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
-
-_MOST_UPDATES = 100
+_MAX_UPDATES = 100
 _SIZES = {"minSize": "MinSize", "maxSize": "MaxSize", "desiredSize": "DesiredCapacity"}
 _RESOURCE_TAG = "k8s.io/cluster-autoscaler/node-template/resources/"
 
 
 @dataclass(eq=False)
-class Managed:
+class ManagedNodegroup:
     nodegroup: Any  # moto's
-    updates: deque[Document] = field(default_factory=lambda: deque(maxlen=_MOST_UPDATES))  # oldest first
+    updates: deque[Document] = field(default_factory=lambda: deque(maxlen=_MAX_UPDATES))  # oldest first
     # The version update in progress: its id, its refresh's, its template version and the fields to show.
     rolling: Document | None = None
 
@@ -45,67 +45,67 @@ class Managed:
 
 
 class NodeGroups:
-    def __init__(self, region: Region) -> None:
-        self._region = region
-        self.by_group: dict[str, Managed] = {}
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self.by_group: dict[str, ManagedNodegroup] = {}
 
-    def of(self, nodegroup: Any) -> Managed:
-        found = Managed(nodegroup)
+    def of(self, nodegroup: Any) -> ManagedNodegroup:
+        found = ManagedNodegroup(nodegroup)
         return self.by_group.setdefault(found.group_name, found)
 
-    def group_of(self, managed: Managed) -> Group | None:
-        group = self._region.groups.by_name.get(managed.group_name)
+    def group_of(self, managed: ManagedNodegroup) -> Group | None:
+        group = self._scope[Groups].by_name.get(managed.group_name)
         return None if group is None or group.is_deleting else group
 
     def back(self, cluster: Any, nodegroup: Any, plan: Plan) -> None:
         """Create all that stands behind a new node group, or nothing."""
-        region = self._region
+        scope = self._scope
         nodegroup.resources = {
             "autoScalingGroups": [{"name": f"eks-{nodegroup.nodegroup_name}-{nodegroup.uuid}"}]
         }
-        nodegroup.remote_access, nodegroup.instance_types = plan.wishes.remote_access, plan.instance_types
-        if plan.wishes.source and plan.wishes.source.data.get("InstanceType"):
+        nodegroup.remote_access, nodegroup.instance_types = plan.request.remote_access, plan.instance_types
+        if plan.request.source and plan.request.source.data.get("InstanceType"):
             nodegroup.instance_types = None
         _show(nodegroup, shown_fields(plan))
         managed = self.of(nodegroup)
         try:
             self._create_profile(managed)
             tags = {"eks:cluster-name": cluster.name, "eks:nodegroup-name": nodegroup.nodegroup_name}
-            template = region.backend.create_launch_template(
+            template = scope[EC2Backend].create_launch_template(
                 managed.own_name, "", self._data(cluster, managed, plan), {}
             )
             template.add_tags(tags)
-            groups.create_auto_scaling_group(region, _group_request(managed, plan, tags))
+            groups.create_auto_scaling_group(scope, _group_request(managed, plan, tags))
         except BaseException:
             self.release(nodegroup)
             raise
-        region.cloud.touch_all(region)
+        scope.report()
 
     def release(self, nodegroup: Any) -> None:
-        region, managed = self._region, self.of(nodegroup)
+        scope, managed = self._scope, self.of(nodegroup)
         if group := self.group_of(managed):
             groups.delete(group)
-        if managed.own_name in region.backend.launch_template_name_to_ids:
-            region.backend.delete_launch_template(managed.own_name, None)
+        if managed.own_name in scope[EC2Backend].launch_template_name_to_ids:
+            scope[EC2Backend].delete_launch_template(managed.own_name, None)
         self._iam.instance_profiles.pop(managed.own_name, None)
         del self.by_group[managed.group_name]
-        region.cloud.touch_all(region)
+        scope.report()
 
-    def resize(self, managed: Managed, scaling: Data) -> None:
+    def resize(self, managed: ManagedNodegroup, scaling: Data) -> None:
         if group := self.group_of(managed):
             sizes = {name: scaling[key] for key, name in _SIZES.items()}
-            groups.update_auto_scaling_group(self._region, {"AutoScalingGroupName": group.name, **sizes})
+            groups.update_auto_scaling_group(self._scope, {"AutoScalingGroupName": group.name, **sizes})
 
-    def roll(self, cluster: Any, managed: Managed, group: Group, plan: Plan) -> Document:
+    def roll(self, cluster: Any, managed: ManagedNodegroup, group: Group, plan: Plan) -> Document:
         """Replace the members, new ones first. The group keeps its settings unless that succeeds."""
-        region, nodegroup = self._region, managed.nodegroup
-        template = region.backend.get_launch_template_by_name(managed.own_name)
+        scope, nodegroup = self._scope, managed.nodegroup
+        template = scope[EC2Backend].get_launch_template_by_name(managed.own_name)
         data = self._data(cluster, managed, plan)
         if data != template.latest_version().data:
             template.create_version(data, "")
-            region.touch(template.id)
+            scope.report(template.id)
         version = str(template.latest_version_number)
-        desired = launch_settings.checked(region, group.config, _launch_settings(managed, plan, version))
+        desired = launch_settings.checked(scope, group.config, _launch_settings(managed, plan, version))
         pace = nodegroup.update_config or {}
         share = pace.get("maxUnavailablePercentage") or math.ceil(
             100 * pace.get("maxUnavailable", 1) / max(1, group.desired)
@@ -115,7 +115,7 @@ class NodeGroups:
         preferences = {
             "MinHealthyPercentage": 100 if surges else 100 - share,
             "MaxHealthyPercentage": 100 + share if surges else 100,
-            "InstanceWarmup": math.ceil(region.cloud.settings.registration_delay or 0),
+            "InstanceWarmup": math.ceil(scope.settings.registration_delay or 0),
             "SkipMatching": True,
             "ScaleInProtectedInstances": "Refresh",
             "StandbyInstances": "Ignore",
@@ -164,36 +164,36 @@ class NodeGroups:
 
     @property
     def _iam(self) -> Any:
-        return iam_backends[self._region.account][self._region.backend.partition]
+        return iam_backends[self._scope.account][self._scope.partition]
 
-    def _create_profile(self, managed: Managed) -> None:
+    def _create_profile(self, managed: ManagedNodegroup) -> None:
         """Only for a role that exists: moto accepts any ARN."""
         if role := next((r for r in self._iam.get_roles() if r.arn == managed.nodegroup.node_role), None):
             self._iam.create_instance_profile(managed.own_name, "/", [role.name])
 
-    def _data(self, cluster: Any, managed: Managed, plan: Plan) -> Document:
+    def _data(self, cluster: Any, managed: ManagedNodegroup, plan: Plan) -> Document:
         data = planning.launch_data(plan, cluster, managed.nodegroup.nodegroup_name)
         if plan.image:
-            data["ImageId"] = provider.provide(self._region, plan.image)
+            data["ImageId"] = provider.provide(self._scope, plan.image)
         if managed.own_name in self._iam.instance_profiles:
             data["IamInstanceProfile"] = {"Name": managed.own_name}
         shared = (cluster.resources_vpc_config or {}).get("clusterSecurityGroupId")
         has_own = data.get("SecurityGroupIds") or any(
             nic.get("Groups") for nic in data.get("NetworkInterfaces", ())
         )
-        if shared and not has_own and self._region.backend.get_security_group_from_id(shared):
+        if shared and not has_own and self._scope[EC2Backend].get_security_group_from_id(shared):
             data["SecurityGroupIds"] = [shared]
         return data
 
 
 def shown_fields(plan: Plan) -> Document:
     """The fields of DescribeNodegroup that a plan decides."""
-    source = plan.wishes.source
+    source = plan.request.source
     return {
         "amiType": plan.ami_type,
         "diskSize": plan.disk_size,
         "releaseVersion": plan.release,
-        "version": plan.wishes.version,
+        "version": plan.request.version,
         "launchTemplate": source
         and {"id": source.template_id, "name": source.template_name, "version": source.version},
     }
@@ -207,7 +207,7 @@ def _show(nodegroup: Any, fields: Data) -> None:
     vars(nodegroup).update(_as_attributes(fields))
 
 
-def _group_request(managed: Managed, plan: Plan, tags: dict[str, str]) -> Document:
+def _group_request(managed: ManagedNodegroup, plan: Plan, tags: dict[str, str]) -> Document:
     nodegroup = managed.nodegroup
     tags = tags | {
         "k8s.io/cluster-autoscaler/enabled": "true",
@@ -226,7 +226,7 @@ def _group_request(managed: Managed, plan: Plan, tags: dict[str, str]) -> Docume
     }
 
 
-def _launch_settings(managed: Managed, plan: Plan, version: str) -> Document:
+def _launch_settings(managed: ManagedNodegroup, plan: Plan, version: str) -> Document:
     template = {
         "LaunchTemplateSpecification": {"LaunchTemplateName": managed.own_name, "Version": version},
         "Overrides": [{"InstanceType": name} for name in dict.fromkeys(plan.instance_types)],
@@ -238,7 +238,7 @@ def _launch_settings(managed: Managed, plan: Plan, version: str) -> Document:
     return {"MixedInstancesPolicy": {"LaunchTemplate": template, "InstancesDistribution": shares}}
 
 
-def _follow_update(managed: Managed, rolling: Document, group: Group | None) -> None:
+def _follow_update(managed: ManagedNodegroup, rolling: Document, group: Group | None) -> None:
     roll = next((each for each in (group.refreshes if group else ()) if each.id == rolling["refresh"]), None)
     if roll and roll.ended is None:
         return
@@ -257,7 +257,7 @@ def _follow_update(managed: Managed, rolling: Document, group: Group | None) -> 
         update.update(status="Failed", errors=[error])
 
 
-def _issues(managed: Managed, group: Group | None) -> list[Document]:
+def _issues(managed: ManagedNodegroup, group: Group | None) -> list[Document]:
     if group is None:
         code, message = "AutoScalingGroupNotFound", f"AutoScalingGroup {managed.group_name} was not found."
     elif "retry" in group.due and (

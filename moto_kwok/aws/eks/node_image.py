@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
+from moto_kwok.aws.ec2.images import eks
+from moto_kwok.aws.ec2.images.spec import ImageSpec, Releases
 from moto_kwok.aws.eks.faults import invalid
-from moto_kwok.aws.images import eks
-from moto_kwok.aws.images.spec import ImageSpec, Releases
 
 CUSTOM = "CUSTOM"
 

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from moto_kwok.aws import catalog
+from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2.images.spec import ImageSpec
 from moto_kwok.aws.ec2.launch_data import Data, LaunchSource, overlay, tag_specifications
 from moto_kwok.aws.eks import node_image
 from moto_kwok.aws.eks.faults import invalid
-from moto_kwok.aws.images.spec import ImageSpec
-
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
 
 _DEFAULT_TYPES = ("t3.medium",)
 _EFFECTS = ("NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE")
 
 
 @dataclass(frozen=True)
-class Wishes:
+class NodegroupRequest:
     """What the caller said, without moto's defaults."""
 
     version: str
@@ -34,7 +32,7 @@ class Wishes:
 
 @dataclass(frozen=True)
 class Plan:
-    wishes: Wishes
+    request: NodegroupRequest
     ami_type: str
     release: str
     image: ImageSpec | None  # None when the caller's template names one
@@ -42,9 +40,9 @@ class Plan:
     disk_size: int | None
 
 
-def draw_up(region: Region, wishes: Wishes) -> Plan:
-    data = wishes.source.data if wishes.source else {}
-    if data.get("InstanceType") and wishes.instance_types:
+def make_plan(scope: Scope, request: NodegroupRequest) -> Plan:
+    data = request.source.data if request.source else {}
+    if data.get("InstanceType") and request.instance_types:
         raise invalid("Cannot specify instance types in launch template and API request")
     if data.get("IamInstanceProfile"):
         raise invalid(
@@ -52,33 +50,33 @@ def draw_up(region: Region, wishes: Wishes) -> Plan:
             "The noderole in your request will be used."
         )
     types = list(
-        wishes.instance_types or ([data["InstanceType"]] if data.get("InstanceType") else _DEFAULT_TYPES)
+        request.instance_types or ([data["InstanceType"]] if data.get("InstanceType") else _DEFAULT_TYPES)
     )
     if image_id := data.get("ImageId"):
-        if wishes.ami_type not in (None, node_image.CUSTOM) or wishes.release:
+        if request.ami_type not in (None, node_image.CUSTOM) or request.release:
             raise invalid(
                 "You cannot specify an AMI Type other than CUSTOM, or a release version, "
                 "when specifying an image id in your launch template."
             )
-        return Plan(wishes, node_image.CUSTOM, image_id, None, types, None)
-    ami_type = wishes.ami_type or node_image.default_type(wishes.version)
-    image, release = node_image.find(ami_type, wishes.version, wishes.release, region.cloud.image_releases)
+        return Plan(request, node_image.CUSTOM, image_id, None, types, None)
+    ami_type = request.ami_type or node_image.default_type(request.version)
+    image, release = node_image.find(ami_type, request.version, request.release, scope.tenant.image_releases)
     if unfit := [
         name
         for name in types
         if name in catalog.TYPES and catalog.instance_type(name).architecture != image.architecture
     ]:
         raise invalid(f"[{', '.join(unfit)}] is not a valid instance type for requested amiType {ami_type}")
-    disk_size = None if wishes.source else wishes.disk_size or image.disks[-1][1]
-    return Plan(wishes, ami_type, release, image, types, disk_size)
+    disk_size = None if request.source else request.disk_size or image.disks[-1][1]
+    return Plan(request, ami_type, release, image, types, disk_size)
 
 
 def launch_data(plan: Plan, cluster: Any, name: str) -> dict[str, Any]:
     """For the template that EKS keeps for itself, but for the image and the profile."""
-    wishes = plan.wishes
+    request = plan.request
     data = {
         key: value
-        for key, value in (wishes.source.data if wishes.source else {}).items()
+        for key, value in (request.source.data if request.source else {}).items()
         if key != "InstanceType"
     }
     tags = {"eks:cluster-name": cluster.name, "eks:nodegroup-name": name}
@@ -86,7 +84,7 @@ def launch_data(plan: Plan, cluster: Any, name: str) -> dict[str, Any]:
         "TagSpecifications": tag_specifications(
             {"instance": tags | {"aws:eks:cluster-name": cluster.name}, "volume": tags}
         ),
-        "KeyName": (wishes.remote_access or {}).get("ec2SshKey"),
+        "KeyName": (request.remote_access or {}).get("ec2SshKey"),
     }
     if plan.image and plan.disk_size:
         disk = {"VolumeSize": plan.disk_size, "VolumeType": "gp3", "DeleteOnTermination": True}

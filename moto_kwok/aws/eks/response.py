@@ -6,12 +6,18 @@ import json
 from typing import Any, cast
 
 from moto.core.responses import ActionResult
-from moto.eks.responses import EKSResponse
 
+from moto_kwok.aws.compat.responses import EKSResponse
+from moto_kwok.aws.core.response import ExtendedResponse
 from moto_kwok.aws.eks.backend import KwokEKSBackend
 from moto_kwok.aws.eks.faults import invalid, not_found
 from moto_kwok.aws.eks.plan import check_update_config
-from moto_kwok.aws.response import ExtendedResponse
+
+NEW_PATHS = (
+    "{0}/clusters/(?P<name>[^/]+)/node-groups/(?P<nodegroupName>[^/]+)/update-version$",
+    "{0}/clusters/(?P<name>[^/]+)/updates$",
+    "{0}/clusters/(?P<name>[^/]+)/updates/(?P<updateId>[^/]+)$",
+)
 
 
 class KwokEKSResponse(ExtendedResponse, EKSResponse):
@@ -24,36 +30,36 @@ class KwokEKSResponse(ExtendedResponse, EKSResponse):
 
     def create_nodegroup(self) -> ActionResult:
         """moto drops the two settings that it can later update."""
-        if not self._get_param("nodegroupName") or not self._get_param("nodeRole"):
+        if not self.param("nodegroupName") or not self.param("nodeRole"):
             raise invalid("nodegroupName and nodeRole are required.")
-        check_update_config(self._get_param("updateConfig"))
+        check_update_config(self.param("updateConfig"))
         answer = super().create_nodegroup()
         nodegroup = cast(Any, answer.result)["nodegroup"]
-        nodegroup.update_config = self._get_param("updateConfig")
-        nodegroup.node_repair_config = self._get_param("nodeRepairConfig")
+        nodegroup.update_config = self.param("updateConfig")
+        nodegroup.node_repair_config = self.param("nodeRepairConfig")
         return answer
 
     def update_nodegroup_config(self) -> ActionResult:
-        check_update_config(self._get_param("updateConfig"))
+        check_update_config(self.param("updateConfig"))
         return super().update_nodegroup_config()
 
     def update_nodegroup_version(self) -> ActionResult:
-        names = self._get_param("name"), self._get_param("nodegroupName")
+        names = self.param("name"), self.param("nodegroupName")
         return ActionResult(
             {"update": self._backend.update_nodegroup_version(*names, json.loads(self.body or "{}"))}
         )
 
     def describe_update(self) -> ActionResult:
-        wanted = self._get_param("updateId")
-        for update in self._backend.updates_of(self._get_param("name"), self._get_param("nodegroupName")):
+        wanted = self.param("updateId")
+        for update in self._backend.updates_of(self.param("name"), self.param("nodegroupName")):
             if update["id"] == wanted:
                 return ActionResult({"update": update})
         raise not_found(f"No update found for ID: {wanted}")
 
     def list_updates(self) -> ActionResult:
-        updates = self._backend.updates_of(self._get_param("name"), self._get_param("nodegroupName"))
+        updates = self._backend.updates_of(self.param("name"), self.param("nodegroupName"))
         update_ids = [update["id"] for update in updates]
-        token, size = self._get_param("nextToken"), str(self._get_param("maxResults", 100))
+        token, size = self.param("nextToken"), str(self.param("maxResults", 100))
         if (token and token not in update_ids) or not (size.isdecimal() and 1 <= int(size) <= 100):
             raise invalid("nextToken or maxResults is not valid.")
         rest = update_ids[update_ids.index(token) if token else 0 :]
@@ -63,5 +69,5 @@ class KwokEKSResponse(ExtendedResponse, EKSResponse):
 
     def untag_resource(self) -> ActionResult:
         """moto reads only the first key."""
-        self._backend.untag_resource(self._extract_arn_from_path(), self.querystring.get("tagKeys", []))
+        self._backend.untag_resource(self.resource_arn, self.querystring.get("tagKeys", []))
         return ActionResult({})

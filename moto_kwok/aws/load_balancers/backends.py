@@ -9,32 +9,23 @@ from moto.elb.models import ELBBackend
 from moto.elbv2.exceptions import TargetGroupNotFoundError
 from moto.elbv2.models import ELBv2Backend
 
-from moto_kwok.aws.attachment import Attached
+from moto_kwok.aws.core.scope import Scoped
 from moto_kwok.aws.load_balancers import interfaces, membership
-from moto_kwok.aws.patches import stock_urls
 
 
-class KwokELBBackend(ELBBackend, Attached):
-    @property
-    def _url_module(self) -> Any:
-        return stock_urls("elb")
-
+class KwokELBBackend(ELBBackend, Scoped):
     def deregister_instances(
         self, load_balancer_name: str, instance_ids: Iterable[str], from_autoscaling: bool = False
     ) -> Any:
         balancer = self.get_load_balancer(load_balancer_name)
-        with self.cloud.lock:
+        with self.tenant.lock:
             membership.deregister_classic(balancer, set(instance_ids))
         return balancer
 
 
-class KwokELBv2Backend(ELBv2Backend, Attached):
-    @property
-    def _url_module(self) -> Any:
-        return stock_urls("elbv2")
-
+class KwokELBv2Backend(ELBv2Backend, Scoped):
     def create_load_balancer(self, *args: Any, **kwargs: Any) -> Any:
-        with self.cloud.transaction():
+        with self.transaction():
             balancer = super().create_load_balancer(*args, **kwargs)
             try:
                 interfaces.match(self.ec2_backend, balancer, balancer.subnets)
@@ -44,7 +35,7 @@ class KwokELBv2Backend(ELBv2Backend, Attached):
             return balancer
 
     def set_subnets(self, arn: str, *args: Any, **kwargs: Any) -> Any:
-        with self.cloud.transaction():
+        with self.transaction():
             before = getattr(self.load_balancers.get(arn), "subnets", [])
             zones = super().set_subnets(arn, *args, **kwargs)
             balancer = self.load_balancers[arn]
@@ -56,7 +47,7 @@ class KwokELBv2Backend(ELBv2Backend, Attached):
             return zones
 
     def delete_load_balancer(self, arn: str) -> None:
-        with self.cloud.transaction():
+        with self.transaction():
             balancer = self.load_balancers.get(arn)
             super().delete_load_balancer(arn)
             if balancer:
@@ -64,7 +55,7 @@ class KwokELBv2Backend(ELBv2Backend, Attached):
 
     def deregister_targets(self, target_group_arn: str, instances: list[Any]) -> None:
         """A target that is draining or not registered is no error."""
-        with self.cloud.lock:
+        with self.tenant.lock:
             membership.deregister_targets(self._target_group(target_group_arn), [t["Id"] for t in instances])
 
     def describe_target_health(self, target_group_arn: str, targets: list[dict[str, Any]]) -> list[Any]:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from moto.elb.models import elb_backends
-from moto.elbv2.models import elbv2_backends
+from moto.elbv2.models import FakeTargetGroup, elbv2_backends
 
-from moto_kwok.aws.ec2 import lifecycle
+from moto_kwok.aws.compat import private
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2.instance import ENDING, Instance
 from moto_kwok.aws.ec2.launch_data import Data
-
-if TYPE_CHECKING:
-    from moto_kwok.aws.ec2.instance import Instance
-    from moto_kwok.aws.region import Region
 
 _DELAY = "deregistration_delay.timeout_seconds"
 
@@ -31,17 +29,18 @@ class InstanceIds(dict[str, None]):
 class LoadBalancers:
     """`attached` holds LoadBalancerNames and TargetGroupARNs. Those that no longer exist are skipped."""
 
-    def __init__(self, region: Region) -> None:
-        self._region = region
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._place = scope.account, scope.region
         self._ended: set[str] = set()
 
     @property
     def classic(self) -> dict[str, Any]:
-        return self._table(elb_backends, "load_balancers")
+        return backend.load_balancers if (backend := private.existing(elb_backends, *self._place)) else {}
 
     @property
     def target_groups(self) -> dict[str, Any]:
-        return self._table(elbv2_backends, "target_groups")
+        return backend.target_groups if (backend := private.existing(elbv2_backends, *self._place)) else {}
 
     def join(self, attached: Data, instance_ids: Collection[str]) -> None:
         for balancer in _among(self.classic, attached["LoadBalancerNames"]):
@@ -55,9 +54,10 @@ class LoadBalancers:
         for target_group in _among(self.target_groups, attached["TargetGroupARNs"]):
             deregister_targets(target_group, instance_ids)
 
-    def note_end(self, instance_id: str) -> None:
-        self._ended.add(instance_id)
-        self._region.cloud.soon(self, self._drop_ended)
+    def follow_instance(self, instance: Instance) -> None:
+        if instance.state in ENDING:
+            self._ended.add(instance.id)
+            self._scope.transactions.soon(self, self._drop_ended)
 
     def _drop_ended(self) -> None:
         """A terminated target drains for its group's deregistration delay."""
@@ -67,24 +67,9 @@ class LoadBalancers:
         for target_group in self.target_groups.values():
             for key in ended & target_group.targets.keys():
                 target_group.terminated_targets[key] = target_group.targets.pop(key)
-                self._end_draining_later(target_group, key)
-
-    def _end_draining_later(self, target_group: Any, key: str) -> None:
-        delay = str(target_group.attributes.get(_DELAY))
-        self._region.cloud.timers.after(
-            int(delay) if delay.isdecimal() else 0,
-            (target_group.arn, key),
-            lambda: target_group.terminated_targets.pop(key, None),
-        )
-
-    def _table(self, backends: Any, name: str) -> dict[str, Any]:
-        backend = dict.get(dict.get(backends, self._region.account) or {}, self._region.name)  # creates none
-        return getattr(backend, name, {})
-
-
-def follow_instance(instance: Instance) -> None:
-    if instance.state in lifecycle.ENDING:
-        instance.sim.region.load_balancers.note_end(instance.id)
+                delay = str(target_group.attributes.get(_DELAY))
+                deadline = self._scope.clock.now() + (int(delay) if delay.isdecimal() else 0)
+                self._scope.timers.set(target_group, key, deadline, _end_draining)
 
 
 def deregister_classic(balancer: Any, instance_ids: Collection[str]) -> None:
@@ -102,6 +87,10 @@ def deregister_targets(target_group: Any, target_ids: Iterable[str]) -> None:
         target = target_group.targets.pop(key, None)
         if target and not key.startswith("i-"):  # moto needs the note only to call an address `unused`
             target_group.deregistered_targets[key] = target
+
+
+def _end_draining(target_group: FakeTargetGroup, key: str) -> None:
+    target_group.terminated_targets.pop(key, None)
 
 
 def _group_members(balancer: Any) -> InstanceIds:

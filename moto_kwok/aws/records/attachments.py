@@ -10,7 +10,9 @@ from typing import Any
 from moto.ec2.models.elastic_block_store import Volume
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface
 
+from moto_kwok.aws.compat import private
 from moto_kwok.aws.ec2 import addresses
+from moto_kwok.aws.ec2.addresses import Addresses
 from moto_kwok.aws.records import network
 from moto_kwok.aws.records.kind import Ec2Kind, Fields, Json, Records, moment
 
@@ -68,7 +70,7 @@ class InterfaceKind(Ec2Kind):
     def dump(self, backend: Any, interface: Any) -> Json:
         record, settings = _INTERFACE.dump(interface), _INTERFACE_SETTINGS.dump(interface)
         settings["Subnet"] = network.refer_to_subnet(interface.subnet)
-        settings["Groups"] = network.refer_to_groups(interface._group_set)
+        settings["Groups"] = network.refer_to_groups(private.security_groups.of(interface))
         if name := getattr(interface, "private_dns_name", None):
             record["PrivateDnsName"] = name
         if instance := interface.instance:
@@ -84,13 +86,15 @@ class InterfaceKind(Ec2Kind):
             interface.id, interface.private_dns_name = interface_id, record.get("PrivateDnsName")
             _INTERFACE.load(interface, record)
             _INTERFACE_SETTINGS.load(interface, settings)
-            interface._group_set = network.referred_groups(backend, settings["Groups"])
+            private.security_groups.set(interface, network.referred_groups(backend, settings["Groups"]))
             backend.enis[interface_id] = interface
             addresses.mark_interface(interface)
             if instance := backend.get_instance_by_id(record.get("InstanceId")):
                 interface.instance = instance
                 own = {group.id: group for group in instance.security_groups}  # stand-ins too, not twins
-                interface._group_set = [own.get(group.id, group) for group in interface._group_set]
+                private.security_groups.set(
+                    interface, [own.get(group.id, group) for group in private.security_groups.of(interface)]
+                )
                 instance.nics.update(dict.fromkeys(settings["Slots"], interface))
                 _sort_by_attach_time(instance.nics)
             else:
@@ -149,7 +153,7 @@ def _new_interface(backend: Any, subnet: Json, address: str) -> Any:
     interface = NetworkInterface(_NO_BACKEND, network.referred_subnet(backend, subnet), address)
     interface.ec2_backend = backend
     with suppress(ValueError):  # moto takes any text for an address
-        backend.here.addresses.resume_after(interface.subnet, address)
+        backend.scope[Addresses].resume_after(interface.subnet, address)
     return interface
 
 

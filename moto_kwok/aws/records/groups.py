@@ -13,10 +13,10 @@ from moto_kwok.aws.autoscaling.group import (
     HISTORY_RECORD,
     MEMBER_RECORD,
     Group,
-    LifecycleAction,
-    Member,
+    Groups,
     Refresh,
 )
+from moto_kwok.aws.autoscaling.member import LifecycleAction, Member
 from moto_kwok.aws.records import groups_eks
 from moto_kwok.aws.records.kind import Fields, Json, Kind, Records, dump_user_data, load_user_data, moment
 
@@ -112,7 +112,7 @@ class _PerGroupKind(_AutoScalingKind):
     is_numerous = True  # a group touches its records each time that it converges
 
     def resources(self, backend: Any) -> Mapping[str, Any]:
-        by_name: dict[str, Group] = backend.here.groups.by_name
+        by_name: dict[str, Group] = backend.scope[Groups].by_name
         return by_name
 
 
@@ -123,14 +123,14 @@ class GroupKind(_PerGroupKind):
         return _GROUP.dump(group) | {"Due": group.due}
 
     def load(self, backend: Any, records: Records) -> None:
-        region = backend.here
+        scope = backend.scope
         for name, record in records.items():
-            group = region.groups.by_name[name] = Group(region, name, "", moment(record["CreatedTime"]), {})
+            group = scope[Groups].by_name[name] = Group(scope, name, "", moment(record["CreatedTime"]), {})
             _GROUP.load(group, record)
 
     def resume(self, backend: Any, records: Records) -> None:
         for name, record in records.items():
-            group = backend.here.groups.by_name[name]
+            group = backend.scope[Groups].by_name[name]
             for step, deadline in record["Due"].items():
                 group.schedule(step, deadline)
             group.wake()
@@ -148,7 +148,7 @@ class HistoryKind(_PerGroupKind):
 
     def load(self, backend: Any, records: Records) -> None:
         for name, record in records.items():
-            group = backend.here.groups.by_name[name]
+            group = backend.scope[Groups].by_name[name]
             group.activities.extend(map(_with_times, record["Activities"]))
             for stored in record["InstanceRefreshes"]:
                 group.refreshes.append(Refresh("", {}, None, group.created, {}, 0))
@@ -159,22 +159,22 @@ class MemberKind(_AutoScalingKind):
     name, is_numerous, shared = MEMBER_RECORD, True, ("LaunchedFrom",)
 
     def resources(self, backend: Any) -> Mapping[str, Any]:
-        members: dict[str, Member] = backend.here.groups.members
+        members: dict[str, Member] = backend.scope[Groups].members
         return members
 
     def dump(self, backend: Any, member: Member) -> Json:
-        group = backend.here.groups.of_instance[member.id]
+        group = backend.scope[Groups].of_instance[member.id]
         pending = {
             "Activity": member.activity,
             "LifecycleActions": {hook: _ACTION.dump(action) for hook, action in member.actions.items()},
             "AwaitsRefresh": group.refresh and member.id in group.refresh.remaining and group.refresh.id,
-            "Due": member.due,
+            "Due": group.scope.timers.pending(member),
         }
         record = _MEMBER.dump(member) | {"AutoScalingGroupName": group.name}
         return record | {name: value for name, value in pending.items() if value}
 
     def load(self, backend: Any, records: Records) -> None:
-        groups = backend.here.groups.by_name
+        groups = backend.scope[Groups].by_name
         listed = {
             activity["ActivityId"]: activity for group in groups.values() for activity in group.activities
         }
@@ -189,7 +189,7 @@ class MemberKind(_AutoScalingKind):
             groups[record["AutoScalingGroupName"]].add(member)
 
     def resume(self, backend: Any, records: Records) -> None:
-        groups = backend.here.groups
+        groups = backend.scope[Groups]
         for member in sorted(groups.members.values(), key=lambda member: member.is_warm):
             group, record = groups.of_instance[member.id], records[member.id]
             if group.refresh and group.refresh.id == record.get("AwaitsRefresh"):

@@ -7,6 +7,7 @@ from typing import Any
 
 from moto.eks.models import Nodegroup, eks_backends
 
+from moto_kwok.aws.eks.node_groups import NodeGroups
 from moto_kwok.aws.records.kind import Fields, Json, Kind, Records, moment
 
 _NODEGROUP = Fields(
@@ -47,7 +48,7 @@ class NodegroupKind(Kind):
         }
 
     def dump(self, backend: Any, nodegroup: Any) -> Json:
-        managed = backend.here.node_groups.of(nodegroup)
+        managed = backend.scope[NodeGroups].of(nodegroup)
         return _NODEGROUP.dump(nodegroup) | {
             "Updates": list(managed.updates),
             "UpdateInProgress": managed.rolling,
@@ -64,7 +65,7 @@ class NodegroupKind(Kind):
             cluster = backend.clusters[cluster_name]
             cluster.nodegroups[name] = nodegroup
             cluster.nodegroup_count = len(cluster.nodegroups)
-            managed = backend.here.node_groups.of(nodegroup)
+            managed = backend.scope[NodeGroups].of(nodegroup)
             managed.updates.extend(
                 update | {"createdAt": moment(update["createdAt"])} for update in record["Updates"]
             )

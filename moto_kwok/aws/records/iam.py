@@ -7,6 +7,7 @@ from typing import Any
 
 from moto.iam.models import InstanceProfile, ManagedPolicy, PolicyVersion, Role, iam_backends
 
+from moto_kwok.aws.compat import private
 from moto_kwok.aws.records.kind import Fields, Json, Kind, Records, moment
 
 _POLICY = Fields(
@@ -30,7 +31,7 @@ _ROLE = Fields(
     Description="description",
     PermissionsBoundaryArn="permissions_boundary_arn",
     MaxSessionDuration="max_session_duration",
-    AWSServiceName="_linked_service",
+    AWSServiceName=private.linked_service.name,
     CreateDate=("create_date", moment),
     RolePolicies="policies",
     Tags="tags",

@@ -7,8 +7,8 @@ from typing import Any
 
 from moto.ec2.models.elastic_block_store import Snapshot, Volume
 
-from moto_kwok.aws.ec2.image import Ami
-from moto_kwok.aws.images.spec import ImageSpec
+from moto_kwok.aws.ec2.images.ami import Ami
+from moto_kwok.aws.ec2.images.spec import ImageSpec
 from moto_kwok.aws.records.kind import Ec2Kind, Fields, Json, Records, moment
 
 _SNAPSHOT = Fields(

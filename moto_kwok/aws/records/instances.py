@@ -5,23 +5,26 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from moto.ec2.models import EC2Backend
 from moto.ec2.models import instances as stock
 from moto.iam.models import InstanceProfile, iam_backends
 
+from moto_kwok.aws.compat import private
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2 import builder, capacity, lifecycle
-from moto_kwok.aws.ec2.instance import Instance, Simulated
+from moto_kwok.aws.ec2.index import InstanceIndex
+from moto_kwok.aws.ec2.instance import ENDING, Instance, Simulated
 from moto_kwok.aws.ec2.spot_requests import SpotInstanceRequest
 from moto_kwok.aws.records import attachments, network
 from moto_kwok.aws.records.capacity import dump_token, load_token
 from moto_kwok.aws.records.kind import Ec2Kind, Fields, Json, Records, dump_user_data, load_user_data, moment
-from moto_kwok.aws.region import Region
 from moto_kwok.market.pool import Pool
 
 _SETTINGS = Fields(
     ImageId="image_id",
     InstanceType="instance_type",
     InstanceLifecycle="lifecycle",
-    SubnetId="_subnet_id",
+    SubnetId=private.subnet_id.name,
     KeyName="key_name",
     Architecture="architecture",
     Platform="platform",
@@ -58,9 +61,9 @@ _SETTINGS = Fields(
     EfaOnlyOnFirstCard="sim.efa_only_on_first_card",
 )
 _STATUS = Fields(
-    State="_state.name",
-    StateCode="_state.code",
-    StateTransitionReason="_reason",
+    State="instance_state.name",
+    StateCode="instance_state.code",
+    StateTransitionReason=private.transition_reason.name,
     StateReasonCode="state_reason.code",
     StateReasonMessage="state_reason.message",
     Boot="sim.boot",
@@ -83,7 +86,7 @@ _OWN = Fields(
 _PLACEMENT = Fields(GroupName="group_name", GroupId="group_id", PartitionNumber="partition_number")
 _SPOT_REQUEST = Fields(
     State="state",
-    StatusCode="_status_code",
+    StatusCode=private.status_code.name,
     StatusMessage="status_message",
     SpotPrice="price",
     Type="type",
@@ -106,8 +109,13 @@ class InstanceKind(Ec2Kind):
     shared = ("Settings", "Status", "UserData", "Tags")
 
     def resources(self, backend: Any) -> Mapping[str, Any]:
-        region: Region = backend.here
-        return region.instances.by_id
+        scope: Scope = backend.scope
+        return scope[InstanceIndex].by_id
+
+    def suspects(self, backend: Any, action: str) -> list[str]:
+        """These actions name only the association."""
+        is_indirect = action in ("DisassociateIamInstanceProfile", "ReplaceIamInstanceProfileAssociation")
+        return list(self.resources(backend)) if is_indirect else []
 
     def parts(self, instance: Instance) -> tuple[str, ...]:
         parts = [interface.id for interface in instance.nics.values()]
@@ -125,23 +133,23 @@ class InstanceKind(Ec2Kind):
             record["IamInstanceProfileAssociationId"] = association.association_id
             settings["IamInstanceProfile"] = _refer_to_profile(association.iam_instance_profile)
             settings["ShownProfileArn"] = (instance.iam_instance_profile or {}).get("Arn")
-        if sim.due:
-            record["Due"] = sim.due
+        if due := sim.scope.timers.pending(instance):
+            record["Due"] = due
         if instance.state == "terminated" and 0 in instance.nics:
             record["LastInterface"] = attachments.dump_released(instance.nics[0])
         record["ReservationId"] = sim.reservation.id
         record["Settings"], record["Status"] = settings, _STATUS.dump(instance)
         record["UserData"] = dump_user_data(instance.user_data)
-        record.update(dump_token(sim.region, sim.reservation.id))
+        record.update(dump_token(sim.scope, sim.reservation.id))
         return record
 
     def load(self, backend: Any, records: Records) -> None:
         for instance_id in sorted(records, key=lambda instance_id: records[instance_id]["Serial"]):
-            instance = _new_instance(backend.here, instance_id, records[instance_id])
+            instance = _new_instance(backend.scope, instance_id, records[instance_id])
             sim = instance.sim
             if sim.holds_capacity:
                 capacity.hold(instance)
-            if (fleet := backend.fleets.get(sim.fleet_id)) and instance.state not in lifecycle.ENDING:
+            if (fleet := backend.fleets.get(sim.fleet_id)) and instance.state not in ENDING:
                 fleet.members[instance_id] = instance
             for step, deadline in records[instance_id].get("Due", {}).items():
                 lifecycle.schedule(instance, step, deadline)
@@ -174,11 +182,11 @@ class SpotRequestKind(Ec2Kind):
                 backend.spot_instance_requests[request_id] = request
 
 
-def _new_instance(region: Region, instance_id: str, record: Json) -> Instance:
-    backend, settings, reservation_id = region.backend, record["Settings"], record["ReservationId"]
+def _new_instance(scope: Scope, instance_id: str, record: Json) -> Instance:
+    backend, settings, reservation_id = scope[EC2Backend], record["Settings"], record["ReservationId"]
     reservation = backend.reservations.get(reservation_id)
-    reservation = reservation or stock.Reservation(reservation_id, region.account)  # type: ignore[attr-defined,unused-ignore]
-    sim = Simulated(region, reservation, Pool(*settings["Pool"]), settings["HourlyPrice"])
+    reservation = reservation or stock.Reservation(reservation_id, scope.account)  # type: ignore[attr-defined,unused-ignore]
+    sim = Simulated(scope, reservation, Pool(*settings["Pool"]), settings["HourlyPrice"])
     groups = network.referred_groups(backend, settings["SecurityGroups"])
     instance = builder.new_instance(sim, {}, settings["ImageId"], groups)
     instance.id, instance.user_data = instance_id, load_user_data(record["UserData"])
@@ -186,11 +194,11 @@ def _new_instance(region: Region, instance_id: str, record: Json) -> Instance:
     _SETTINGS.load(instance, settings)
     _STATUS.load(instance, record["Status"])
     _PLACEMENT.load(instance.placement, settings.get("Placement", {}))
-    builder.enrol(instance)
-    load_token(region, reservation_id, record)
+    builder.register(instance)
+    load_token(scope, reservation_id, record)
     if association_id := record.get("IamInstanceProfileAssociationId"):
         builder.attach_profile(
-            instance, association_id, _referred_profile(region, settings["IamInstanceProfile"])
+            instance, association_id, _referred_profile(scope, settings["IamInstanceProfile"])
         )
         instance.iam_instance_profile = {"Arn": settings["ShownProfileArn"], "Id": association_id}
     if "LastInterface" in record:
@@ -202,13 +210,13 @@ def _refer_to_profile(profile: Any) -> Json:
     return {"Id": profile.id, "Name": profile.name, "Path": profile.path}
 
 
-def _referred_profile(region: Region, reference: Json) -> Any:
+def _referred_profile(scope: Scope, reference: Json) -> Any:
     """IAM lets a profile be deleted while an instance has it."""
-    profile = iam_backends[region.account][region.backend.partition].instance_profiles.get(reference["Name"])
+    profile = iam_backends[scope.account][scope.partition].instance_profiles.get(reference["Name"])
     if profile and profile.id == reference["Id"]:
         return profile
     return InstanceProfile(
-        region.account, region.name, reference["Id"], reference["Name"], reference["Path"], []
+        scope.account, scope.region, reference["Id"], reference["Name"], reference["Path"], []
     )
 
 

@@ -25,7 +25,7 @@ class Kind:
     # Top-level fields that many records have in common. Each value is stored once, so `load` must copy
     # one that will be changed in place.
     shared: ClassVar[tuple[str, ...]] = ()
-    # Too many to dump after each request. A change to one needs `Region.touch` or `Cloud.touch_record`.
+    # Too many to dump after each request. A change to one needs `Scope.report`.
     is_numerous: ClassVar[bool] = False
 
     def resources(self, backend: Any) -> Mapping[str, Any]:

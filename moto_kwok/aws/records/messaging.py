@@ -8,6 +8,7 @@ from typing import Any
 from moto.events.models import EventBus, EventBusPolicyStatement, Rule, events_backends
 from moto.sqs.models import Queue, sqs_backends
 
+from moto_kwok.aws.compat import private
 from moto_kwok.aws.records.kind import Fields, Json, Kind, Records, moment
 
 _QUEUE = Fields(
@@ -77,7 +78,7 @@ class EventBusKind(_EventsKind):
         return dict(backend.event_buses)
 
     def dump(self, backend: Any, bus: Any) -> Json:
-        statements = [_STATEMENT.dump(statement) for statement in list(bus._statements.values())]
+        statements = [_STATEMENT.dump(statement) for statement in list(private.statements.of(bus).values())]
         return {**_BUS.dump(bus), "Statements": statements, "Tags": backend.tagger.tags.get(bus.arn)}
 
     def load(self, backend: Any, records: Records) -> None:
@@ -87,7 +88,9 @@ class EventBusKind(_EventsKind):
             )
             _BUS.load(bus, record)
             for stored in record["Statements"]:
-                statement = bus._statements[stored["Sid"]] = EventBusPolicyStatement("", {}, "", bus.arn)
+                statement = private.statements.of(bus)[stored["Sid"]] = EventBusPolicyStatement(
+                    "", {}, "", bus.arn
+                )
                 _STATEMENT.load(statement, stored)
             _tag(backend, bus.arn, record)
 

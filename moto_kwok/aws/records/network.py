@@ -11,7 +11,8 @@ from moto.ec2.models.security_groups import SecurityGroup, SecurityGroupRule
 from moto.ec2.models.subnets import Subnet, SubnetCidrReservation
 from moto.ec2.models.vpcs import VPC
 
-from moto_kwok.aws.ec2 import builder
+from moto_kwok.aws.compat import private
+from moto_kwok.aws.ec2.tags import set_tags, tags_of
 from moto_kwok.aws.records.kind import Ec2Kind, Fields, Json, Kind, Records
 from moto_kwok.errors import StateError
 
@@ -94,7 +95,7 @@ class VpcKind(Ec2Kind):
                 "State": entry["cidr_block_state"]["state"],
                 **{name: entry[key] for name, key in _IPV6_POOL.items() if key in entry},
             }
-            for entry in vpc._cidr_block_association_set.values()
+            for entry in private.cidr_associations.of(vpc).values()
         ]
         identity = {"CidrBlock": vpc.cidr_block, "IsDefault": vpc.is_default}
         return {**identity, **_VPC.dump(vpc), "CidrBlockAssociations": associations}
@@ -103,15 +104,18 @@ class VpcKind(Ec2Kind):
         for vpc_id, record in records.items():
             vpc = backend.vpcs[vpc_id] = VPC(backend, vpc_id, record["CidrBlock"], record["IsDefault"])
             _VPC.load(vpc, record)
-            vpc._cidr_block_association_set = {
-                entry["AssociationId"]: {
-                    "association_id": entry["AssociationId"],
-                    "cidr_block": entry["CidrBlock"],
-                    "cidr_block_state": {"state": entry["State"], "StatusMessage": None},
-                    **{key: entry[name] for name, key in _IPV6_POOL.items() if name in entry},
-                }
-                for entry in record["CidrBlockAssociations"]
-            }
+            private.cidr_associations.set(
+                vpc,
+                {
+                    entry["AssociationId"]: {
+                        "association_id": entry["AssociationId"],
+                        "cidr_block": entry["CidrBlock"],
+                        "cidr_block_state": {"state": entry["State"], "StatusMessage": None},
+                        **{key: entry[name] for name, key in _IPV6_POOL.items() if name in entry},
+                    }
+                    for entry in record["CidrBlockAssociations"]
+                },
+            )
             if vpc_id == backend.default_vpc.id:
                 backend.default_vpc = vpc
 
@@ -134,7 +138,7 @@ class SubnetKind(Ec2Kind):
                 "ReservationType": entry.reservation_type,
                 "TagSpecifications": entry.tag_specifications,
             }
-            for entry in subnet._cidr_reservations
+            for entry in private.cidr_reservations.of(subnet)
         ]
         return {
             **refer_to_subnet(subnet),
@@ -155,22 +159,27 @@ class SubnetKind(Ec2Kind):
                 }
                 for entry in record["Ipv6CidrBlockAssociations"]
             }
-            subnet._cidr_reservations = [
-                SubnetCidrReservation(
-                    backend,
-                    subnet_id,
-                    ipaddress.ip_network(entry["Cidr"]),
-                    entry["ReservationType"],
-                    backend.account_id,
-                    entry["TagSpecifications"],
-                    entry["SubnetCidrReservationId"],
-                )
-                for entry in record["CidrReservations"]
-            ]
-            for reservation in subnet._cidr_reservations:
-                subnet._reserved_ips.update(reservation.cidr)
+            private.cidr_reservations.set(
+                subnet,
+                [
+                    SubnetCidrReservation(
+                        backend,
+                        subnet_id,
+                        ipaddress.ip_network(entry["Cidr"]),
+                        entry["ReservationType"],
+                        backend.account_id,
+                        entry["TagSpecifications"],
+                        entry["SubnetCidrReservationId"],
+                    )
+                    for entry in record["CidrReservations"]
+                ],
+            )
+            for reservation in private.cidr_reservations.of(subnet):
+                private.reserved_addresses.of(subnet).update(reservation.cidr)
                 if reservation.reservation_type == "prefix":
-                    subnet._available_ip_addresses -= reservation.cidr.num_addresses
+                    private.address_count.set(
+                        subnet, private.address_count.of(subnet) - reservation.cidr.num_addresses
+                    )
 
 
 class SecurityGroupKind(Ec2Kind):
@@ -181,7 +190,7 @@ class SecurityGroupKind(Ec2Kind):
 
     def dump(self, backend: Any, group: Any) -> Json:
         def rules(listed: list[Any]) -> list[Json]:
-            return [{**_RULE.dump(rule), "Tags": backend.here.tags_of(rule.id)} for rule in listed]
+            return [{**_RULE.dump(rule), "Tags": tags_of(backend.scope, rule.id)} for rule in listed]
 
         return {
             "GroupName": group.name,
@@ -242,7 +251,7 @@ def _new_subnet(backend: Any, record: Json) -> Any:
 def _new_rule(backend: Any, group_id: str, record: Json) -> Any:
     rule = SecurityGroupRule(backend, "-1", group_id, None, None, None)
     _RULE.load(rule, record)
-    builder.set_tags(backend.here, rule.id, record["Tags"])
+    set_tags(backend.scope, rule.id, record["Tags"])
     return rule
 
 

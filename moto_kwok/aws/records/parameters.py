@@ -7,6 +7,7 @@ from typing import Any
 
 from moto.ssm.models import Parameter, ssm_backends
 
+from moto_kwok.aws.compat import private
 from moto_kwok.aws.records.kind import Fields, Json, Kind, Records, moment
 
 _VERSION = Fields(
@@ -29,11 +30,11 @@ class ParameterKind(Kind):
     name, service, backends = "Parameter", "ssm", ssm_backends
 
     def resources(self, backend: Any) -> Mapping[str, Any]:
-        entries = list(dict.items(backend._parameters))
+        entries = list(dict.items(private.parameters.of(backend)))
         return {name: versions for name, versions in entries if versions and not name.startswith("/aws/")}
 
     def dump(self, backend: Any, versions: list[Any]) -> Json:
-        tagged, name = backend._resource_tags.get("Parameter", {}), versions[-1].name
+        tagged, name = private.resource_tags.of(backend).get("Parameter", {}), versions[-1].name
         # moto files the tags of a top-level parameter under whichever spelling the caller used.
         spellings = dict.fromkeys([name, name.removeprefix("/"), "/" + name.removeprefix("/")])
         return {
@@ -43,8 +44,10 @@ class ParameterKind(Kind):
 
     def load(self, backend: Any, records: Records) -> None:
         for name, record in records.items():
-            backend._parameters[name] = [_new_version(backend, stored) for stored in record["History"]]
-            backend._resource_tags["Parameter"].update(record["TagsByResourceId"])
+            private.parameters.of(backend)[name] = [
+                _new_version(backend, stored) for stored in record["History"]
+            ]
+            private.resource_tags.of(backend)["Parameter"].update(record["TagsByResourceId"])
 
 
 def _new_version(backend: Any, record: Json) -> Any:

@@ -6,15 +6,17 @@ import logging
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Protocol
 
+from moto.ec2.models import ec2_backends
 from moto.utilities.utils import get_partition
 
-from moto_kwok.aws.cloud import Cloud
-from moto_kwok.aws.ec2 import builder
-from moto_kwok.aws.records.changes import Change, Reach
+from moto_kwok.aws.compat import private
+from moto_kwok.aws.core.scope import Scope, Scopes
+from moto_kwok.aws.core.transactions import Change
+from moto_kwok.aws.ec2.tags import set_tags
 from moto_kwok.aws.records.kind import Ec2Kind, Json, Kind, Records
 from moto_kwok.aws.records.kinds import KINDS
 from moto_kwok.aws.records.network import RegionKind, require_unused
-from moto_kwok.aws.region import Region
+from moto_kwok.aws.records.reach import Reach, ids_in, reach_of
 from moto_kwok.errors import StateError
 
 log = logging.getLogger(__name__)
@@ -36,19 +38,20 @@ class Sink(Protocol):
 
 
 class Recorder:
-    def __init__(self, cloud: Cloud, sink: Sink) -> None:
-        self._cloud = cloud
+    """Turns reported changes into records for a sink, and records into resources."""
+
+    def __init__(self, scopes: Scopes, sink: Sink) -> None:
+        self._scopes = scopes
         self._sink = sink
-        self._changes: list[Change] = []
         self._stale: dict[Table, dict[str, None]] = {}
-        self._regions: dict[tuple[str, str], Region] = {}
+        self._known_scopes: set[Scope] = set()
         self._parts: dict[tuple[Table, str], tuple[str, ...]] = {}  # as of each record's last dump
 
     def restore(self, tables: Mapping[Table, Records]) -> None:
         for name, account, region in tables:
             if name not in _BY_NAME:
                 raise StateError(f"it holds {name} records, which a newer moto-kwok wrote")
-            if name == RegionKind.name and (backend := _existing(_BY_NAME[name], account, region)):
+            if name == RegionKind.name and (backend := private.existing(ec2_backends, account, region)):
                 require_unused(backend)
         in_order = [(kind, table) for kind in KINDS for table in tables if table[0] == kind.name]
         for step in (_load, _resume):
@@ -60,52 +63,8 @@ class Recorder:
                         f"its {kind.name} records for {account} in {region} are damaged: {error!r}"
                     ) from error
 
-    def note(self, change: Change) -> None:
-        """Its effects are looked for when the transaction ends."""
-        self._changes.append(change)
-
-    def note_record(self, table: Table, record_id: str) -> None:
-        self._stale.setdefault(table, {})[record_id] = None
-
     def note_everything(self) -> None:
-        self.note(Change("", "", Reach.EVERYTHING))
-
-    def record(self, touched: Mapping[str, Region]) -> None:
-        """Hand every record that may have changed to the sink."""
-        changes, self._changes = self._changes, []
-        for change in changes:  # a region is stored whole or not at all
-            if backend := _existing(_BY_NAME[RegionKind.name], change.account, change.region):
-                self._cloud.region_of(backend)
-        # Surveys come before single ids, so that new records are numbered in moto's order.
-        self._follow_regions()
-        for change in changes:
-            self._follow(change)
-        for resource_id, region in touched.items():
-            self._note_id(region.account, region.name, resource_id)
-        # A launch may have made the region's default key.
-        for account, name in self._regions.keys() & {table[1:] for table in self._stale}:
-            self.note_record((RegionKind.name, account, name), RegionKind.only_id)
-        failures: list[str] = []
-        while self._stale:
-            table = next(iter(self._stale))
-            failures += self._dump(table, self._stale.pop(table))
-        if failures:
-            raise StateError(f"could not record {', '.join(failures[:3])}")
-
-    def _follow(self, change: Change) -> None:
-        account, region, reach = change.account, change.region, change.reach
-        if reach is Reach.EVERYTHING:
-            return self._survey_everything()
-        # A security group's rule is stored with its group, which the request need not name.
-        if reach is not Reach.NAMED or any(named.startswith("sgr-") for named in change.ids):
-            for kind in KINDS:
-                if reach is Reach.ALL_SERVICES or kind.service == change.service:
-                    place = get_partition(region) if kind.service == "iam" else region
-                    self._survey(kind, account, place, change)
-        for resource_id in change.ids:
-            self._note_id(account, region, resource_id)
-
-    def _survey_everything(self) -> None:
+        """Have the next `record` look at every resource of every account."""
         live = [
             (kind.name, account, region)
             for kind in KINDS
@@ -116,28 +75,64 @@ class Recorder:
             if name in _BY_NAME:
                 self._survey(_BY_NAME[name], account, region)
 
-    def _follow_regions(self) -> None:
-        """A region's default VPC is stored as soon as anyone has seen it, since its ids are random."""
-        if self._regions == self._cloud.regions:
-            return
-        before, self._regions = self._regions, dict(self._cloud.regions)
-        for scope in before.keys() | self._regions.keys():
-            if before.get(scope) is not self._regions.get(scope):
-                for kind in KINDS:
-                    if kind.service == "ec2":
-                        self._survey(kind, *scope)
+    def record(self, changes: Collection[Change]) -> None:
+        """Hand every record that may have changed to the sink."""
+        wide = [change for change in changes if not change.resource_id]
+        for change in wide:  # a region is stored whole or not at all
+            if private.existing(ec2_backends, change.account, change.region):
+                self._scopes.get(change.account, change.region)
+        # Surveys come before single ids, so that new records are numbered in moto's order.
+        self._follow_scopes()
+        for change in wide:
+            self._follow(change)
+        for account, region, resource_id, kind, _ in changes:
+            if resource_id:
+                self._note(account, region, resource_id, kind)
+        stale_places = {table[1:] for table in self._stale}
+        for scope in self._known_scopes:  # a launch may have made the region's default key
+            if (scope.account, scope.region) in stale_places:
+                self._note(scope.account, scope.region, RegionKind.only_id, RegionKind.name)
+        failures: list[str] = []
+        while self._stale:
+            table = next(iter(self._stale))
+            failures += self._dump(table, self._stale.pop(table))
+        if failures:
+            raise StateError(f"could not record {', '.join(failures[:3])}")
 
-    def _note_id(self, account: str, region: str, resource_id: str) -> None:
-        if kind := _BY_PREFIX.get(resource_id.partition("-")[0]):
+    def _follow(self, change: Change) -> None:
+        account, region, request = change.account, change.region, change.request
+        reach, ids = reach_of(change), ids_in(request)
+        if reach is Reach.EVERYTHING:
+            return self.note_everything()
+        # A security group's rule is stored with its group, which the request need not name.
+        if reach in (Reach.SERVICE, Reach.ALL_SERVICES) or any(named.startswith("sgr-") for named in ids):
+            for kind in KINDS:
+                if reach is Reach.ALL_SERVICES or (request and kind.service == request.service):
+                    place = get_partition(region) if kind.service == "iam" else region
+                    self._survey(kind, account, place, request.action if request else "")
+        for resource_id in ids:
+            self._note(account, region, resource_id)
+
+    def _follow_scopes(self) -> None:
+        """A region's default VPC is stored as soon as anyone has seen it, since its ids are random."""
+        before, self._known_scopes = self._known_scopes, set(self._scopes)
+        for scope in before ^ self._known_scopes:
+            for kind in KINDS:
+                if kind.service == "ec2":
+                    self._survey(kind, scope.account, scope.region)
+
+    def _note(self, account: str, region: str, resource_id: str, kind_name: str = "") -> None:
+        if kind := _BY_NAME.get(kind_name) or _BY_PREFIX.get(resource_id.partition("-")[0]):
             self._stale.setdefault((kind.name, account, region), {})[resource_id] = None
 
-    def _survey(self, kind: Kind, account: str, region: str, change: Change | None = None) -> None:
-        table, backend = (kind.name, account, region), _existing(kind, account, region)
+    def _survey(self, kind: Kind, account: str, region: str, action: str | None = None) -> None:
+        """Note all of a kind; after an action, only those of a numerous kind that it may have changed."""
+        table, backend = (kind.name, account, region), private.existing(kind.backends, account, region)
         stored, live = self._sink.ids(table), kind.resources(backend) if backend else {}
-        if change and backend and kind.is_numerous:
+        if action is not None and backend and kind.is_numerous:
             came = [record_id for record_id in list(live) if record_id not in stored]
             went = [record_id for record_id in stored if record_id not in live]
-            ids = [*came, *went, *kind.suspects(backend, change.action)]
+            ids = [*came, *went, *kind.suspects(backend, action)]
         else:
             ids = [*live, *stored]
         if ids:
@@ -147,7 +142,7 @@ class Recorder:
         """Returns the records that failed: one such must not keep all the others from being stored."""
         name, account, region = table
         kind = _BY_NAME[name]
-        backend = _existing(kind, account, region)
+        backend = private.existing(kind.backends, account, region)
         resources = kind.resources(backend) if backend else {}
         tags = backend.tags if backend and isinstance(kind, Ec2Kind) else {}
         has_parts = type(kind).parts is not Kind.parts
@@ -170,22 +165,16 @@ class Recorder:
 
     def _follow_parts(self, table: Table, record_id: str, parts: tuple[str, ...]) -> None:
         for part in self._parts.pop((table, record_id), ()) + parts:
-            self._note_id(table[1], table[2], part)
+            self._note(table[1], table[2], part)
         if parts:
             self._parts[table, record_id] = parts
-
-
-def _existing(kind: Kind, account: str, region: str) -> Any:
-    """Indexing moto's tables would create the backend."""
-    return dict.get(dict.get(kind.backends, account) or {}, region)
 
 
 def _load(kind: Kind, backend: Any, records: Records) -> None:
     kind.load(backend, records)
     if isinstance(kind, Ec2Kind):
-        region = backend.here
         for record_id, record in records.items():
-            builder.set_tags(region, record_id, record.get("Tags"))
+            set_tags(backend.scope, record_id, record.get("Tags"))
 
 
 def _resume(kind: Kind, backend: Any, records: Records) -> None:

@@ -10,6 +10,7 @@ from moto.ec2.models.internet_gateways import InternetGateway
 from moto.ec2.models.network_acls import NetworkAcl, NetworkAclAssociation, NetworkAclEntry
 from moto.ec2.models.route_tables import Route, RouteTable
 
+from moto_kwok.aws.compat import private
 from moto_kwok.aws.records.kind import Ec2Kind, Fields, Json, Records
 
 _ENTRY_FIELDS = {
@@ -38,7 +39,9 @@ class NetworkAclKind(Ec2Kind):
             "VpcId": acl.vpc_id,
             "IsDefault": acl.default,
             "Entries": [_ENTRY.dump(entry) for entry in acl.network_acl_entries],
-            "Associations": {key: association.subnet_id for key, association in acl._associations.items()},
+            "Associations": {
+                key: association.subnet_id for key, association in private.acl_associations.of(acl).items()
+            },
         }
 
     def load(self, backend: Any, records: Records) -> None:
@@ -49,7 +52,7 @@ class NetworkAclKind(Ec2Kind):
                 for entry in record["Entries"]
             ]
             for key, subnet_id in record["Associations"].items():
-                acl._associations[key] = NetworkAclAssociation(backend, key, subnet_id, acl_id)
+                private.acl_associations.of(acl)[key] = NetworkAclAssociation(backend, key, subnet_id, acl_id)
             backend.network_acls[acl_id] = acl
 
 
@@ -83,13 +86,13 @@ class RouteTableKind(Ec2Kind):
                 "InstanceId": _id_of(route.instance),
                 "NetworkInterfaceId": _id_of(route.interface),
             }
-            for route in table._routes.values()
+            for route in private.routes.of(table).values()
             if not route.destination_prefix_list
         ]
         return {
             "VpcId": table.vpc_id,
             "MainAssociationId": table.main_association_id,
-            "Associations": table._associations,
+            "Associations": private.subnet_associations.of(table),
             "Routes": routes,
         }
 
@@ -97,7 +100,7 @@ class RouteTableKind(Ec2Kind):
         for table_id, record in records.items():
             table = backend.route_tables[table_id] = RouteTable(backend, table_id, record["VpcId"])
             table.main_association_id = record["MainAssociationId"]
-            table._associations = record["Associations"]
+            private.subnet_associations.set(table, record["Associations"])
             for entry in record["Routes"]:
                 target = {
                     "local": entry["GatewayId"] == "local",
@@ -108,7 +111,7 @@ class RouteTableKind(Ec2Kind):
                 if any(target.values()):  # other targets are not stored
                     blocks = entry["DestinationCidrBlock"], entry["DestinationIpv6CidrBlock"]
                     route = Route(table, *blocks, **target)
-                    table._routes[route.id] = route
+                    private.routes.of(table)[route.id] = route
 
 
 class AddressKind(Ec2Kind):

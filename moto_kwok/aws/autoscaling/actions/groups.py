@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from moto.autoscaling.exceptions import InvalidInstanceError
 from moto.autoscaling.models import FakeLaunchConfiguration, autoscaling_backends
 
@@ -19,12 +17,12 @@ from moto_kwok.aws.autoscaling import (
 )
 from moto_kwok.aws.autoscaling.actions import tags, traffic
 from moto_kwok.aws.autoscaling.faults import check_one_of, fault, invalid
-from moto_kwok.aws.autoscaling.group import IN_SERVICE, LAUNCH_KEYS, Group
+from moto_kwok.aws.autoscaling.group import LAUNCH_KEYS, Group, Groups
+from moto_kwok.aws.autoscaling.member import IN_SERVICE
+from moto_kwok.aws.core import ids
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.launch_data import Data
-from moto_kwok.aws.wire import ids
-
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
 
 PROCESSES = (
     "Launch",
@@ -40,7 +38,7 @@ PROCESSES = (
 _CANNOT_DELETE = "You cannot delete an AutoScalingGroup while there are "
 
 
-def create_auto_scaling_group(region: Region, params: Data) -> None:
+def create_auto_scaling_group(scope: Scope, params: Data) -> None:
     name = params["AutoScalingGroupName"]
     if not 0 < len(name) <= 255 or ":" in name:
         raise invalid("AutoScalingGroupName must have 1 to 255 characters, and no colon.")
@@ -49,39 +47,39 @@ def create_auto_scaling_group(region: Region, params: Data) -> None:
             "Valid requests must contain either LaunchTemplate, LaunchConfigurationName, "
             "InstanceId or MixedInstancesPolicy parameter."
         )
-    if name in region.groups.by_name:
+    if name in scope[Groups].by_name:
         message = (
             f"AutoScalingGroup by this name already exists - A group with the name {name} already exists"
         )
         raise fault("AlreadyExists", message)
-    model = region.instances.by_id.get(params.get("InstanceId", ""))
+    model = scope[InstanceIndex].by_id.get(params.get("InstanceId", ""))
     if params.get("InstanceId") and model is None:
         raise InvalidInstanceError(params["InstanceId"])
     if model and not (params.get("VPCZoneIdentifier") or params.get("AvailabilityZones")):
         params = {**params, "VPCZoneIdentifier": model.subnet_id}
-    config = configuration.merged(region, configuration.defaults(region), params)
-    config |= traffic.checked(region, params)
+    config = configuration.merged(scope, configuration.defaults(scope), params)
+    config |= traffic.checked(scope, params)
     new_hooks = [hooks.checked({}, hook) for hook in params.get("LifecycleHookSpecificationList", ())]
-    arn = region.arn("autoscaling", f"autoScalingGroup:{ids.uuid()}:autoScalingGroupName/{name}")
-    group = Group(region, name, arn, region.cloud.clock.timestamp(), config)
+    arn = scope.arn("autoscaling", f"autoScalingGroup:{ids.uuid()}:autoScalingGroupName/{name}")
+    group = Group(scope, name, arn, scope.clock.timestamp(), config)
     tags.check(group, params.get("Tags", ()))
 
-    backend = autoscaling_backends[region.account][region.name]  # EKS's groups need it too, to be stored
+    backend = autoscaling_backends[scope.account][scope.region]  # EKS's groups need it too, to be stored
     if model:
         FakeLaunchConfiguration.create_from_instance(name, model, backend)
         config["LaunchConfigurationName"] = name
     tags.put(group, params.get("Tags", ()))
     for hook in new_hooks:
         hooks.put(group, hook)
-    region.groups.by_name[name] = group
+    scope[Groups].by_name[name] = group
     _give_cause(group, "a user request created an AutoScalingGroup", 0)
 
 
-def update_auto_scaling_group(region: Region, params: Data) -> None:
-    if params["AutoScalingGroupName"] not in region.groups.by_name:
+def update_auto_scaling_group(scope: Scope, params: Data) -> None:
+    if params["AutoScalingGroupName"] not in scope[Groups].by_name:
         raise invalid("AutoScalingGroup name not found - null")
-    group = region.groups.to_change(params["AutoScalingGroupName"])
-    before, config = group.config, configuration.merged(region, group.config, params)
+    group = scope[Groups].to_change(params["AutoScalingGroupName"])
+    before, config = group.config, configuration.merged(scope, group.config, params)
     changed = {name for name in {*before, *config} if before.get(name) != config.get(name)}
     if changed & {*LAUNCH_KEYS} and group.refresh and group.refresh.desired:
         raise invalid(
@@ -105,8 +103,8 @@ def update_auto_scaling_group(region: Region, params: Data) -> None:
     )
 
 
-def set_desired_capacity(region: Region, params: Data) -> None:
-    group, wanted = region.groups.to_change(params["AutoScalingGroupName"]), params["DesiredCapacity"]
+def set_desired_capacity(scope: Scope, params: Data) -> None:
+    group, wanted = scope[Groups].to_change(params["AutoScalingGroupName"]), params["DesiredCapacity"]
     if wanted > (most := group.config["MaxSize"]):
         raise invalid(
             f"New SetDesiredCapacity value {wanted} is above max value {most} for the AutoScalingGroup."
@@ -129,8 +127,8 @@ def resize(group: Group, desired: int, requester: str) -> None:
     _give_cause(group, requester, before)
 
 
-def delete_auto_scaling_group(region: Region, params: Data) -> None:
-    group, force = region.groups.get(params["AutoScalingGroupName"]), params.get("ForceDelete")
+def delete_auto_scaling_group(scope: Scope, params: Data) -> None:
+    group, force = scope[Groups].get(params["AutoScalingGroupName"]), params.get("ForceDelete")
     protection = group.config.get("DeletionProtection")
     if protection == "prevent-all-deletion" or (force and protection == "prevent-force-deletion"):
         raise invalid(f"AutoScalingGroup {group.name} has deletion protection: {protection}.")
@@ -152,32 +150,32 @@ def delete(group: Group) -> None:
     cause = activities.at_this_time(group, "a user request force deleted AutoScaling group")
     for member in group.members.values():
         transitions.retire_at_once(group, member, cause)
-    backend = autoscaling_backends[group.region.account][group.region.name]
+    backend = autoscaling_backends[group.scope.account][group.scope.region]
     for table in (backend.policies, backend.scheduled_actions):
         for key in [key for key, entry in table.items() if entry.auto_scaling_group_name == group.name]:
             del table[key]
-    group.region.groups.converge(group)  # at once, so that the name is free for the rest of the transaction
+    group.scope[Groups].converge(group)  # at once, so that the name is free for the rest of the transaction
 
 
-def suspend_processes(region: Region, params: Data) -> None:
-    group = region.groups.to_change(params["AutoScalingGroupName"])
+def suspend_processes(scope: Scope, params: Data) -> None:
+    group = scope[Groups].to_change(params["AutoScalingGroupName"])
     group.suspended.update(_processes(params))
 
 
-def resume_processes(region: Region, params: Data) -> None:
-    group = region.groups.to_change(params["AutoScalingGroupName"])
+def resume_processes(scope: Scope, params: Data) -> None:
+    group = scope[Groups].to_change(params["AutoScalingGroupName"])
     group.suspended.difference_update(_processes(params))
     health.check_all(group)
     group.review()
 
 
-def enable_metrics_collection(region: Region, params: Data) -> None:
-    group = region.groups.to_change(params["AutoScalingGroupName"])
+def enable_metrics_collection(scope: Scope, params: Data) -> None:
+    group = scope[Groups].to_change(params["AutoScalingGroupName"])
     group.metrics = list(dict.fromkeys([*group.metrics, *(params.get("Metrics") or _all_metrics())]))
 
 
-def disable_metrics_collection(region: Region, params: Data) -> None:
-    group = region.groups.to_change(params["AutoScalingGroupName"])
+def disable_metrics_collection(scope: Scope, params: Data) -> None:
+    group = scope[Groups].to_change(params["AutoScalingGroupName"])
     group.metrics = [metric for metric in group.metrics if metric not in (params.get("Metrics") or [metric])]
 
 

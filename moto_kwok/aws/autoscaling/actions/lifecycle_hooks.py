@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from moto_kwok.aws.autoscaling import hooks, transitions
 from moto_kwok.aws.autoscaling.faults import check_one_of, fault, invalid
-from moto_kwok.aws.autoscaling.group import Document, Group, Member
+from moto_kwok.aws.autoscaling.group import Group, Groups
+from moto_kwok.aws.autoscaling.member import Document, Member
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.launch_data import Data
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
 
-
-def put_lifecycle_hook(region: Region, params: Data) -> None:
-    group, name = region.groups.to_change(params["AutoScalingGroupName"]), params["LifecycleHookName"]
-    if name not in group.hooks and len(group.hooks) >= hooks.MOST_HOOKS:
+def put_lifecycle_hook(scope: Scope, params: Data) -> None:
+    group, name = scope[Groups].to_change(params["AutoScalingGroupName"]), params["LifecycleHookName"]
+    if name not in group.hooks and len(group.hooks) >= hooks.MAX_HOOKS:
         raise fault(
-            "LimitExceeded", f"An Auto Scaling group can have at most {hooks.MOST_HOOKS} lifecycle hooks."
+            "LimitExceeded", f"An Auto Scaling group can have at most {hooks.MAX_HOOKS} lifecycle hooks."
         )
     hooks.put(group, hooks.checked(group.hooks.get(name, {}), params))
 
 
-def describe_lifecycle_hooks(region: Region, params: Data) -> Document:
+def describe_lifecycle_hooks(scope: Scope, params: Data) -> Document:
     """An unknown group is no error: kops asks before it creates one."""
-    if (group := region.groups.by_name.get(params["AutoScalingGroupName"])) is None:
+    if (group := scope[Groups].by_name.get(params["AutoScalingGroupName"])) is None:
         return {"LifecycleHooks": []}
     names = params.get("LifecycleHookNames") or group.hooks
     described = [
@@ -33,9 +30,9 @@ def describe_lifecycle_hooks(region: Region, params: Data) -> Document:
     return {"LifecycleHooks": described}
 
 
-def delete_lifecycle_hook(region: Region, params: Data) -> None:
+def delete_lifecycle_hook(scope: Scope, params: Data) -> None:
     """Its open actions end first: launches are abandoned, and terminations continue."""
-    group, name = region.groups.to_change(params["AutoScalingGroupName"]), params["LifecycleHookName"]
+    group, name = scope[Groups].to_change(params["AutoScalingGroupName"]), params["LifecycleHookName"]
     if group.hooks.pop(name, None) is None:
         raise invalid(f"No Lifecycle Hook found with name {name} for group {group.name}")
     for member in group.members.values():
@@ -45,18 +42,18 @@ def delete_lifecycle_hook(region: Region, params: Data) -> None:
             )
 
 
-def complete_lifecycle_action(region: Region, params: Data) -> None:
+def complete_lifecycle_action(scope: Scope, params: Data) -> None:
     result = params["LifecycleActionResult"]
     check_one_of("LifecycleActionResult", result, (hooks.CONTINUE, hooks.ABANDON))
-    transitions.complete_action(*_waiting(region, params), params["LifecycleHookName"], result)
+    transitions.complete_action(*_waiting(scope, params), params["LifecycleHookName"], result)
 
 
-def record_lifecycle_action_heartbeat(region: Region, params: Data) -> None:
-    hooks.extend(*_waiting(region, params), params["LifecycleHookName"])
+def record_lifecycle_action_heartbeat(scope: Scope, params: Data) -> None:
+    hooks.extend(*_waiting(scope, params), params["LifecycleHookName"])
 
 
-def _waiting(region: Region, params: Data) -> tuple[Group, Member]:
-    group, name = region.groups.to_change(params["AutoScalingGroupName"]), params["LifecycleHookName"]
+def _waiting(scope: Scope, params: Data) -> tuple[Group, Member]:
+    group, name = scope[Groups].to_change(params["AutoScalingGroupName"]), params["LifecycleHookName"]
     instance_id, token = params.get("InstanceId"), params.get("LifecycleActionToken")
     if not instance_id and not token:
         raise invalid("Either InstanceId or LifecycleActionToken must be specified.")

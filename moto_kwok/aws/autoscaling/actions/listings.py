@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from moto_kwok.aws import catalog
 from moto_kwok.aws.autoscaling.actions import page, tags, traffic
 from moto_kwok.aws.autoscaling.faults import check_one_of, invalid
-from moto_kwok.aws.autoscaling.group import Document, Group, Member
+from moto_kwok.aws.autoscaling.group import Group, Groups
+from moto_kwok.aws.autoscaling.member import Document, Member
+from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.launch_data import Data
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
 
-
-def describe_auto_scaling_groups(region: Region, params: Data) -> Document:
-    known = region.groups.by_name
+def describe_auto_scaling_groups(scope: Scope, params: Data) -> Document:
+    known = scope[Groups].by_name
     names = dict.fromkeys(params.get("AutoScalingGroupNames") or known)
     tests = [
         _tag_test(entry.get("Name", ""), set(entry.get("Values", ()))) for entry in params.get("Filters", ())
@@ -28,8 +26,8 @@ def describe_auto_scaling_groups(region: Region, params: Data) -> Document:
     return {"AutoScalingGroups": described, "NextToken": token}
 
 
-def describe_auto_scaling_instances(region: Region, params: Data) -> Document:
-    groups = region.groups.of_instance
+def describe_auto_scaling_instances(scope: Scope, params: Data) -> Document:
+    groups = scope[Groups].of_instance
     wanted = [key for key in dict.fromkeys(params.get("InstanceIds") or groups) if key in groups]
     shown, token = page(wanted, params, str, most=50)
     members = [(groups[key].name, groups[key].members[key]) for key in shown]
@@ -40,13 +38,13 @@ def describe_auto_scaling_instances(region: Region, params: Data) -> Document:
     return {"AutoScalingInstances": described, "NextToken": token}
 
 
-def describe_scaling_activities(region: Region, params: Data) -> Document:
-    known, name = region.groups.by_name, params.get("AutoScalingGroupName")
+def describe_scaling_activities(scope: Scope, params: Data) -> Document:
+    known, name = scope[Groups].by_name, params.get("AutoScalingGroupName")
     groups = [group for group in known.values() if name in (None, group.name)]
     found = [activity for group in groups for activity in group.activities]
     if params.get("IncludeDeletedGroups"):
         found += [
-            old for old in region.groups.deleted_activities if name in (None, old["AutoScalingGroupName"])
+            old for old in scope[Groups].deleted_activities if name in (None, old["AutoScalingGroupName"])
         ]
     if name is None:
         found.sort(key=lambda activity: activity["StartTime"], reverse=True)

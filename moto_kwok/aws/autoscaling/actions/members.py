@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING
+
+from moto.ec2.models import EC2Backend
 
 from moto_kwok.aws.autoscaling import activities, refresh, scale_out, sources, transitions
 from moto_kwok.aws.autoscaling.faults import check_one_of, fault, invalid
-from moto_kwok.aws.autoscaling.group import IN_SERVICE, NAME_TAG, STANDBY, Document, Group, Member
+from moto_kwok.aws.autoscaling.group import NAME_TAG, Group, Groups
+from moto_kwok.aws.autoscaling.member import IN_SERVICE, STANDBY, Document, Member
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.aws.ec2.launch_data import Data
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
 
-
-def terminate_instance_in_auto_scaling_group(region: Region, params: Data) -> Document:
+def terminate_instance_in_auto_scaling_group(scope: Scope, params: Data) -> Document:
     if in_bulk := bool(params.get("InstanceIds")):
         if params.get("InstanceId") or not params.get("AutoScalingGroupName"):
             raise invalid("InstanceIds needs AutoScalingGroupName, and cannot be used with InstanceId.")
-        group, members = _named(region, params)
+        group, members = _named(scope, params)
     else:
-        group, member = _managed(region, params.get("InstanceId"))
+        group, member = _managed(scope, params.get("InstanceId"))
         members = [member]
     for member in members:
         if member.is_warm:
@@ -34,18 +35,18 @@ def terminate_instance_in_auto_scaling_group(region: Region, params: Data) -> Do
     return {"Activities": begun} if in_bulk else {"Activity": begun[0]}
 
 
-def detach_instances(region: Region, params: Data) -> Document:
-    group, members = _named(region, params, (IN_SERVICE, STANDBY))
+def detach_instances(scope: Scope, params: Data) -> Document:
+    group, members = _named(scope, params, (IN_SERVICE, STANDBY))
     return {"Activities": _take_out(group, members, params, "detached", transitions.detach)}
 
 
-def enter_standby(region: Region, params: Data) -> Document:
-    group, members = _named(region, params, (IN_SERVICE,))
+def enter_standby(scope: Scope, params: Data) -> Document:
+    group, members = _named(scope, params, (IN_SERVICE,))
     return {"Activities": _take_out(group, members, params, "moved to standby", transitions.enter_standby)}
 
 
-def exit_standby(region: Region, params: Data) -> Document:
-    group, members = _named(region, params, (STANDBY,))
+def exit_standby(scope: Scope, params: Data) -> Document:
+    group, members = _named(scope, params, (STANDBY,))
     change = _grow(group, sum(member.units for member in members))
     causes = (
         f"instance {member.id} was moved out of standby in response to a user request{change}"
@@ -58,8 +59,8 @@ def exit_standby(region: Region, params: Data) -> Document:
     return {"Activities": begun}
 
 
-def attach_instances(region: Region, params: Data) -> None:
-    group = region.groups.to_change(params["AutoScalingGroupName"])
+def attach_instances(scope: Scope, params: Data) -> None:
+    group = scope[Groups].to_change(params["AutoScalingGroupName"])
     launched_from = next(iter(sources.current_sources(group)), {})
     members = [
         scale_out.new_member(group, _attachable(group, instance_id), launched_from)
@@ -68,15 +69,15 @@ def attach_instances(region: Region, params: Data) -> None:
     change = _grow(group, sum(member.units for member in members))
     cause = activities.at_this_time(group, f"an instance was added in response to a user request{change}")
     for member in members:
-        region.backend.create_tags([member.id], {NAME_TAG: group.name})
+        scope[EC2Backend].create_tags([member.id], {NAME_TAG: group.name})
         group.add(member)
         activities.begin(group, member, "Attaching an existing EC2 instance", cause)
         group.notice(member)
 
 
-def set_instance_health(region: Region, params: Data) -> None:
+def set_instance_health(scope: Scope, params: Data) -> None:
     check_one_of("HealthStatus", params["HealthStatus"], ("Healthy", "Unhealthy"))
-    group, member = _managed(region, params["InstanceId"])
+    group, member = _managed(scope, params["InstanceId"])
     if member.is_leaving:
         raise invalid(f"The instance {member.id} is terminating, so its health cannot be set.")
     member.healthy = params["HealthStatus"] == "Healthy"
@@ -85,8 +86,8 @@ def set_instance_health(region: Region, params: Data) -> None:
     group.notice(member)
 
 
-def set_instance_protection(region: Region, params: Data) -> None:
-    group, members = _named(region, params)
+def set_instance_protection(scope: Scope, params: Data) -> None:
+    group, members = _named(scope, params)
     for member in members:
         if member.is_leaving or member.is_warm:
             raise invalid(f"The instance {member.id} is not in InService or EnteringStandby or Standby.")
@@ -137,9 +138,9 @@ def _grow(group: Group, units: int) -> str:
 
 
 def _attachable(group: Group, instance_id: str) -> Instance:
-    if (instance := group.region.instances.by_id.get(instance_id)) is None:
+    if (instance := group.scope[InstanceIndex].by_id.get(instance_id)) is None:
         raise invalid(f"Invalid Instance ID(s): [{instance_id}] specified")
-    if other := group.region.groups.of_instance.get(instance_id):
+    if other := group.scope[Groups].of_instance.get(instance_id):
         raise invalid(f"The instance {instance_id} is already part of AutoScalingGroup {other.name}.")
     if instance.state != "running":
         raise invalid(
@@ -152,15 +153,15 @@ def _attachable(group: Group, instance_id: str) -> Instance:
     return instance
 
 
-def _managed(region: Region, instance_id: str | None) -> tuple[Group, Member]:
-    if instance_id not in region.groups.of_instance:
+def _managed(scope: Scope, instance_id: str | None) -> tuple[Group, Member]:
+    if instance_id not in scope[Groups].of_instance:
         raise invalid(f"Instance Id not found - No managed instance found for instance ID: {instance_id}")
-    group = region.groups.of_instance[instance_id]
+    group = scope[Groups].of_instance[instance_id]
     return group, group.members[instance_id]
 
 
-def _named(region: Region, params: Data, states: Collection[str] = ()) -> tuple[Group, list[Member]]:
-    group, members = region.groups.to_change(params["AutoScalingGroupName"]), []
+def _named(scope: Scope, params: Data, states: Collection[str] = ()) -> tuple[Group, list[Member]]:
+    group, members = scope[Groups].to_change(params["AutoScalingGroupName"]), []
     for instance_id in dict.fromkeys(params.get("InstanceIds", ())):
         if (member := group.members.get(instance_id)) is None:
             raise invalid(f"The instance {instance_id} is not part of Auto Scaling group {group.name}.")

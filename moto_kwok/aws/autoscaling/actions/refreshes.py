@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from moto_kwok.aws.autoscaling import configuration, launch_settings, refresh, warm_pool
 from moto_kwok.aws.autoscaling.actions import page
 from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, fault, invalid
-from moto_kwok.aws.autoscaling.group import Document, Group, Refresh
+from moto_kwok.aws.autoscaling.group import Group, Groups, Refresh
+from moto_kwok.aws.autoscaling.member import Document
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.launch_data import Data
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
-
-_LONGEST_WAIT = 172_800
+_MAX_WAIT = 172_800
 
 
-def start_instance_refresh(region: Region, params: Data) -> Document:
-    group = region.groups.to_change(params["AutoScalingGroupName"])
+def start_instance_refresh(scope: Scope, params: Data) -> Document:
+    group = scope[Groups].to_change(params["AutoScalingGroupName"])
     if params.get("Strategy") == "ReplaceRootVolume":
         raise NotImplementedError("the strategy ReplaceRootVolume")
     check_one_of("Strategy", params.get("Strategy", "Rolling"), ("Rolling",))
@@ -27,7 +24,7 @@ def start_instance_refresh(region: Region, params: Data) -> Document:
         )
         raise fault("InstanceRefreshInProgress", message)
     asked = params.get("DesiredConfiguration")
-    desired = launch_settings.checked(region, group.config, asked) if asked else None
+    desired = launch_settings.checked(scope, group.config, asked) if asked else None
     if desired and group.warm_pool:
         warm_pool.check_fits(group, desired)
     preferences = checked_preferences(group, params.get("Preferences", {}))
@@ -36,14 +33,14 @@ def start_instance_refresh(region: Region, params: Data) -> Document:
     return {"InstanceRefreshId": refresh.start(group, preferences, desired).id}
 
 
-def cancel_instance_refresh(region: Region, params: Data) -> Document:
-    group, running = _running(region, params)
+def cancel_instance_refresh(scope: Scope, params: Data) -> Document:
+    group, running = _running(scope, params)
     refresh.finish(group, running, "Cancelled", "The instance refresh was cancelled by a user request.")
     return {"InstanceRefreshId": running.id}
 
 
-def rollback_instance_refresh(region: Region, params: Data) -> Document:
-    group, running = _running(region, params)
+def rollback_instance_refresh(scope: Scope, params: Data) -> Document:
+    group, running = _running(scope, params)
     if (
         obstacle := "It is rolling back already."
         if running.rollback
@@ -54,8 +51,8 @@ def rollback_instance_refresh(region: Region, params: Data) -> Document:
     return {"InstanceRefreshId": running.id}
 
 
-def describe_instance_refreshes(region: Region, params: Data) -> Document:
-    group, wanted = region.groups.get(params["AutoScalingGroupName"]), params.get("InstanceRefreshIds")
+def describe_instance_refreshes(scope: Scope, params: Data) -> Document:
+    group, wanted = scope[Groups].get(params["AutoScalingGroupName"]), params.get("InstanceRefreshIds")
     matching = [each for each in group.refreshes if each.listed and (not wanted or each.id in wanted)]
     shown, token = page(matching, params, lambda each: each.id)
     return {"InstanceRefreshes": [_described(group, each) for each in shown], "NextToken": token}
@@ -81,7 +78,7 @@ def checked_preferences(group: Group, given: Data) -> Document:
     )
     check_one_of("StandbyInstances", preferences["StandbyInstances"], ("Terminate", "Ignore", "Wait"))
     for name in ("CheckpointDelay", "BakeTime"):
-        check_range(name, preferences.get(name), 0, _LONGEST_WAIT)
+        check_range(name, preferences.get(name), 0, _MAX_WAIT)
     if checkpoints := preferences.get("CheckpointPercentages"):
         if checkpoints != sorted(set(checkpoints)) or checkpoints[0] < 1 or checkpoints[-1] > 100:
             raise invalid("CheckpointPercentages must be unique, in ascending order and from 1 to 100.")
@@ -100,8 +97,8 @@ def _obstacle_to_rollback(group: Group, desired: Data | None) -> str | None:
     return None
 
 
-def _running(region: Region, params: Data) -> tuple[Group, Refresh]:
-    group = region.groups.to_change(params["AutoScalingGroupName"])
+def _running(scope: Scope, params: Data) -> tuple[Group, Refresh]:
+    group = scope[Groups].to_change(params["AutoScalingGroupName"])
     if group.refresh is None or not group.refresh.listed:
         message = f"No in progress or pending Instance Refresh found for Auto Scaling group {group.name}"
         raise fault("ActiveInstanceRefreshNotFound", message)

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from moto_kwok.aws.autoscaling.actions import page
 from moto_kwok.aws.autoscaling.faults import check_one_of, fault, invalid
-from moto_kwok.aws.autoscaling.group import Document, Group
+from moto_kwok.aws.autoscaling.group import Group, Groups
+from moto_kwok.aws.autoscaling.member import Document
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.launch_data import Data, is_true
 
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
-
-_MOST_TAGS = 50
+_MAX_TAGS = 50
 _FIELDS = {
     "auto-scaling-group": "ResourceId",
     "key": "Key",
@@ -23,22 +21,22 @@ _FIELDS = {
 }
 
 
-def create_or_update_tags(region: Region, params: Data) -> None:
-    by_group = _by_group(region, params)
+def create_or_update_tags(scope: Scope, params: Data) -> None:
+    by_group = _by_group(scope, params)
     for group, tags in by_group.items():
         check(group, tags)
     for group, tags in by_group.items():
         put(group, tags)
 
 
-def delete_tags(region: Region, params: Data) -> None:
-    for group, tags in _by_group(region, params).items():
+def delete_tags(scope: Scope, params: Data) -> None:
+    for group, tags in _by_group(scope, params).items():
         for tag in tags:
             group.tags.pop(tag.get("Key", ""), None)
             group.propagated.discard(tag.get("Key", ""))
 
 
-def describe_tags(region: Region, params: Data) -> Document:
+def describe_tags(scope: Scope, params: Data) -> Document:
     """Filters with different names are ANDed. Those that share a name are ORed, which kops relies on."""
     wanted: dict[str, set[str]] = defaultdict(set)
     for entry in params.get("Filters", ()):
@@ -47,7 +45,7 @@ def describe_tags(region: Region, params: Data) -> Document:
         wanted[field].update(map(str.capitalize, values) if field == "PropagateAtLaunch" else values)
     matching = [
         tag
-        for group in region.groups.by_name.values()
+        for group in scope[Groups].by_name.values()
         for tag in described(group)
         if all(str(tag[field]) in values for field, values in wanted.items())
     ]
@@ -60,8 +58,8 @@ def check(group: Group, tags: Sequence[Data]) -> None:
         if not 0 < len(tag.get("Key", "")) <= 128 or len(str(tag.get("Value", ""))) > 256:
             raise invalid("A tag's key must have 1 to 128 characters, and its value at most 256.")
     keys = {*group.tags, *(tag["Key"] for tag in tags)}
-    if sum(not key.startswith("aws:") for key in keys) > _MOST_TAGS:
-        raise fault("LimitExceeded", f"An Auto Scaling group can have at most {_MOST_TAGS} tags.")
+    if sum(not key.startswith("aws:") for key in keys) > _MAX_TAGS:
+        raise fault("LimitExceeded", f"An Auto Scaling group can have at most {_MAX_TAGS} tags.")
 
 
 def put(group: Group, tags: Sequence[Data]) -> None:
@@ -80,10 +78,10 @@ def described(group: Group) -> list[Document]:
     ]
 
 
-def _by_group(region: Region, params: Data) -> dict[Group, list[Data]]:
+def _by_group(scope: Scope, params: Data) -> dict[Group, list[Data]]:
     by_group = defaultdict(list)
     for tag in params.get("Tags", ()):
-        by_group[region.groups.to_change(tag.get("ResourceId", ""))].append(tag)
+        by_group[scope[Groups].to_change(tag.get("ResourceId", ""))].append(tag)
     return by_group
 
 

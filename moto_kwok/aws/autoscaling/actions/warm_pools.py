@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from moto_kwok.aws.autoscaling import activities, transitions, warm_pool
 from moto_kwok.aws.autoscaling.actions import page
 from moto_kwok.aws.autoscaling.actions.listings import described_member
 from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, invalid
-from moto_kwok.aws.autoscaling.group import Document
+from moto_kwok.aws.autoscaling.group import Groups
+from moto_kwok.aws.autoscaling.member import Document
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.launch_data import Data
-
-if TYPE_CHECKING:
-    from moto_kwok.aws.region import Region
 
 _SETTINGS = ("MaxGroupPreparedCapacity", "MinSize", "PoolState", "InstanceReusePolicy")
 
 
-def put_warm_pool(region: Region, params: Data) -> None:
-    group = region.groups.to_change(params["AutoScalingGroupName"])
+def put_warm_pool(scope: Scope, params: Data) -> None:
+    group = scope[Groups].to_change(params["AutoScalingGroupName"])
     given = {name: params[name] for name in _SETTINGS if params.get(name) is not None}
     pool: Document = {"MinSize": 0, "PoolState": "Stopped", **(group.warm_pool or {}), **given}
     if pool.get("Status") == warm_pool.PENDING_DELETE:
@@ -33,16 +30,16 @@ def put_warm_pool(region: Region, params: Data) -> None:
     group.review()
 
 
-def describe_warm_pool(region: Region, params: Data) -> Document:
-    group = region.groups.get(params["AutoScalingGroupName"])
+def describe_warm_pool(scope: Scope, params: Data) -> Document:
+    group = scope[Groups].get(params["AutoScalingGroupName"])
     warm = [member for member in group.members.values() if member.is_warm]
     shown, token = page(warm, params, lambda member: member.id, most=50)
     described = [described_member(member) for member in shown]
     return {"WarmPoolConfiguration": group.warm_pool, "Instances": described, "NextToken": token}
 
 
-def delete_warm_pool(region: Region, params: Data) -> None:
-    group = region.groups.to_change(params["AutoScalingGroupName"])
+def delete_warm_pool(scope: Scope, params: Data) -> None:
+    group = scope[Groups].to_change(params["AutoScalingGroupName"])
     if group.warm_pool is None:
         raise invalid(f"No warm pool found for AutoScalingGroup {group.name}.")
     group.warm_pool["Status"] = warm_pool.PENDING_DELETE

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from moto.ec2.exceptions import InvalidInstanceTypeError
-from moto.ec2.models.instance_types import INSTANCE_TYPE_OFFERINGS, InstanceType, InstanceTypeBackend
+from moto.ec2.models.instance_types import INSTANCE_TYPE_OFFERINGS, InstanceTypeBackend
 
-from moto_kwok.aws import catalog
+from moto_kwok.aws.compat import private
+from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.errors import invalid_value
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.core.wire.xml_writer import Constant
 from moto_kwok.aws.ec2 import filters
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.choices import types_meeting
 from moto_kwok.aws.ec2.launch_data import Data
-from moto_kwok.aws.errors import invalid_value
-from moto_kwok.aws.region import Region
-from moto_kwok.aws.wire.xml_writer import Constant
 from moto_kwok.market.pool import SPOT, Pool
 
 _TYPES = {described["InstanceType"]: Constant(described) for described in InstanceTypeBackend.instance_types}
-_TYPE_FIELDS = {name: ".".join(path) for name, path in InstanceType._filter_attributes.items()}
+_TYPE_FIELDS = {name: ".".join(path) for name, path in private.INSTANCE_TYPE_FILTERS.items()}
 _PRICE_FIELDS = {
     "availability-zone": "AvailabilityZone",
     "availability-zone-id": "AvailabilityZoneId",
@@ -28,7 +29,7 @@ _PRICE_FIELDS = {
 _LINUX = ("Linux/UNIX", "Linux/UNIX (Amazon VPC)")
 
 
-def describe_instance_types(region: Region, params: Data) -> object:
+def describe_instance_types(scope: Scope, params: Data) -> object:
     names = list(dict.fromkeys(params.get("InstanceTypes") or _TYPES))
     if unknown := {name for name in names if name not in _TYPES}:
         raise InvalidInstanceTypeError(unknown, error_type="InvalidInstanceType")  # type: ignore[arg-type,unused-ignore]
@@ -37,17 +38,17 @@ def describe_instance_types(region: Region, params: Data) -> object:
     return filters.page(matching, params, "InstanceTypes")
 
 
-def describe_instance_type_offerings(region: Region, params: Data) -> object:
+def describe_instance_type_offerings(scope: Scope, params: Data) -> object:
     location_type = params.get("LocationType", "region")
     if location_type not in INSTANCE_TYPE_OFFERINGS:
         raise invalid_value(f"Invalid value '{location_type}' for LocationType.")
-    offerings = INSTANCE_TYPE_OFFERINGS[location_type].get(region.name, [])
+    offerings = INSTANCE_TYPE_OFFERINGS[location_type].get(scope.region, [])
     matching = filters.select(offerings, params, {"instance-type": "InstanceType", "location": "Location"})
     stop_if_dry_run(params)
     return filters.page(matching, params, "InstanceTypeOfferings")
 
 
-def describe_spot_price_history(region: Region, params: Data) -> object:
+def describe_spot_price_history(scope: Scope, params: Data) -> object:
     """One row a pool, at the price that a fleet would pay now."""
     stop_if_dry_run(params)
     asked = [
@@ -60,7 +61,7 @@ def describe_spot_price_history(region: Region, params: Data) -> object:
         ),
     ]
     product = next((name for name in _LINUX if filters.value_test(asked or _LINUX)(name)), None)
-    since = region.cloud.clock.timestamp().replace(minute=0, second=0, microsecond=0)
+    since = scope.clock.timestamp().replace(minute=0, second=0, microsecond=0)
     wanted = set(params.get("InstanceTypes", ()))
     rows = (
         {
@@ -68,25 +69,25 @@ def describe_spot_price_history(region: Region, params: Data) -> object:
             "AvailabilityZoneId": catalog.ZONE_IDS[zone],
             "InstanceType": name,
             "ProductDescription": product,
-            "SpotPrice": f"{region.price(Pool(name, zone, SPOT)):f}",
+            "SpotPrice": f"{scope.price(Pool(name, zone, SPOT)):f}",
             "Timestamp": since,
         }
-        for zone in region.zones
+        for zone in scope.zones
         if product and params.get("AvailabilityZone", zone) == zone
         if params.get("AvailabilityZoneId", catalog.ZONE_IDS[zone]) == catalog.ZONE_IDS[zone]
         for name in sorted(
-            wanted & catalog.types_in_zone(region.name, zone)
+            wanted & catalog.types_in_zone(scope.region, zone)
             if wanted
-            else catalog.types_in_zone(region.name, zone)
+            else catalog.types_in_zone(scope.region, zone)
         )
     )
     return filters.page(filters.select(rows, params, _PRICE_FIELDS), params, "SpotPriceHistory")
 
 
-def get_instance_types_from_instance_requirements(region: Region, params: Data) -> object:
+def get_instance_types_from_instance_requirements(scope: Scope, params: Data) -> object:
     wanted = params.get("InstanceRequirements", {})
     matches = types_meeting(
-        region, wanted, params.get("ArchitectureTypes", ()), params.get("VirtualizationTypes", ())
+        scope, wanted, params.get("ArchitectureTypes", ()), params.get("VirtualizationTypes", ())
     )
     stop_if_dry_run(params)
     return filters.page([{"InstanceType": match.name} for match in matches], params, "InstanceTypes")

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
+from moto.ec2.models import EC2Backend
+
+from moto_kwok.aws.core.errors import ec2_error
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2 import filters
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
+from moto_kwok.aws.ec2.backend import FLEET_ARGUMENTS, KwokEC2Backend
 from moto_kwok.aws.ec2.fleet import Fleet
 from moto_kwok.aws.ec2.fleet_request import INSTANT
+from moto_kwok.aws.ec2.fleets import Fleets
 from moto_kwok.aws.ec2.launch_data import Data
-from moto_kwok.aws.errors import ec2_error
-from moto_kwok.aws.region import Region
 
 _FIELDS = {
     "activity-status": "ActivityStatus",
@@ -23,41 +27,43 @@ _NO_SUCH_FLEET = ("fleetIdDoesNotExist", "The fleet ID does not exist.")
 _MUST_TERMINATE = ("NoTerminateInstancesNotSupported", "An instant fleet is deleted only with its instances.")
 
 
-def create_fleet(region: Region, params: Data) -> object:
-    fleet = region.fleets.create(params)
+def create_fleet(scope: Scope, params: Data) -> object:
+    arguments: dict[str, Any] = dict.fromkeys(FLEET_ARGUMENTS.values())
+    arguments |= {FLEET_ARGUMENTS.get(name, name): value for name, value in params.items()}
+    fleet = scope[KwokEC2Backend].create_fleet(**arguments)
     return {"FleetId": fleet.id, **fleet.outcome}
 
 
-def modify_fleet(region: Region, params: Data) -> object:
-    region.fleets.modify(params)
+def modify_fleet(scope: Scope, params: Data) -> object:
+    scope[Fleets].modify(params)
     return {"Return": True}
 
 
-def delete_fleets(region: Region, params: Data) -> object:
+def delete_fleets(scope: Scope, params: Data) -> object:
     stop_if_dry_run(params)
     terminate, deleted, failed = params["TerminateInstances"], [], []
     for fleet_id in dict.fromkeys(params.get("FleetIds", ())):
-        fleet = region.backend.fleets.get(fleet_id)
+        fleet = scope[EC2Backend].fleets.get(fleet_id)
         if fleet is None or (fleet.fleet_type == INSTANT and not terminate):
             code, message = _NO_SUCH_FLEET if fleet is None else _MUST_TERMINATE
             failed.append({"FleetId": fleet_id, "Error": {"Code": code, "Message": message}})
             continue
         previous = fleet.state
         if not isinstance(fleet, Fleet):  # from before the plugin was installed
-            region.backend.delete_fleets([fleet_id], terminate)
+            scope[EC2Backend].delete_fleets([fleet_id], terminate)
         elif previous not in ("deleted", "deleted_terminating"):
-            region.fleets.delete(fleet, terminate)
+            scope[Fleets].delete(fleet, terminate)
         deleted.append(
             {"FleetId": fleet_id, "PreviousFleetState": previous, "CurrentFleetState": fleet.state}
         )
     return {"SuccessfulFleetDeletions": deleted, "UnsuccessfulFleetDeletions": failed}
 
 
-def describe_fleets(region: Region, params: Data) -> object:
+def describe_fleets(scope: Scope, params: Data) -> object:
     stop_if_dry_run(params)
-    known = region.backend.fleets
+    known = scope[EC2Backend].fleets
     if fleet_ids := params.get("FleetIds"):
-        fleets = [known.get(fleet_id) or region.fleets.get(fleet_id) for fleet_id in dict.fromkeys(fleet_ids)]
+        fleets = [known.get(fleet_id) or scope[Fleets].get(fleet_id) for fleet_id in dict.fromkeys(fleet_ids)]
     else:  # EC2 lists an instant fleet only when it is asked for by id
         fleets = [fleet for fleet in known.values() if fleet.fleet_type != INSTANT]
     described: list[Any] = filters.select(
@@ -66,8 +72,8 @@ def describe_fleets(region: Region, params: Data) -> object:
     return filters.page([*(f for f in fleets if not isinstance(f, Fleet)), *described], params, "Fleets")
 
 
-def describe_fleet_instances(region: Region, params: Data) -> object:
-    fleet = region.fleets.get(params["FleetId"])
+def describe_fleet_instances(scope: Scope, params: Data) -> object:
+    fleet = scope[Fleets].get(params["FleetId"])
     if fleet.fleet_type == INSTANT:
         message = (
             f"Fleet {fleet.id} is instant fleet. Use DescribeFleets or DescribeInstances for its instances."

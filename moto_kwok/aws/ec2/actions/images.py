@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from moto_kwok.aws.ec2 import builder, filters
+from moto.ec2.models import EC2Backend
+
+from moto_kwok.aws.core import ids
+from moto_kwok.aws.core.errors import invalid_value
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2 import filters
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
-from moto_kwok.aws.ec2.image import Ami
+from moto_kwok.aws.ec2.images import provider
+from moto_kwok.aws.ec2.images.ami import Ami
 from moto_kwok.aws.ec2.launch_data import Data, tags_by_type
-from moto_kwok.aws.errors import invalid_value
-from moto_kwok.aws.images import provider
-from moto_kwok.aws.region import Region
-from moto_kwok.aws.wire import ids
+from moto_kwok.aws.ec2.tags import set_tags, tags_of
 
 _ARCHITECTURES = ("i386", "x86_64", "arm64", "x86_64_mac", "arm64_mac")
 _PLAIN = """architecture creation-date description hypervisor image-type is-public kernel-id name owner-alias
@@ -26,13 +29,13 @@ _FIELDS = {
 }
 
 
-def register_image(region: Region, params: Data) -> object:
+def register_image(scope: Scope, params: Data) -> object:
     architecture = params.get("Architecture", "x86_64")
     if architecture not in _ARCHITECTURES:
         raise invalid_value(f"Invalid value '{architecture}' for architecture.")
     stop_if_dry_run(params)
     image = Ami(
-        region.backend,
+        scope[EC2Backend],
         ids.resource_id("ami"),
         name=params["Name"],
         description=params.get("Description", ""),
@@ -40,7 +43,7 @@ def register_image(region: Region, params: Data) -> object:
         virtualization_type=params.get("VirtualizationType", "hvm"),
         root_device_name=params.get("RootDeviceName", "/dev/sda1"),
         root_device_type="ebs",
-        creation_date=region.cloud.clock.timestamp(),  # type: ignore[arg-type,unused-ignore]
+        creation_date=scope.clock.timestamp(),  # type: ignore[arg-type,unused-ignore]
     )
     # Snapshots are left out of what a launch inherits, since they are often made up.
     sized = [
@@ -51,23 +54,23 @@ def register_image(region: Region, params: Data) -> object:
     image.launch_mappings = [
         {**m, "Ebs": {k: v for k, v in m["Ebs"].items() if k != "SnapshotId"}} for m in sized
     ]
-    region.backend.amis[image.id] = image
-    builder.set_tags(region, image.id, tags_by_type(params.get("TagSpecifications")).get("image"))
+    scope[EC2Backend].amis[image.id] = image
+    set_tags(scope, image.id, tags_by_type(params.get("TagSpecifications")).get("image"))
     return {"ImageId": image.id}
 
 
-def describe_images(region: Region, params: Data) -> object:
+def describe_images(scope: Scope, params: Data) -> object:
     stop_if_dry_run(params)
-    backend, entries = region.backend, params.get("Filters", ())
+    backend, entries = scope[EC2Backend], params.get("Filters", ())
     for entry in entries:
         if entry.get("Name") == "name":
-            provider.provide_named(region, entry.get("Values", ()))
+            provider.provide_named(scope, entry.get("Values", ()))
     ours = [e for e in entries if e.get("Name") in _FIELDS or e.get("Name", "tag").startswith("tag")]
     motos = {entry["Name"]: entry.get("Values", []) for entry in entries if entry not in ours}
     images = backend.describe_images(
         params.get("ImageIds"), motos, params.get("ExecutableUsers"), params.get("Owners")
     )
-    passes = filters.compile_filters(ours, _FIELDS, lambda image: region.tags_of(image.id))
+    passes = filters.compile_filters(ours, _FIELDS, lambda image: tags_of(scope, image.id))
     return filters.page(list(filter(passes, images)), params, "Images")
 
 

@@ -7,61 +7,64 @@ from collections.abc import Iterable
 from typing import Any
 
 from moto.ec2.exceptions import InvalidParameterCombination, InvalidRequest, MissingParameterError
+from moto.ec2.models import EC2Backend
 from moto.ec2.utils import parse_user_data
 
+from moto_kwok.aws.core.errors import invalid_value
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2 import filters, instance_filters, tokens
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
-from moto_kwok.aws.ec2.blueprint import check_user_data
+from moto_kwok.aws.ec2.backend import KwokEC2Backend, StateChanges
+from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.aws.ec2.launch_data import Data
+from moto_kwok.aws.ec2.launch_spec import check_user_data
 from moto_kwok.aws.ec2.launcher import Origin
 from moto_kwok.aws.ec2.run_request import RunRequest
-from moto_kwok.aws.errors import invalid_value
-from moto_kwok.aws.region import Region
+from moto_kwok.aws.ec2.tokens import ClientTokens
 
 _NOT_LAUNCH_DATA = ("DryRun", "MinCount", "MaxCount", "LaunchTemplate")
 
 
-def run_instances(region: Region, params: Data) -> object:
+def run_instances(scope: Scope, params: Data) -> object:
     least, most = params["MinCount"], params["MaxCount"]
     if not 1 <= least <= most:
         raise invalid_value(f"MinCount ({least}) must be at least 1 and at most MaxCount ({most}).")
     digest = tokens.digest(tokens.canonical(params))
-    earlier = region.tokens.earlier_result("RunInstances", params.get("ClientToken"), digest)
+    earlier = scope[ClientTokens].earlier_result("RunInstances", params.get("ClientToken"), digest)
     if earlier and not params.get("DryRun"):
-        return region.backend.reservations[earlier]
-    request = RunRequest(region, params.get("LaunchTemplate"), _launch_data(params), Origin(throttled=True))
+        return scope[EC2Backend].reservations[earlier]
+    request = RunRequest(scope, params.get("LaunchTemplate"), _launch_data(params), Origin(throttled=True))
     stop_if_dry_run(params)
     reservation = request.launch(least, most)
-    region.tokens.remember("RunInstances", params.get("ClientToken"), digest, reservation.id)
+    scope[ClientTokens].remember("RunInstances", params.get("ClientToken"), digest, reservation.id)
     return reservation
 
 
-def terminate_instances(region: Region, params: Data) -> object:
-    return {
-        "TerminatingInstances": _change(
-            region, params, "terminate_instances", "shutting-down", 32, "terminated"
-        )
-    }
+def terminate_instances(scope: Scope, params: Data) -> object:
+    changes = scope[KwokEC2Backend].terminate_instances(_checked_ids(scope, params))
+    return {"TerminatingInstances": _described(changes, "shutting-down", 32, "terminated")}
 
 
-def stop_instances(region: Region, params: Data) -> object:
-    return {"StoppingInstances": _change(region, params, "stop_instances", "stopping", 64, "stopped")}
+def stop_instances(scope: Scope, params: Data) -> object:
+    changes = scope[KwokEC2Backend].stop_instances(_checked_ids(scope, params))
+    return {"StoppingInstances": _described(changes, "stopping", 64, "stopped")}
 
 
-def start_instances(region: Region, params: Data) -> object:
-    return {"StartingInstances": _change(region, params, "start_instances", "pending", 0, "running")}
+def start_instances(scope: Scope, params: Data) -> object:
+    changes = scope[KwokEC2Backend].start_instances(_checked_ids(scope, params))
+    return {"StartingInstances": _described(changes, "pending", 0, "running")}
 
 
-def describe_instances(region: Region, params: Data) -> object:
-    instances, token = _page(region, params, instance_filters.FIELDS)
+def describe_instances(scope: Scope, params: Data) -> object:
+    instances, token = _page(scope, params, instance_filters.FIELDS)
     reservations: dict[str, dict[str, Any]] = {}
     for instance in instances:
         reservation_id = instance.sim.reservation.id
         if reservation_id not in reservations:
             described = {
                 "ReservationId": reservation_id,
-                "OwnerId": region.account,
+                "OwnerId": scope.account,
                 "Groups": (),
                 "Instances": [],
             }
@@ -70,11 +73,11 @@ def describe_instances(region: Region, params: Data) -> object:
     return {"Reservations": reservations.values(), "NextToken": token}
 
 
-def describe_instance_status(region: Region, params: Data) -> object:
+def describe_instance_status(scope: Scope, params: Data) -> object:
     if not params.get("IncludeAllInstances"):
         running = {"Name": "instance-state-name", "Values": ["running"]}
         params = {**params, "Filters": [running, *params.get("Filters", ())]}
-    instances, token = _page(region, params, instance_filters.STATUS_FIELDS)
+    instances, token = _page(scope, params, instance_filters.STATUS_FIELDS)
     statuses = [
         {
             "InstanceId": instance.id,
@@ -106,28 +109,32 @@ def _launch_data(params: Data) -> dict[str, Any]:
     return data
 
 
-def _change(region: Region, params: Data, method: str, passing: str, code: int, goal: str) -> list[Data]:
-    """The answer shows the passing state, even where the instance is through it already."""
-    instance_ids = params.get("InstanceIds", [])
+def _checked_ids(scope: Scope, params: Data) -> list[str]:
+    instance_ids: list[str] = params.get("InstanceIds", [])
     stop_if_dry_run(params)
-    region.backend.get_multi_instances_by_id(instance_ids)  # one unknown id changes nothing
+    scope[EC2Backend].get_multi_instances_by_id(instance_ids)  # one unknown id changes nothing
+    return instance_ids
+
+
+def _described(changes: StateChanges, passing: str, code: int, goal: str) -> list[Data]:
+    """The answer shows the passing state, even where the instance is through it already."""
     return [
         {
             "InstanceId": instance.id,
             "PreviousState": previous,
             "CurrentState": previous if previous.name == goal else {"Code": code, "Name": passing},
         }
-        for instance, previous in getattr(region.backend, method)(instance_ids)
+        for instance, previous in changes
     ]
 
 
-def _page(region: Region, params: Data, fields: filters.Fields) -> tuple[list[Instance], str | None]:
+def _page(scope: Scope, params: Data, fields: filters.Fields) -> tuple[list[Instance], str | None]:
     size, instance_ids = filters.page_size(params), params.get("InstanceIds")
     if instance_ids and size:
         raise InvalidParameterCombination(
             "The parameter instancesSet cannot be used with the parameter maxResults"
         )
-    tags = region.backend.tags
+    tags = scope[EC2Backend].tags
     passes = filters.compile_filters(
         params.get("Filters", ()), fields, lambda instance: tags.get(instance.id) or {}
     )
@@ -135,10 +142,10 @@ def _page(region: Region, params: Data, fields: filters.Fields) -> tuple[list[In
     candidates: Iterable[Instance]
     if instance_ids:
         candidates = sorted(
-            region.backend.get_multi_instances_by_id(instance_ids), key=lambda i: i.sim.serial
+            scope[KwokEC2Backend].get_multi_instances_by_id(instance_ids), key=lambda i: i.sim.serial
         )
     else:
-        candidates = region.instances.after(filters.read_token(params))
+        candidates = scope[InstanceIndex].after(filters.read_token(params))
     found = list(itertools.islice(filter(passes, candidates), size and size + 1))
     if size and len(found) > size:
         return found[:size], str(found[size - 1].sim.serial)

@@ -5,14 +5,22 @@ from __future__ import annotations
 import base64
 import datetime as dt
 
-from moto_kwok.aws import catalog
-from moto_kwok.aws.ec2 import builder, filters, tokens
+from moto_kwok.aws.core import catalog, ids
+from moto_kwok.aws.core.errors import ec2_error, invalid_value, missing, refused
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2 import filters, tokens
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.launch_data import Data, tags_by_type
-from moto_kwok.aws.ec2.reservations import BLOCK, DEFAULT, INTERRUPTIBLE, CapacityReservation, positive_count
-from moto_kwok.aws.errors import ec2_error, invalid_value, missing, refused
-from moto_kwok.aws.region import Region
-from moto_kwok.aws.wire import ids
+from moto_kwok.aws.ec2.reservations import (
+    BLOCK,
+    DEFAULT,
+    INTERRUPTIBLE,
+    CapacityReservation,
+    CapacityReservations,
+    positive_count,
+)
+from moto_kwok.aws.ec2.tags import set_tags
+from moto_kwok.aws.ec2.tokens import ClientTokens
 from moto_kwok.market import refusals
 from moto_kwok.market.pool import ON_DEMAND, Pool
 
@@ -30,23 +38,23 @@ _FIELDS = {
     "state": "State",
     "tenancy": "Tenancy",
 }
-_LONGEST_BLOCK_HOURS = 182 * 24
+_MAX_BLOCK_HOURS = 182 * 24
 
 
-def create_capacity_reservation(region: Region, params: Data) -> object:
+def create_capacity_reservation(scope: Scope, params: Data) -> object:
     digest = tokens.digest(tokens.canonical(params))
-    if earlier := region.tokens.earlier_result(
+    if earlier := scope[ClientTokens].earlier_result(
         "CreateCapacityReservation", params.get("ClientToken"), digest
     ):
-        return _answer(region, region.reservations.get(earlier))
+        return _answer(scope, scope[CapacityReservations].get(earlier))
     zone = params.get("AvailabilityZone") or catalog.zone_with_id(
-        region.name, params.get("AvailabilityZoneId", "")
+        scope.region, params.get("AvailabilityZoneId", "")
     )
-    now = region.cloud.clock.timestamp()
+    now = scope.clock.timestamp()
     reservation = CapacityReservation(
         ids.resource_id("cr"),
         params["InstanceType"],
-        _checked_zone(region, params["InstanceType"], zone),
+        _checked_zone(scope, params["InstanceType"], zone),
         positive_count(params),
         created=now,
         start=max(now, params.get("StartDate", now)),
@@ -56,51 +64,53 @@ def create_capacity_reservation(region: Region, params: Data) -> object:
         tenancy=params.get("Tenancy", "default"),
     )
     stop_if_dry_run(params)
-    region.reservations.require_room(reservation.pool, reservation.total)
-    region.tokens.remember("CreateCapacityReservation", params.get("ClientToken"), digest, reservation.id)
-    return _add(region, reservation, params)
+    scope[CapacityReservations].require_room(reservation.pool, reservation.total)
+    scope[ClientTokens].remember(
+        "CreateCapacityReservation", params.get("ClientToken"), digest, reservation.id
+    )
+    return _add(scope, reservation, params)
 
 
-def describe_capacity_reservations(region: Region, params: Data) -> object:
+def describe_capacity_reservations(scope: Scope, params: Data) -> object:
     stop_if_dry_run(params)
-    reservations = region.reservations
+    reservations = scope[CapacityReservations]
     wanted = dict.fromkeys(params.get("CapacityReservationIds") or reservations.by_id)
     described = [reservations.describe(reservations.get(reservation_id)) for reservation_id in wanted]
     return filters.page(filters.select(described, params, _FIELDS), params, "CapacityReservations")
 
 
-def modify_capacity_reservation(region: Region, params: Data) -> object:
-    reservation = _changeable(region, params)
+def modify_capacity_reservation(scope: Scope, params: Data) -> object:
+    reservation = _changeable(scope, params)
     total = positive_count(params) if "InstanceCount" in params else reservation.total
     end = (
-        _end(params, region.cloud.clock.timestamp())
+        _end(params, scope.clock.timestamp())
         if params.keys() & {"EndDate", "EndDateType"}
         else reservation.end
     )
     match = _match(params.get("InstanceMatchCriteria", reservation.match))
     stop_if_dry_run(params)
     if total > reservation.total:
-        region.reservations.require_room(reservation.pool, total - reservation.total)
+        scope[CapacityReservations].require_room(reservation.pool, total - reservation.total)
     reservation.end, reservation.match = end, match
-    region.reservations.resize(reservation, total)
-    region.reservations.follow_clock(reservation)
+    scope[CapacityReservations].resize(reservation, total)
+    scope[CapacityReservations].follow_clock(reservation)
     return {"Return": True}
 
 
-def cancel_capacity_reservation(region: Region, params: Data) -> object:
-    reservation = _changeable(region, params, kinds=(DEFAULT, INTERRUPTIBLE))
+def cancel_capacity_reservation(scope: Scope, params: Data) -> object:
+    reservation = _changeable(scope, params, kinds=(DEFAULT, INTERRUPTIBLE))
     stop_if_dry_run(params)
-    region.reservations.close(reservation, "cancelled")
+    scope[CapacityReservations].close(reservation, "cancelled")
     return {"Return": True}
 
 
-def create_interruptible_capacity_reservation_allocation(region: Region, params: Data) -> object:
-    source, count = _changeable(region, params), positive_count(params)
-    if region.reservations.lent_by(source):
+def create_interruptible_capacity_reservation_allocation(scope: Scope, params: Data) -> object:
+    source, count = _changeable(scope, params), positive_count(params)
+    if scope[CapacityReservations].lent_by(source):
         raise ec2_error("InvalidParameterValue", f"{source.id} has an interruptible allocation already.")
     _require_unused(source, count)
     stop_if_dry_run(params)
-    now = region.cloud.clock.timestamp()
+    now = scope.clock.timestamp()
     lent = CapacityReservation(
         ids.resource_id("cr"),
         source.instance_type,
@@ -114,38 +124,38 @@ def create_interruptible_capacity_reservation_allocation(region: Region, params:
         tenancy=source.tenancy,
         source_id=source.id,
     )
-    region.reservations.resize(source, source.total - count)
-    _add(region, lent, params)
+    scope[CapacityReservations].resize(source, source.total - count)
+    _add(scope, lent, params)
     return _allocation(source, lent)
 
 
-def update_interruptible_capacity_reservation_allocation(region: Region, params: Data) -> object:
+def update_interruptible_capacity_reservation_allocation(scope: Scope, params: Data) -> object:
     """Taking capacity back warns the instances that no longer fit, and terminates them two minutes later."""
-    source, target = _changeable(region, params), params.get("TargetInstanceCount", -1)
-    lent = region.reservations.lent_by(source)
+    source, target = _changeable(scope, params), params.get("TargetInstanceCount", -1)
+    lent = scope[CapacityReservations].lent_by(source)
     if lent is None or target < 0:
         raise invalid_value(
             f"{source.id} needs an interruptible allocation, and TargetInstanceCount of 0 or more."
         )
     _require_unused(source, target - lent.total)
     stop_if_dry_run(params)
-    region.reservations.resize(source, source.total + lent.total - target)
-    region.reservations.resize(lent, target)
+    scope[CapacityReservations].resize(source, source.total + lent.total - target)
+    scope[CapacityReservations].resize(lent, target)
     if target == 0 and params.get("ZeroSizePreference") != "retain":
-        region.reservations.close(lent, "cancelled")
+        scope[CapacityReservations].close(lent, "cancelled")
     return _allocation(source, lent)
 
 
-def describe_capacity_block_offerings(region: Region, params: Data) -> object:
+def describe_capacity_block_offerings(scope: Scope, params: Data) -> object:
     """One offering a zone, from the start of the range, at the on-demand price. Its id holds its terms."""
     name, hours = params.get("InstanceType"), params.get("CapacityDurationHours", 0)
     count = positive_count({"InstanceCount": 1, **params})
     if not name:
         raise missing("InstanceType")
-    if not 1 <= hours <= _LONGEST_BLOCK_HOURS:
-        raise invalid_value(f"CapacityDurationHours must be between 1 and {_LONGEST_BLOCK_HOURS}.")
+    if not 1 <= hours <= _MAX_BLOCK_HOURS:
+        raise invalid_value(f"CapacityDurationHours must be between 1 and {_MAX_BLOCK_HOURS}.")
     stop_if_dry_run(params)
-    now = region.cloud.clock.timestamp()
+    now = scope.clock.timestamp()
     start = max(now, params.get("StartDateRange", now)).replace(microsecond=0)
     end = start + dt.timedelta(hours=hours)
     offerings = [
@@ -160,17 +170,17 @@ def describe_capacity_block_offerings(region: Region, params: Data) -> object:
             "StartDate": start,
             "EndDate": end,
             "CapacityBlockDurationHours": hours,
-            "UpfrontFee": f"{region.price(Pool(name, zone, ON_DEMAND)) * count * hours:.4f}",
+            "UpfrontFee": f"{scope.price(Pool(name, zone, ON_DEMAND)) * count * hours:.4f}",
             "CurrencyCode": "USD",
             "Tenancy": "default",
         }
-        for zone in region.zones
-        if name in catalog.types_in_zone(region.name, zone) and end <= params.get("EndDateRange", end)
+        for zone in scope.zones
+        if name in catalog.types_in_zone(scope.region, zone) and end <= params.get("EndDateRange", end)
     ]
     return filters.page(offerings, params, "CapacityBlockOfferings")
 
 
-def purchase_capacity_block(region: Region, params: Data) -> object:
+def purchase_capacity_block(scope: Scope, params: Data) -> object:
     offering_id = params["CapacityBlockOfferingId"]
     try:
         name, zone, count, begins, hours = bytes.fromhex(offering_id.removeprefix("cbo-")).decode().split()
@@ -182,9 +192,9 @@ def purchase_capacity_block(region: Region, params: Data) -> object:
     block = CapacityReservation(
         ids.resource_id("cr"),
         name,
-        _checked_zone(region, name, zone),
+        _checked_zone(scope, name, zone),
         total,
-        created=region.cloud.clock.timestamp(),
+        created=scope.clock.timestamp(),
         start=start,
         end=end,
         kind=BLOCK,
@@ -192,20 +202,18 @@ def purchase_capacity_block(region: Region, params: Data) -> object:
         platform=params["InstancePlatform"],
     )
     stop_if_dry_run(params)
-    region.reservations.require_room(block.pool, block.total)
-    return _add(region, block, params)
+    scope[CapacityReservations].require_room(block.pool, block.total)
+    return _add(scope, block, params)
 
 
-def _add(region: Region, reservation: CapacityReservation, params: Data) -> object:
-    builder.set_tags(
-        region, reservation.id, tags_by_type(params.get("TagSpecifications")).get("capacity-reservation")
-    )
-    region.reservations.add(reservation)
-    return _answer(region, reservation)
+def _add(scope: Scope, reservation: CapacityReservation, params: Data) -> object:
+    set_tags(scope, reservation.id, tags_by_type(params.get("TagSpecifications")).get("capacity-reservation"))
+    scope[CapacityReservations].add(reservation)
+    return _answer(scope, reservation)
 
 
-def _answer(region: Region, reservation: CapacityReservation) -> object:
-    return {"CapacityReservation": region.reservations.describe(reservation)}
+def _answer(scope: Scope, reservation: CapacityReservation) -> object:
+    return {"CapacityReservation": scope[CapacityReservations].describe(reservation)}
 
 
 def _allocation(source: CapacityReservation, lent: CapacityReservation) -> object:
@@ -219,8 +227,8 @@ def _allocation(source: CapacityReservation, lent: CapacityReservation) -> objec
     }
 
 
-def _changeable(region: Region, params: Data, kinds: tuple[str, ...] = (DEFAULT,)) -> CapacityReservation:
-    reservation = region.reservations.get(params["CapacityReservationId"])
+def _changeable(scope: Scope, params: Data, kinds: tuple[str, ...] = (DEFAULT,)) -> CapacityReservation:
+    reservation = scope[CapacityReservations].get(params["CapacityReservationId"])
     if reservation.kind not in kinds:
         raise ec2_error(
             "UnsupportedOperation", f"A reservation of type {reservation.kind} does not support this."
@@ -235,10 +243,10 @@ def _require_unused(source: CapacityReservation, count: int) -> None:
         raise refused(refusals.RESERVATION_FULL)
 
 
-def _checked_zone(region: Region, instance_type: str, zone: str | None) -> str:
-    if zone is None or zone not in region.zones:
+def _checked_zone(scope: Scope, instance_type: str, zone: str | None) -> str:
+    if zone is None or zone not in scope.zones:
         raise invalid_value(f"Invalid availability zone: [{zone or ''}]")
-    if instance_type not in catalog.types_in_zone(region.name, zone):
+    if instance_type not in catalog.types_in_zone(scope.region, zone):
         raise refused(refusals.not_offered(Pool(instance_type, zone, ON_DEMAND), "Unsupported"))
     return zone
 

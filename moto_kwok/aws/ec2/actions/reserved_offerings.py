@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import uuid
 
-from moto_kwok.aws import catalog
+from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2 import filters
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.launch_data import Data
-from moto_kwok.aws.region import Region
 from moto_kwok.market.pool import ON_DEMAND, Pool
 
 _YEAR = 31_536_000
@@ -29,7 +29,7 @@ _FIELDS = {
 }
 
 
-def describe_reserved_instances_offerings(region: Region, params: Data) -> object:
+def describe_reserved_instances_offerings(scope: Scope, params: Data) -> object:
     stop_if_dry_run(params)
     patterns = [
         v for f in params.get("Filters", ()) if f.get("Name") == "instance-type" for v in f.get("Values", ())
@@ -38,23 +38,23 @@ def describe_reserved_instances_offerings(region: Region, params: Data) -> objec
         [params["InstanceType"]] if "InstanceType" in params else patterns or _LISTED_BY_DEFAULT
     )
     offerings = (
-        _offering(region, params, name, zone, payment)
-        for name in sorted(filter(wanted, catalog.types_in_region(region.name)))
-        for zone in (*region.zones, None)
+        _offering(scope, params, name, zone, payment)
+        for name in sorted(filter(wanted, catalog.types_in_region(scope.region)))
+        for zone in (*scope.zones, None)
         if params.get("AvailabilityZone", zone) == zone
-        if zone is None or name in catalog.types_in_zone(region.name, zone)
+        if zone is None or name in catalog.types_in_zone(scope.region, zone)
         for payment in _SHARE_UP_FRONT
         if params.get("OfferingType", payment) == payment
     )
     return filters.page(filters.select(offerings, params, _FIELDS), params, "ReservedInstancesOfferings")
 
 
-def _offering(region: Region, params: Data, name: str, zone: str | None, payment: str) -> dict[str, object]:
-    hourly = _SHARE_OF_ON_DEMAND * region.price(Pool(name, zone or "", ON_DEMAND))
+def _offering(scope: Scope, params: Data, name: str, zone: str | None, payment: str) -> dict[str, object]:
+    hourly = _SHARE_OF_ON_DEMAND * scope.price(Pool(name, zone or "", ON_DEMAND))
     up_front = _SHARE_UP_FRONT[payment]
     return {
         "ReservedInstancesOfferingId": str(
-            uuid.uuid5(uuid.NAMESPACE_URL, f"{region.name} {zone} {name} {payment}")
+            uuid.uuid5(uuid.NAMESPACE_URL, f"{scope.region} {zone} {name} {payment}")
         ),
         "InstanceType": name,
         "AvailabilityZone": zone,

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from typing import Any
 
+from moto.ec2.models import EC2Backend
 from moto.ec2.utils import parse_user_data
 
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2 import filters
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
-from moto_kwok.aws.ec2.blueprint import check_user_data
 from moto_kwok.aws.ec2.launch_data import Data, find_template, find_version, tag_list
-from moto_kwok.aws.region import Region
+from moto_kwok.aws.ec2.launch_spec import check_user_data
+from moto_kwok.aws.ec2.tags import tags_of
 
 _FIELDS = {"launch-template-name": "LaunchTemplateName", "create-time": "CreateTime"}
 _REPLACES = {"InstanceType": "InstanceRequirements", "InstanceRequirements": "InstanceType"}
 
 
-def create_launch_template_version(region: Region, params: Data) -> object:
-    template = find_template(region.backend, params)
+def create_launch_template_version(scope: Scope, params: Data) -> object:
+    template = find_template(scope[EC2Backend], params)
     data = dict(params.get("LaunchTemplateData", {}))
     if "UserData" in data:
         data["UserData"] = parse_user_data(data["UserData"])
@@ -29,8 +31,9 @@ def create_launch_template_version(region: Region, params: Data) -> object:
         } | data
     stop_if_dry_run(params)
     version = template.create_version(data, params.get("VersionDescription"))
+    scope.report(template.id)
     described = {
-        **_described(region, template),
+        **_described(scope, template),
         "CreateTime": version.create_time,
         "DefaultVersion": template.is_default(version),
         "LaunchTemplateData": version.data,
@@ -40,9 +43,9 @@ def create_launch_template_version(region: Region, params: Data) -> object:
     return {"LaunchTemplateVersion": described}
 
 
-def describe_launch_templates(region: Region, params: Data) -> object:
+def describe_launch_templates(scope: Scope, params: Data) -> object:
     stop_if_dry_run(params)
-    backend = region.backend
+    backend = scope[EC2Backend]
     templates = [
         find_template(backend, {"LaunchTemplateId": wanted}) for wanted in params.get("LaunchTemplateIds", ())
     ]
@@ -50,28 +53,28 @@ def describe_launch_templates(region: Region, params: Data) -> object:
         template_names=params.get("LaunchTemplateNames")
     )
     matching = filters.select(
-        (_described(region, template) for template in dict.fromkeys(templates)), params, _FIELDS
+        (_described(scope, template) for template in dict.fromkeys(templates)), params, _FIELDS
     )
     return filters.page(matching, params, "LaunchTemplates")
 
 
-def delete_launch_template(region: Region, params: Data) -> object:
-    template = find_template(region.backend, params)
+def delete_launch_template(scope: Scope, params: Data) -> object:
+    template = find_template(scope[EC2Backend], params)
     stop_if_dry_run(params)
-    described = _described(region, template)
-    region.backend.delete_launch_template(template.name, None)
+    described = _described(scope, template)
+    scope[EC2Backend].delete_launch_template(template.name, None)
     return {"LaunchTemplate": described}
 
 
-def _described(region: Region, template: Any) -> dict[str, Any]:
+def _described(scope: Scope, template: Any) -> dict[str, Any]:
     return {
         "LaunchTemplateId": template.id,
         "LaunchTemplateName": template.name,
         "CreateTime": template.create_time,
-        "CreatedBy": f"arn:{region.backend.partition}:iam::{region.account}:root",
+        "CreatedBy": f"arn:{scope.partition}:iam::{scope.account}:root",
         "DefaultVersionNumber": template.default_version_number,
         "LatestVersionNumber": template.latest_version_number,
-        "Tags": tag_list(region.tags_of(template.id)),
+        "Tags": tag_list(tags_of(scope, template.id)),
     }
 
 

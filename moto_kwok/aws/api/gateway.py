@@ -1,0 +1,111 @@
+"""What every AWS request passes through, as a list of stages."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+
+from moto.core.common_types import TYPE_RESPONSE
+from moto.core.exceptions import ServiceException
+from moto.core.responses import ActionResult, BaseResponse
+
+from moto_kwok.aws.core import actions, errors
+from moto_kwok.aws.core.request import Request
+from moto_kwok.aws.core.scope import Scopes
+from moto_kwok.aws.core.tenant import Tenant
+from moto_kwok.aws.core.transactions import Change
+from moto_kwok.clock import real_seconds
+from moto_kwok.errors import StateError
+from moto_kwok.market import refusals
+from moto_kwok.market.journal import Call
+from moto_kwok.market.rules import FaultRule, LatencyRule
+from moto_kwok.settings.rate_limits import UNFILTERED
+
+Proceed = Callable[[], TYPE_RESPONSE]  # runs the later stages, and then the action
+Stage = Callable[[Tenant, Request, Proceed], TYPE_RESPONSE]
+
+# These share state with instances and never wait. Others may: SQS on a long poll, CloudFormation on a Lambda.
+_LOCKED_SERVICES = frozenset(
+    {"ec2", "autoscaling", "eks", "elb", "elbv2", "iam", "ssm", "pricing", "arc-zonal-shift"}
+)
+_THROTTLE_CODES = {"query": "Throttling", "rest-xml": "Throttling", "s3": "SlowDown"}
+
+
+def handle(scopes: Scopes, response: BaseResponse, action: Proceed) -> TYPE_RESPONSE:
+    """Identify the request, pass it through `STAGES` to `action`, and log it."""
+    started, params = real_seconds(), getattr(response, "params", {})
+    caller = response.current_account, sys.intern(response.region)
+    request = Request(*caller, *actions.named_by(response), params, response.headers)
+    tenant = scopes.tenant_of(request.account)
+    for stage in reversed(STAGES):
+        action = functools.partial(stage, tenant, request, action)
+    answer: TYPE_RESPONSE = (500, {}, "<Code>InternalError</Code>")  # what the log shows if moto raises
+    try:
+        answer = action()
+        return answer
+    except ServiceException as error:  # moto's S3 turns these into answers further out
+        answer = response.serialized(ActionResult(error))
+        raise
+    finally:
+        status, code, took = int(answer[0]), errors.code_in(answer), real_seconds() - started
+        call = Call(tenant.clock.timestamp(), *caller, request.service, request.action, status, code, took)
+        with tenant.lock:
+            tenant.journal.record_call(call)
+
+
+def _latency(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RESPONSE:
+    if rule := tenant.rules.latest(LatencyRule, request.account, request.service, request.action):
+        tenant.closed.wait(rule.seconds)
+    return proceed()
+
+
+def _throttle(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RESPONSE:
+    if tenant.throttle.limits is None or _take_tokens(tenant, request):
+        return proceed()
+    if request.service == "ec2":
+        return errors.error_document(request.protocol, *refusals.THROTTLED)
+    code = _THROTTLE_CODES.get(request.protocol, "ThrottlingException")
+    return errors.error_document(request.protocol, code, "Rate exceeded")
+
+
+def _fault(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RESPONSE:
+    if tenant.rules.any_of(FaultRule):
+        with tenant.transaction(writes=False):
+            rule = tenant.rules.strike(FaultRule, request.account, request.service, request.action)
+        if rule:
+            message = rule.message or f"{request.action} failed in {request.region} by a scenario rule."
+            return errors.error_document(request.protocol, rule.code, message)
+    return proceed()
+
+
+def _transaction(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RESPONSE:
+    transactions, writes = tenant.transactions, not request.is_read
+    try:
+        with (
+            transactions.open(writes=writes)
+            if request.service in _LOCKED_SERVICES
+            else transactions.unlocked()
+        ):
+            if writes:  # moto's own actions report nothing, and one that fails may have done half its work
+                transactions.report(Change(request.account, request.region, request=request))
+            return proceed()
+    except StateError as error:
+        return errors.error_document(request.protocol, "InternalError", str(error))
+
+
+STAGES: list[Stage] = [_latency, _throttle, _fault, _transaction]
+
+
+def _take_tokens(tenant: Tenant, request: Request) -> bool:
+    place, action = (request.account, request.region, request.service), request.action
+    params = request.params if request.service == "ec2" else {}
+    unfiltered = action.startswith("Describe") and not params.keys() - {"DryRun"}
+    with tenant.lock:
+        requests = tenant.throttle.bucket("requests", *place, action + UNFILTERED if unfiltered else action)
+        if requests and not requests.take(1):
+            return False
+        if params.get("DryRun") or not params.get("InstanceIds"):
+            return True  # launches draw on their bucket pool by pool, in the launch path
+        instances = tenant.throttle.bucket("instances", *place, action)
+        return instances is None or instances.take(len(set(params["InstanceIds"])))

@@ -1,0 +1,105 @@
+"""The Price List API's GetProducts for EC2 instances, from the prices that fleets choose by."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from moto.core.exceptions import ServiceException
+from moto.core.responses import ActionResult
+
+from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.response import ExtendedResponse
+from moto_kwok.instance_type import InstanceType
+from moto_kwok.market.pool import ON_DEMAND, Pool
+
+_MAX_PAGE = 100
+_COMMON_ATTRIBUTES = {
+    "servicecode": "AmazonEC2",
+    "operatingSystem": "Linux",
+    "preInstalledSw": "NA",
+    "capacitystatus": "Used",
+    "marketoption": "OnDemand",
+    "licenseModel": "No License required",
+    "operation": "RunInstances",
+}
+
+
+class PricingResponse(ExtendedResponse):
+    INVALID_CODE = MISSING_CODE = "InvalidParameterException"
+
+    def __init__(self) -> None:
+        super().__init__(service_name="pricing")
+        self.automated_parameter_parsing = True
+
+    def get_products(self) -> ActionResult:
+        token, size = self.params.get("NextToken") or "0", self.params.get("MaxResults") or _MAX_PAGE
+        if not (token.isascii() and token.isdigit() and len(token) < 10):
+            raise ServiceException("InvalidNextTokenException", "The next token is not valid.")
+        if not 1 <= size <= _MAX_PAGE:
+            raise ServiceException(self.INVALID_CODE, f"MaxResults must be between 1 and {_MAX_PAGE}.")
+        products = list(self._matching()) if self.params["ServiceCode"] == "AmazonEC2" else []
+        start, end = int(token), int(token) + size
+        price_list = [json.dumps(self._with_terms(product)) for product in products[start:end]]
+        next_token = str(end) if end < len(products) else None
+        return ActionResult({"FormatVersion": "aws_v1", "PriceList": price_list, "NextToken": next_token})
+
+    def _matching(self) -> Iterator[dict[str, str]]:
+        filters = [
+            (f.get("Field", "").lower(), f.get("Type"), f.get("Value", "").lower())
+            for f in self.params.get("Filters", ())
+        ]
+        places = [entry for entry in filters if entry[0] in ("regioncode", "location")]
+        for region in catalog.ZONES if places else [self.tenant.settings.region]:
+            place = {"regionCode": region, "location": catalog.region_description(region)}
+            if _passes(place, places):
+                for name in sorted(catalog.types_in_region(region).intersection(catalog.TYPES)):
+                    if _passes(attributes := _attributes(catalog.TYPES[name]) | place, filters):
+                        yield attributes
+
+    def _with_terms(self, attributes: dict[str, str]) -> dict[str, Any]:
+        name, region = attributes["instanceType"], attributes["regionCode"]
+        price = self.tenant.price(
+            self.current_account, region, Pool(name, catalog.ZONES[region][0], ON_DEMAND)
+        )
+        sku = hashlib.sha256(f"{region} {name}".encode()).hexdigest()[:16].upper()
+        currency = "CNY" if region.startswith("cn-") else "USD"
+        dimension = {
+            "unit": "Hrs",
+            "beginRange": "0",
+            "endRange": "Inf",
+            "pricePerUnit": {currency: f"{price:.10f}"},
+        }
+        term = {"sku": sku, "priceDimensions": {f"{sku}.ONDEMAND.HOURS": dimension}, "termAttributes": {}}
+        return {
+            "serviceCode": "AmazonEC2",
+            "product": {"sku": sku, "productFamily": attributes["productFamily"], "attributes": attributes},
+            "terms": {"OnDemand": {f"{sku}.ONDEMAND": term}},
+        }
+
+
+def _attributes(instance_type: InstanceType) -> dict[str, str]:
+    is_metal = instance_type.described.get("BareMetal")
+    return _COMMON_ATTRIBUTES | {
+        "instanceType": instance_type.name,
+        "vcpu": str(instance_type.vcpus),
+        "memory": f"{instance_type.memory_mib / 1024:g} GiB",
+        "productFamily": "Compute Instance (bare metal)" if is_metal else "Compute Instance",
+        "tenancy": "Dedicated" if is_metal else "Shared",
+    }
+
+
+def _passes(attributes: dict[str, str], filters: list[tuple[str, Any, str]]) -> bool:
+    lowered = {name.lower(): value.lower() for name, value in attributes.items()} | {"termtype": "ondemand"}
+    for field, kind, wanted in filters:
+        value = lowered.get(field, "")
+        results = {
+            "CONTAINS": wanted in value,
+            "ANY_OF": value in wanted.split(","),
+            "NONE_OF": value not in wanted.split(","),
+        }
+        if not results.get(kind, value == wanted):
+            return False
+    return True

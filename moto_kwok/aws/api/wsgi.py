@@ -1,0 +1,165 @@
+"""moto's WSGI application, for every service that it has."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import logging
+import re
+import threading
+from collections.abc import Callable, Collection, Iterable
+from http import HTTPStatus
+from typing import Any
+from xml.parsers.expat import ExpatError
+
+from botocore.model import OperationNotFoundError
+from flask import Flask, Response
+from moto.core.exceptions import ServiceException
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+from werkzeug.exceptions import HTTPException
+
+from moto_kwok.aws.core import errors
+
+log = logging.getLogger(__name__)
+
+Environ = dict[str, Any]
+StartResponse = Callable[..., Any]
+Gate = Callable[[str, Environ, StartResponse], list[bytes] | None]
+
+MOTO_API = "moto_api"  # the service behind /moto-api/
+
+_INVALID_ACTION = ("InvalidAction", "The action is not valid for this web service.", 400)
+_HOST = re.compile(r"[\w.-]{1,200}", re.ASCII)
+_ACTION_FIELD = re.compile(rb"(^|&)Action=")
+
+
+class _Refused(Exception):
+    """Its arguments are an AWS error's code, message and HTTP status."""
+
+
+class _Dispatcher(DomainDispatcherApplication):
+    """moto's holds one lock while it loads a service, which takes seconds, and tries 200 patterns a call."""
+
+    def __init__(self, cors_services: Collection[str]) -> None:
+        super().__init__(self._load)
+        self.lock = contextlib.nullcontext()  # type: ignore[assignment]
+        self._loading = threading.Lock()
+        self._cors_services = cors_services
+        self._backend_for_host = functools.lru_cache(maxsize=1024)(super().get_backend_for_host)
+
+    def get_backend_for_host(self, host: str | None) -> Any:
+        return self._backend_for_host(host) if host and _HOST.fullmatch(host) else None
+
+    def _load(self, service: Any) -> Flask:
+        if service is None:
+            raise _Refused("UnknownService", "moto has no such service in that region.", 400)
+        with self._loading:
+            if service not in self.app_instances:
+                app = create_backend_app(service)
+                if service not in self._cors_services:
+                    app.after_request_funcs.clear()  # flask-cors, which allows every origin
+                if service == "sqs":
+                    app.after_request(_instead_of_silence)
+                if not service.startswith(MOTO_API):
+                    app.register_error_handler(HTTPException, _instead_of_html)
+                self.app_instances[service] = app
+            return self.app_instances[service]
+
+
+class MotoApplication:
+    """Where moto would answer with an HTML page, the caller gets an AWS error document."""
+
+    def __init__(self, cors_services: Collection[str]) -> None:
+        self._dispatcher = _Dispatcher(cors_services)
+
+    def answer(self, environ: Environ, start_response: StartResponse, gate: Gate) -> Iterable[bytes]:
+        """The body must be in memory. `gate` learns the service, and may answer in moto's place."""
+        try:
+            app = self._application_for(environ)
+            service = app.service.partition(".")[0]  # type: ignore[attr-defined]
+            if service == "s3" and _is_unsigned_action(environ):
+                raise _Refused("MissingAuthenticationToken", "Sign the request, with any credentials.", 403)
+            return gate(service, environ, start_response) or app(environ, start_response)
+        except _Refused as error:
+            return refuse(environ, start_response, *error.args)
+        except ServiceException as error:
+            return refuse(environ, start_response, error.code, error.message)
+        except OperationNotFoundError:
+            return refuse(environ, start_response, *_INVALID_ACTION)
+        except NotImplementedError as error:
+            return refuse(environ, start_response, "UnsupportedOperation", str(error))
+        except (json.JSONDecodeError, UnicodeDecodeError, ExpatError, RecursionError) as error:
+            return refuse(environ, start_response, "ValidationError", f"The request is malformed: {error}")
+        except ImportError as error:
+            message = f"This service needs one of moto's extras (pip install 'moto[all]'): {error}"
+            return refuse(environ, start_response, "UnsupportedOperation", message)
+        except Exception as error:
+            log.exception("moto failed on a request for %r", claimed_service(environ))
+            return refuse(environ, start_response, "InternalError", f"{type(error).__name__}: {error}")
+
+    def _application_for(self, environ: Environ) -> Flask:
+        try:
+            return self._dispatcher.get_application(environ)
+        except (LookupError, ValueError):
+            raise _Refused("InvalidAction", "The request names no service and action.", 400) from None
+
+
+def claimed_service(environ: Environ) -> str:
+    """The service in the credential scope. Else S3, as for moto, unless the request calls an action."""
+    scope = str(environ.get("HTTP_AUTHORIZATION", "")).partition(",")[0].split("/")
+    if len(scope) == 5:
+        return scope[3].lower()
+    if environ["PATH_INFO"].startswith("/moto-api"):
+        return MOTO_API
+    is_call = "HTTP_X_AMZ_TARGET" in environ or (is_form(environ) and environ["PATH_INFO"] == "/")
+    return "" if is_call else "s3"
+
+
+def is_form(environ: Environ) -> bool:
+    return str(environ.get("CONTENT_TYPE", "")).lower().startswith("application/x-www-form-urlencoded")
+
+
+def spell_headers(environ: Environ, names: Iterable[str]) -> None:
+    """Tell moto, as its own server does, which headers have underscores where WSGI shows dashes."""
+    environ["moto.preserved_header_names"] = {"HTTP_" + n.upper().replace("-", "_"): n for n in names}
+
+
+def refuse(
+    environ: Environ, start_response: StartResponse, code: str, message: str, status: int | None = None
+) -> list[bytes]:
+    request_headers = {
+        "X-Amz-Target": environ.get("HTTP_X_AMZ_TARGET"),
+        "smithy-protocol": environ.get("HTTP_SMITHY_PROTOCOL"),
+        "Content-Type": environ.get("CONTENT_TYPE"),
+    }
+    protocol = errors.protocol_of(claimed_service(environ) or "ec2", request_headers)
+    status, headers, body = errors.error_document(protocol, code, message, status)
+    encoded = body.encode() if isinstance(body, str) else body
+    start_response(
+        f"{status} {HTTPStatus(status).phrase}", [*headers.items(), ("Content-Length", str(len(encoded)))]
+    )
+    return [encoded]
+
+
+def _instead_of_html(error: HTTPException) -> HTTPException:
+    """Some of moto's own errors are HTTPExceptions too, and carry their documents."""
+    if type(error).__module__.startswith("moto.") or (error.code or 0) < 400:
+        return error
+    code = "UnknownOperationException" if error.code in (404, 405) else type(error).__name__
+    raise _Refused(code, str(error.description), error.code)
+
+
+def _instead_of_silence(response: Response) -> Response:
+    """moto's SQS answers an unknown action with an empty 404."""
+    if response.status_code == 404 and not response.data:
+        raise _Refused(*_INVALID_ACTION)
+    return response
+
+
+def _is_unsigned_action(environ: Environ) -> bool:
+    """moto tells services apart by their signatures, and takes what has none for S3."""
+    if environ["PATH_INFO"] != "/" or "/s3/" in environ.get("HTTP_AUTHORIZATION", ""):
+        return False
+    fields = environ["wsgi.input"].getvalue() if is_form(environ) else environ["QUERY_STRING"].encode()
+    return "HTTP_X_AMZ_TARGET" in environ or bool(_ACTION_FIELD.search(fields))

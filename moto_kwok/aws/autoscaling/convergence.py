@@ -1,0 +1,58 @@
+"""The loop that brings a group to its desired state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from moto_kwok.aws.autoscaling import health, rebalance, refresh, scale_in, scale_out, transitions, warm_pool
+from moto_kwok.aws.autoscaling.group import Group
+from moto_kwok.aws.autoscaling.member import Member
+
+# A step that is in neither table only ends a wait: retry, warm_up, checkpoint and check.
+_GROUP_STEPS: dict[str, Callable[[Group], None]] = {
+    "rebalance": rebalance.run,
+    "give_up": refresh.give_up,
+    "bake": refresh.end_baking,
+}
+_MEMBER_STEPS: dict[str, Callable[[Group, Member], None]] = {
+    "time_out": transitions.time_out,
+    "expire": health.expire,
+}
+
+
+def converge(group: Group) -> None:
+    """Each phase is cheap when it has nothing to do, and wakes the group again when it does something."""
+    if not group.is_live:
+        return
+    group.touch()
+    while group.noticed:
+        noticed, group.noticed = group.noticed, {}
+        for member in noticed.values():
+            if member.id in group.members:
+                transitions.follow(group, member)
+                health.check(group, member)
+    if group.is_deleting:
+        if not group.members:
+            group.groups.forget(group)
+        return
+    scale_out.fill(group, warm_pool.draw)
+    if group.may_have_excess:
+        group.may_have_excess = False
+        scale_in.trim(group)
+    scale_in.release_outgoing(group, 0 if refresh.is_warming_up(group) else group.serving)
+    warm_pool.level(group)
+    refresh.advance(group)
+    rebalance.plan(group)
+    if group.capacity >= group.desired:
+        group.cause = ""
+
+
+def take(group: Group, owner: Group | Member, step: str) -> None:
+    """A deadline of the group, or of one of its members, has come."""
+    group.wake()
+    if isinstance(owner, Member):
+        group.notice(owner)
+        if step in _MEMBER_STEPS:
+            _MEMBER_STEPS[step](group, owner)
+    elif step in _GROUP_STEPS:
+        _GROUP_STEPS[step](group)

@@ -1,0 +1,86 @@
+"""The private attributes of moto's models that we must read or write, under public names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from ipaddress import IPv4Address, IPv6Address
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
+
+from moto.core.base_backend import BackendDict, BaseBackend
+from moto.ec2.models import EC2Backend
+from moto.ec2.models.instance_types import InstanceType
+from moto.ec2.models.network_acls import NetworkAclAssociation
+from moto.ec2.models.route_tables import Route
+from moto.ec2.models.security_groups import SecurityGroup
+from moto.ec2.models.subnets import SubnetCidrReservation
+from moto.events.models import EventBusPolicyStatement
+from moto.moto_api._internal import mock_random as mock_random  # the source of ids, which users can seed
+from moto.ssm.models import Parameter
+
+Value = TypeVar("Value")
+Backend = TypeVar("Backend", bound=BaseBackend)
+
+
+class Private(Generic[Value]):
+    """One such attribute."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.of: Callable[[object], Value] = attrgetter(name)
+
+    def set(self, model: object, value: Value) -> None:
+        setattr(model, self.name, value)
+
+
+# An instance's and a spot request's. Only moto's own launches and state changes set them.
+state = Private[object]("_state")
+transition_reason = Private[str]("_reason")
+subnet_id = Private[str]("_subnet_id")
+spot_fleet_id = Private[str | None]("_spot_fleet_id")
+status_code = Private[str]("_status_code")
+
+# A subnet's record of its addresses, which we keep up so that moto never hands out one of ours.
+used_addresses = Private[dict[str, object]]("_subnet_ips")
+freed_addresses = Private[set[str]]("_unused_ips")
+address_count = Private[int]("_available_ip_addresses")
+cidr_reservations = Private[list[SubnetCidrReservation]]("_cidr_reservations")
+reserved_addresses = Private[set[IPv4Address | IPv6Address]]("_reserved_ips")
+
+# Stored state restores these with their ids, which moto's public methods would draw anew.
+acl_associations = Private[dict[str, NetworkAclAssociation]]("_associations")
+subnet_associations = Private[dict[str, str]]("_associations")
+routes = Private[dict[str, Route]]("_routes")
+cidr_associations = Private[dict[str, dict[str, Any]]]("_cidr_block_association_set")
+security_groups = Private[list[SecurityGroup]]("_group_set")
+linked_service = Private[str | None]("_linked_service")
+statements = Private[dict[str, EventBusPolicyStatement]]("_statements")
+parameters = Private[dict[str, list[Parameter]]]("_parameters")
+resource_tags = Private[dict[str, dict[str, dict[str, str]]]]("_resource_tags")
+
+INSTANCE_TYPE_FILTERS = InstanceType._filter_attributes  # each filter's path in a type's description
+
+# Calls Lambda and Step Functions targets, which moto's event rules cannot reach. moto 5.2.0 lacks it.
+notify_state_change = getattr(EC2Backend, "_send_instance_state_change_notification", None)
+
+
+def create_default_key(backend: EC2Backend) -> None:
+    """As moto's CreateVolume does for the first encrypted volume."""
+    backend._create_default_encryption_key()
+
+
+def existing(backends: BackendDict[Backend], account: str, region: str) -> Backend | None:
+    """A backend, if it is in use. Indexing moto's tables would create it."""
+    found: Backend | None = dict.get(dict.get(backends, account) or {}, region)
+    return found
+
+
+def all_existing(backends: BackendDict[Backend]) -> list[Backend]:
+    return [backend for account in list(backends.values()) for backend in list(account.values())]
+
+
+def altered(original: Value, **attributes: object) -> Value:
+    """A copy made without the class's own `__new__`, where moto would keep it for ever."""
+    twin = object.__new__(type(original))
+    vars(twin).update(vars(original), **attributes)
+    return twin

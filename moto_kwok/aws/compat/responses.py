@@ -1,0 +1,58 @@
+"""moto's request handlers, with public names for the private methods that ours use or change."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from moto.core.responses import BaseResponse
+from moto.ec2.responses import EC2Response as StockEC2Response
+from moto.eks.responses import EKSResponse as StockEKSResponse
+
+
+def action_of(response: BaseResponse) -> str:
+    return response._get_action()
+
+
+class Response(BaseResponse):
+    call_action = BaseResponse.call_action  # as it is before `seams` sends it through the gateway
+
+    action = property(action_of)
+
+    def param(self, name: str, default: object = None) -> Any:
+        return self._get_param(name, default)
+
+    @staticmethod
+    def _enrich_response(headers: dict[str, str], body: Any) -> tuple[dict[str, str], Any]:
+        """moto searches the whole body for a place to put the request id. Ours have one already."""
+        if "x-amzn-requestid" not in headers:
+            return BaseResponse._enrich_response(headers, body)
+        return {name: str(value) for name, value in headers.items()}, body
+
+
+class _Repeat(str):
+    """A tag filter's name that a dict keeps beside its twin, so that moto applies both."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:
+        return id(self)
+
+
+class EC2Response(Response, StockEC2Response):
+    def _get_action(self) -> str:
+        """moto routes the request again each time that it is asked."""
+        return str(self.querystring.get("Action", [""])[0])
+
+    def _filters_from_querystring(self) -> dict[str, Any]:
+        """moto keeps only the last of two filters with one name."""
+        merged: dict[str, Any] = dict(super()._filters_from_querystring())
+        for entry in self.params.get("Filters", ()):
+            if entry["Name"].startswith("tag") and entry.get("Values", []) != merged[entry["Name"]]:
+                merged[_Repeat(entry["Name"])] = entry.get("Values", [])
+        return merged
+
+
+class EKSResponse(Response, StockEKSResponse):
+    @property
+    def resource_arn(self) -> str:
+        return self._extract_arn_from_path()

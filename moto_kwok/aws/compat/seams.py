@@ -1,0 +1,114 @@
+"""The places in moto that the plugin hooks, and the faults of moto that it mends in place."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+from moto.autoscaling.models import FakeAutoScalingGroup
+from moto.core import responses as core_responses
+from moto.core.base_backend import BackendDict
+from moto.core.common_types import TYPE_RESPONSE
+from moto.core.model_instances import model_data
+from moto.core.responses import BaseResponse
+from moto.core.utils import method_names_from_class
+from moto.ec2 import utils as ec2_utils
+from moto.ec2.models import EC2Backend
+from moto.ec2.models.elastic_block_store import Volume, VolumeAttachment
+from moto.ec2.models.elastic_network_interfaces import Attachment, NetworkInterface
+from moto.ec2.models.fleets import Fleet
+from moto.ec2.models.iam_instance_profile import IamInstanceProfileAssociation
+from moto.ec2.models.instances import Instance
+from moto.ec2.models.launch_templates import LaunchTemplate
+from moto.ec2.models.spot_requests import LaunchSpecification, SpotInstanceRequest
+from moto.ec2.models.subnets import Subnet
+from moto.elbv2.models import FakeHealthStatus
+from moto.s3.responses import S3Response
+from moto.sqs.models import Message
+
+from moto_kwok.aws.compat import private, sqs
+from moto_kwok.aws.compat.patches import Patches, require
+
+SLOTS_PER_CARD = 100  # moto keys interfaces by device index alone, which repeats from one card to the next
+
+# moto lists every model that it ever built, for its dashboard. These come and go with instances.
+_CHURNING_MODELS = (
+    *(Instance, NetworkInterface, Volume, VolumeAttachment, IamInstanceProfileAssociation),
+    *(SpotInstanceRequest, LaunchSpecification, LaunchTemplate, Fleet, Message, FakeHealthStatus),
+)
+_NEW_ID_PREFIXES = {"capacity-reservation": "cr", "placement-group": "pg"}
+_method_names = functools.cache(lambda response_class: frozenset(method_names_from_class(response_class)))
+
+
+def intercept_requests(
+    patches: Patches, handle: Callable[[BaseResponse, Callable[[], TYPE_RESPONSE]], TYPE_RESPONSE]
+) -> None:
+    """`handle` gets each parsed request of every service, and what makes moto answer it."""
+
+    def around(stock: Callable[..., TYPE_RESPONSE], response: BaseResponse, *args: object) -> TYPE_RESPONSE:
+        return handle(response, lambda: stock(response, *args))
+
+    def around_s3(stock: Callable[..., TYPE_RESPONSE], response: S3Response, *args: object) -> TYPE_RESPONSE:
+        return handle(response, lambda: response._send_response(stock(response, *args)))
+
+    require(BaseResponse, "setup_class", "parse_parameters", "serialized", "_enrich_response", "_get_action")
+    patches.wrap(BaseResponse, "call_action", around)
+    patches.wrap(S3Response, "_bucket_response", around_s3)  # S3 never calls call_action
+    patches.wrap(S3Response, "_key_response", around_s3)
+
+
+def intercept_reset(patches: Patches, reset: Callable[[Callable[[], None]], None]) -> None:
+    """`reset` gets what makes moto reset all of its services."""
+    patches.wrap(BackendDict, "reset", reset)
+
+
+def intercept_spot_launches(patches: Patches, launch: Callable[[SpotInstanceRequest], Instance]) -> None:
+    """moto's spot requests would launch an on-demand instance, and then relabel it."""
+    patches.replace(SpotInstanceRequest, "launch_instance", launch)
+
+
+def intercept_stack_groups(
+    patches: Patches, create: Callable[..., object], update: Callable[..., object]
+) -> None:
+    """moto's CloudFormation drops most of a group's properties, and updates one by deleting it."""
+    patches.replace(FakeAutoScalingGroup, "create_from_cloudformation_json", staticmethod(create))
+    patches.replace(FakeAutoScalingGroup, "update_from_cloudformation_json", staticmethod(update))
+
+
+def mend(patches: Patches) -> None:
+    """The changes that need nothing from the plugin."""
+    require(
+        EC2Backend, "run_instances", "create_fleet", "terminate_instances", "_create_default_encryption_key"
+    )
+    require(Instance, "prep_nics", "attach_eni", "start", "stop", "reboot", "terminate")
+    model_data.pop("aws", None)  # moto's metaclass takes our subclasses' package for one of its services
+    for model in _CHURNING_MODELS:
+        patches.replace(model, "__new__", staticmethod(lambda cls, *args, **kwargs: object.__new__(cls)))
+    for resource_type, prefix in _NEW_ID_PREFIXES.items():
+        patches.add_item(ec2_utils.EC2_RESOURCE_TO_PREFIX, resource_type, prefix)
+        patches.add_item(ec2_utils.EC2_PREFIX_TO_RESOURCE, prefix, resource_type)
+    patches.replace(core_responses, "method_names_from_class", _method_names)  # moto inspects on each call
+    patches.replace(ec2_utils, "random_resource_id", random_hex)
+    patches.replace(Subnet, "available_ip_address_count", property(_available_addresses))
+    patches.wrap(Attachment, "__init__", _describe_attachment)
+    sqs.attach(patches)
+
+
+def random_hex(size: int = 8) -> str:
+    """In one draw. moto draws once for each character."""
+    return f"{private.mock_random.getrandbits(4 * size):0{size}x}" if size else ""
+
+
+def _available_addresses(subnet: Subnet) -> int:
+    """moto works this out by walking every interface in the region."""
+    return private.address_count.of(subnet) - len(private.used_addresses.of(subnet))
+
+
+def _describe_attachment(
+    stock: Callable[..., None], attachment: Attachment, interface: NetworkInterface
+) -> None:
+    """moto reports card 0 for every interface."""
+    stock(attachment, interface)
+    for slot, attached in interface.instance.nics.items() if interface.instance else ():
+        if attached is interface:
+            attachment.network_card_index = int(slot) // SLOTS_PER_CARD

@@ -1,0 +1,1 @@
+"""The way in for scenario steps, the status page and the Node sync."""

@@ -1,0 +1,116 @@
+"""Create what an EKS cluster's autoscaler expects to find. A part that exists already is kept."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from moto.ec2.models import EC2Backend
+from moto.eks.models import eks_backends
+from moto.events.models import events_backends
+from moto.iam.models import iam_backends
+from moto.sqs.models import sqs_backends
+
+from moto_kwok.aws.core import events
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2.tags import tags_of
+
+DISCOVERY_TAG = "karpenter.sh/discovery"
+
+# Three /18s hold only 49,137 addresses, so each subnet has one of the VPC's three blocks to itself.
+_BLOCKS = ("10.0.0.0/16", "10.1.0.0/16", "10.2.0.0/16")
+_RULES = {
+    "StateChange": ("aws.ec2", events.STATE_CHANGE),
+    "SpotWarning": ("aws.ec2", events.SPOT_WARNING),
+    "Rebalance": ("aws.ec2", events.REBALANCE),
+    "Reservation": ("aws.ec2", events.RESERVATION_WARNING),
+    "Health": ("aws.health", events.HEALTH),
+}
+
+
+def bootstrap(scope: Scope, name: str) -> dict[str, Any]:
+    scope.report()
+    tags = {DISCOVERY_TAG: name, f"kubernetes.io/cluster/{name}": "owned", "Name": name}
+    vpc = _vpc(scope, name, tags)
+    subnets = [
+        _subnet(scope, vpc, block, zone, tags) for block, zone in zip(_BLOCKS, scope.zones, strict=False)
+    ]
+    group = scope[EC2Backend].get_security_group_from_name(name, vpc.id) or scope[
+        EC2Backend
+    ].create_security_group(name, f"Nodes of {name}", vpc.id, dict(tags))
+    iam = iam_backends[scope.account][scope.partition]
+    node_role = _role(iam, f"KarpenterNodeRole-{name}", "ec2")
+    if node_role.name not in iam.instance_profiles:
+        iam.create_instance_profile(node_role.name, "/", [node_role.name])
+    cluster = _cluster(scope, name, _role(iam, f"EKSClusterRole-{name}", "eks"), vpc, subnets, group)
+    queue = _queue(scope, name)
+    return {
+        "cluster_name": name,
+        "cluster_arn": cluster.arn,
+        "cluster_endpoint": cluster.endpoint,
+        "region": scope.region,
+        "vpc_id": vpc.id,
+        "subnet_ids": [subnet.id for subnet in subnets],
+        "zones": [subnet.availability_zone for subnet in subnets],
+        "security_group_id": group.id,
+        "node_role": node_role.name,
+        "node_role_arn": node_role.arn,
+        "instance_profile": node_role.name,
+        "queue_name": queue.name,
+    }
+
+
+def _vpc(scope: Scope, name: str, tags: dict[str, str]) -> Any:
+    backend = scope[EC2Backend]
+    for vpc in backend.vpcs.values():
+        if tags_of(scope, vpc.id).get(DISCOVERY_TAG) == name and vpc.cidr_block == _BLOCKS[0]:
+            return vpc
+    vpc = backend.create_vpc(_BLOCKS[0])
+    vpc.add_tags(tags)
+    vpc.enable_dns_hostnames = True
+    for block in _BLOCKS[1:]:
+        backend.associate_vpc_cidr_block(vpc.id, block, False)
+    return vpc
+
+
+def _subnet(scope: Scope, vpc: Any, block: str, zone: str, tags: dict[str, str]) -> Any:
+    backend = scope[EC2Backend]
+    existing = backend.describe_subnets(filters={"vpc-id": [vpc.id], "cidr-block": [block]})
+    return (
+        existing[0]
+        if existing
+        else backend.create_subnet(vpc.id, block, availability_zone=zone, tags={"subnet": tags})
+    )
+
+
+def _role(iam: Any, name: str, service: str) -> Any:
+    statement = {
+        "Effect": "Allow",
+        "Principal": {"Service": f"{service}.amazonaws.com"},
+        "Action": "sts:AssumeRole",
+    }
+    policy = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
+    existing = next((role for role in iam.get_roles() if role.name == name), None)
+    return existing or iam.create_role(name, policy, "/", None, "", [], "3600")
+
+
+def _cluster(scope: Scope, name: str, role: Any, vpc: Any, subnets: list[Any], group: Any) -> Any:
+    eks = eks_backends[scope.account][scope.region]
+    network = {
+        "vpcId": vpc.id,
+        "subnetIds": [subnet.id for subnet in subnets],
+        "securityGroupIds": [group.id],
+        "clusterSecurityGroupId": group.id,
+    }
+    version = scope.settings.kubernetes_minor
+    return eks.clusters.get(name) or eks.create_cluster(name, role.arn, network, version=version)
+
+
+def _queue(scope: Scope, name: str) -> Any:
+    sqs, bus = sqs_backends[scope.account][scope.region], events_backends[scope.account][scope.region]
+    queue = sqs.queues.get(name) or sqs.create_queue(name, MessageRetentionPeriod="300")
+    for suffix, (source, detail_type) in _RULES.items():
+        rule = f"{name}-{suffix}"
+        bus.put_rule(rule, event_pattern=json.dumps({"source": [source], "detail-type": [detail_type]}))
+        bus.put_targets(rule, None, [{"Id": "queue", "Arn": queue.queue_arn}])
+    return queue

@@ -1,0 +1,150 @@
+"""Counts and listings for people to look at. The lock is held only to copy references."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.tenant import Tenant
+from moto_kwok.aws.ec2.instance import ACTIVE, Instance
+from moto_kwok.market.decisions import explain
+from moto_kwok.market.pool import SPOT, Pool
+
+OTHER = "other"
+MAX_CALL_KINDS = 1000
+_MAX_WORDS = 20
+
+
+class Cohort(NamedTuple):
+    account: str
+    pool: Pool
+    state: str
+
+
+@dataclass(slots=True)
+class Tally:
+    instances: int = 0
+    nodes: int = 0
+    hourly_cost: float = 0.0
+
+    def add(self, other: Tally) -> None:
+        self.instances += other.instances
+        self.nodes += other.nodes
+        self.hourly_cost += other.hourly_cost
+
+
+def count(instances: Iterable[Instance], node_names: Mapping[str, str]) -> dict[Cohort, Tally]:
+    tallies: dict[tuple[str, Pool, str], Tally] = {}
+    for instance in instances:
+        sim = instance.sim
+        key = (sim.scope.account, sim.pool, instance.state)
+        tally = tallies.get(key) or tallies.setdefault(key, Tally())
+        tally.instances += 1
+        tally.nodes += instance.id in node_names
+        if sim.holds_capacity:
+            tally.hourly_cost += sim.price
+    return {Cohort(*key): tally for key, tally in tallies.items()}
+
+
+def catalogued(pool: Pool) -> Pool:
+    """With the names that a caller made up folded into one."""
+    return Pool(
+        pool.instance_type if pool.instance_type in catalog.TYPES else OTHER,
+        pool.zone if pool.zone in catalog.ZONE_IDS else OTHER,
+        pool.capacity_type,
+    )
+
+
+def zones_down(tenant: Tenant, places: Iterable[tuple[str, str]]) -> set[str]:
+    """Among `places`, which are accounts and zones, and the default account's zones in the home region."""
+    home = [(catalog.default_account(), zone) for zone in home_zones(tenant)]
+    with tenant.lock:
+        return {zone for account, zone in (*places, *home) if tenant.rules.is_down(account, zone)}
+
+
+def home_zones(tenant: Tenant) -> list[str]:
+    return catalog.ZONES.get(tenant.settings.region, [])
+
+
+def call_totals(tenant: Tenant) -> Counter[tuple[str, str, str | None]]:
+    """By service, action and error. Callers choose those names, so late kinds are folded into one."""
+    with tenant.lock:
+        kinds = iter(list(tenant.journal.totals.items()))
+    totals = Counter(dict(itertools.islice(kinds, MAX_CALL_KINDS)))
+    for (_, _, error), calls in kinds:
+        totals[OTHER, OTHER, error and OTHER] += calls
+    return totals
+
+
+def search(
+    tenant: Tenant,
+    instances: list[Instance],
+    node_names: Mapping[str, str],
+    query: str,
+    offset: int,
+    limit: int,
+) -> dict[str, Any]:
+    """Newest first. Each word must occur somewhere. Terminated instances show only by state or id."""
+    words = query.lower().split()[:_MAX_WORDS]
+    found = instances[::-1]
+    if not any(word == "terminated" or word.startswith("i-") for word in words):
+        found = [instance for instance in found if instance.state != "terminated"]
+    if words:
+        texts = ((instance, _text_of(instance, node_names)) for instance in found)
+        found = [instance for instance, text in texts if all(map(text.__contains__, words))]
+    with tenant.lock:
+        rows = [_row(instance, node_names) for instance in found[offset : offset + limit]]
+    return {"total": len(found), "offset": offset, "instances": rows}
+
+
+def launches(tenant: Tenant, last: int, max_pools: int) -> list[dict[str, Any]]:
+    """The latest decisions, newest first. Each has the pools that were tried, then the best of the rest."""
+    with tenant.lock:
+        rounds = list(itertools.islice(reversed(tenant.journal.rounds), last))
+    described = []
+    for time, account, region, requester, demand, allocation in rounds:
+        tried = dict.fromkeys([*allocation.counts, *allocation.refusals])
+        untried = (offer for offer in allocation.ranked if offer not in tried)
+        shown = list(itertools.islice(itertools.chain(tried, untried), max_pools))
+        described.append(
+            {
+                "time": time,
+                "account": account,
+                "region": region,
+                "requester": requester,
+                "strategy": demand.strategy,
+                "target": demand.target,
+                "fulfilled": allocation.fulfilled,
+                "pool_count": len(allocation.ranked),
+                "pools": explain(dataclasses.replace(allocation, ranked=shown), demand),
+            }
+        )
+    return described
+
+
+def _text_of(instance: Instance, node_names: Mapping[str, str]) -> str:
+    sim = instance.sim
+    tags = map("=".join, instance.tags_by_key.copy().items())  # a copy, since the lock is not held
+    known = (instance.id, instance.state, node_names.get(instance.id, ""), sim.fleet_id or "")
+    return " ".join((*known, sim.scope.account, *sim.pool, *tags)).lower()
+
+
+def _row(instance: Instance, node_names: Mapping[str, str]) -> dict[str, Any]:
+    sim = instance.sim
+    can_be_reclaimed = instance.lifecycle in (SPOT, "interruptible-capacity-reservation")
+    return {
+        "id": instance.id,
+        "account": sim.scope.account,
+        **sim.pool._asdict(),
+        "state": instance.state,
+        "node": node_names.get(instance.id),
+        "price": sim.price,
+        "interruptible": can_be_reclaimed and instance.state in ACTIVE and not sim.warned,
+        "interrupted": sim.warned and instance.state in ACTIVE,
+        "tags": dict(instance.tags_by_key),
+    }

@@ -1,0 +1,89 @@
+"""The reconciler's window on the registry."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+
+from moto_kwok.aws.autoscaling.group import Groups
+from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.tenant import Tenant
+from moto_kwok.aws.core.transactions import Change
+from moto_kwok.aws.ec2.instance import Instance
+from moto_kwok.aws.ec2.launch_spec import user_data_bytes
+from moto_kwok.aws.eks.node_groups import NodeGroups
+from moto_kwok.nodes.membership import joins
+from moto_kwok.nodes.view import Disk, InstanceView, Phase
+
+
+class InstanceViews:
+    """The reconciler's `InstanceSource`."""
+
+    def __init__(self, tenant: Tenant, instances: Mapping[str, Instance]) -> None:
+        self._tenant = tenant
+        self._instances = instances
+
+    def live_ids(self) -> list[str]:
+        with self._tenant.lock:
+            return [key for key, instance in self._instances.items() if instance.state != "terminated"]
+
+    def views(self, ids: Collection[str]) -> dict[str, InstanceView]:
+        with self._tenant.lock:
+            instances = (self._instances.get(instance_id) for instance_id in ids)
+            return {
+                instance.id: _view(instance) for instance in instances if instance and self._joins(instance)
+            }
+
+    def _joins(self, instance: Instance) -> bool:
+        group = instance.sim.scope[Groups].of_instance.get(instance.id)
+        if instance.state == "terminated" or (group and not group.members[instance.id].has_node):
+            return False
+        return joins(instance.tags_by_key, self._tenant.settings.cluster_name)
+
+
+def changed_instances(changes: Iterable[Change]) -> list[str]:
+    return [change.resource_id for change in changes if change.resource_id[:2] == "i-" and not change.kind]
+
+
+def _view(instance: Instance) -> InstanceView:
+    sim, backend = instance.sim, instance.ec2_backend
+    group = sim.scope[Groups].of_instance.get(instance.id)
+    image = backend.amis.get(instance.image_id)
+    volumes = {
+        device: backend.volumes.get(block.volume_id)
+        for device, block in instance.block_device_mapping.items()
+    }
+    if sim.default_root:  # moto's 8 GiB is no node image's size, so the Node gets its family's default
+        volumes.pop(instance.root_device_name, None)
+    return InstanceView(
+        instance_id=instance.id,
+        region=sim.scope.region,
+        zone=sim.pool.zone,
+        zone_id=catalog.ZONE_IDS.get(sim.pool.zone, ""),
+        instance_type=catalog.instance_type(sim.pool.instance_type),
+        capacity_type="reserved" if instance.capacity_reservation_id else sim.pool.capacity_type,
+        private_ip=instance.private_ip or "",
+        private_dns_name=instance.private_dns_name,
+        phase=_phase(instance),
+        boot=sim.boot,
+        startup_finished=sim.startup_finished,
+        public_ip=instance.public_ip,
+        public_dns_name=instance.public_dns_name,
+        ipv6=instance.ipv6_address,
+        image_id=instance.image_id,
+        image_name=getattr(image, "name", None) or "",
+        windows=instance.is_windows,
+        tags=dict(instance.tags_by_key),
+        user_data=user_data_bytes(instance.user_data),
+        root_device=instance.root_device_name,
+        disks=tuple(Disk(device, int(volume.size)) for device, volume in volumes.items() if volume),
+        efa_interfaces=sum(nic.interface_type in ("efa", "efa-only") for nic in instance.nics.values()),
+        efa_only_on_first_card=sim.efa_only_on_first_card,
+        hourly_price=sim.price,
+        group=sim.scope[NodeGroups].view_of(group, group.members[instance.id]) if group else None,
+    )
+
+
+def _phase(instance: Instance) -> Phase:
+    if instance.state in ("stopping", "stopped"):
+        return Phase.STOPPED
+    return Phase.RUNNING if instance.state == "running" and instance.sim.registered else Phase.QUIET

@@ -1,0 +1,1 @@
+"""What every service stands on: tenants, scopes, transactions, requests and events. It knows no service."""

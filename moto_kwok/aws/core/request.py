@@ -1,0 +1,44 @@
+"""One AWS call, as the stages of the gateway and the store see it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from moto_kwok.aws.core.errors import protocol_of
+
+Params = Mapping[str, Any]  # in boto3's form
+
+_READS = (
+    "Describe",
+    "Get",
+    "List",
+    "Search",
+    "Simulate",
+    "Test",
+    "Validate",
+    "Estimate",
+    "BatchGet",
+    "Lookup",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Who calls which action, and with what."""
+
+    account: str
+    region: str
+    service: str  # as botocore spells it
+    action: str
+    params: Params  # empty where moto does not parse them
+    headers: Mapping[str, str]
+
+    @property
+    def is_read(self) -> bool:
+        return self.action.startswith(_READS)
+
+    @property
+    def protocol(self) -> str:
+        return protocol_of(self.service, self.headers)

@@ -1,0 +1,99 @@
+"""One account in one region, and how moto's backends find theirs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack
+from typing import ClassVar, TypeVar
+
+from moto.utilities.utils import get_partition
+
+from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.tenant import Tenant
+from moto_kwok.aws.core.transactions import Change
+from moto_kwok.market.pool import Pool
+
+Part = TypeVar("Part")
+
+
+class Scope:
+    """One account in one region. It hands out its parts by type, so a module gets only what it may import."""
+
+    def __init__(self, tenant: Tenant, account: str, region: str) -> None:
+        self.tenant = tenant
+        self.account = account
+        self.region = region
+        self.partition = get_partition(region)
+        self.zones = catalog.ZONES.get(region, [])
+        self.settings, self.rules = tenant.settings, tenant.rules
+        self.clock, self.timers, self.transactions = tenant.clock, tenant.timers, tenant.transactions
+        self.on_close = ExitStack()
+        self._parts: dict[type, object] = {}
+
+    def __getitem__(self, kind: type[Part]) -> Part:
+        return self._parts[kind]  # type: ignore[return-value]
+
+    def __setitem__(self, kind: type[Part], part: Part) -> None:
+        self._parts[kind] = part
+
+    def report(self, resource_id: str = "", kind: str = "") -> None:
+        """Say that a resource, or else anything here, has changed or gone. See `Change`."""
+        self.transactions.report(Change(self.account, self.region, resource_id, kind))
+
+    def arn(self, service: str, resource: str) -> str:
+        return f"arn:{self.partition}:{service}:{self.region}:{self.account}:{resource}"
+
+    def price(self, pool: Pool) -> float:
+        return self.tenant.price(self.account, self.region, pool)
+
+
+class Scopes:
+    """The scopes in use, each assembled when it is first needed."""
+
+    def __init__(self, tenant: Tenant, assemble: Callable[[Scope], None]) -> None:
+        self.is_resetting = False  # all of moto is
+        self._tenant = tenant
+        self._assemble = assemble
+        self._scopes: dict[tuple[str, str], Scope] = {}
+
+    def __iter__(self) -> Iterator[Scope]:
+        return iter(list(self._scopes.values()))
+
+    def tenant_of(self, account: str) -> Tenant:
+        return self._tenant
+
+    def get(self, account: str, region: str) -> Scope:
+        if (account, region) not in self._scopes:
+            scope = Scope(self.tenant_of(account), account, region)
+            with scope.tenant.lock:
+                self._assemble(scope)
+                return self._scopes.setdefault((account, region), scope)
+        return self._scopes[account, region]
+
+    def close(self, account: str, region: str) -> None:
+        """Let go of all that the scope holds, if it is in use."""
+        if scope := self._scopes.get((account, region)):
+            scope.on_close.close()
+            del self._scopes[account, region]
+
+    def clear(self) -> None:
+        self._scopes.clear()
+
+
+class Scoped:
+    """A backend of moto's with a way to its scope. It can hold no state: moto builds and drops it at will."""
+
+    scopes: ClassVar[Scopes]  # exists only while the plugin is installed
+    account_id: str
+    region_name: str
+
+    @property
+    def scope(self) -> Scope:
+        return self.scopes.get(self.account_id, self.region_name)
+
+    @property
+    def tenant(self) -> Tenant:
+        return self.scopes.tenant_of(self.account_id)
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return self.tenant.transaction()

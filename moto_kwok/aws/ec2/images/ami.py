@@ -1,0 +1,21 @@
+"""moto's image, with disks of its own."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from moto.ec2.models import amis as stock
+
+from moto_kwok.aws.ec2.images.spec import ImageSpec
+
+
+class Ami(stock.Ami):
+    launch_mappings: list[dict[str, Any]] | None = None  # the disks that an instance starts from
+    spec: ImageSpec | None = None  # of a public image that we made
+    deprecation_time: str | None = None
+
+    @property
+    def block_device_mappings(self) -> list[dict[str, Any]]:
+        if not self.launch_mappings:
+            return super().block_device_mappings
+        return [{**m, "Ebs": {**m["Ebs"], "SnapshotId": self.ebs_snapshot.id}} for m in self.launch_mappings]

@@ -1,0 +1,88 @@
+"""Put a public image into a region when somebody first asks for it."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Iterable, Sequence
+
+from moto.ec2.models import EC2Backend
+
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.core.tenant import Tenant
+from moto_kwok.aws.ec2.filters import value_test
+from moto_kwok.aws.ec2.images import eks, linux
+from moto_kwok.aws.ec2.images.ami import Ami
+from moto_kwok.aws.ec2.images.spec import ImageSpec, release_date
+
+FAMILIES = (*eks.FAMILIES, *linux.FAMILIES)
+
+
+def provide(scope: Scope, spec: ImageSpec) -> str:
+    image_id = spec.id_in(scope.region)
+    if image_id not in scope[EC2Backend].amis:
+        image = scope[EC2Backend].amis[image_id] = Ami(
+            scope[EC2Backend],
+            image_id,
+            name=spec.name,
+            description=f"Simulated {spec.family} image",
+            owner_id=spec.owner,
+            owner_alias=spec.owner_alias,
+            public=True,
+            virtualization_type="hvm",
+            architecture=spec.architecture,
+            creation_date=spec.created,  # type: ignore[arg-type,unused-ignore]
+            platform=spec.platform,
+            hypervisor="xen",
+            root_device_type="ebs",
+            root_device_name=spec.disks[0][0],
+        )
+        image.spec = spec
+        image.launch_mappings = [
+            {
+                "DeviceName": device,
+                "Ebs": {"VolumeSize": size, "VolumeType": "gp3", "DeleteOnTermination": True},
+            }
+            for device, size in spec.disks
+        ]
+        scope.report(image_id)
+    return image_id
+
+
+def parameter(scope: Scope, path: str) -> tuple[str, dt.datetime] | None:
+    """A public parameter's value and when it was set."""
+    releases = scope.tenant.image_releases
+    spec = eks.at_path(path, releases) or linux.at_path(path, releases)
+    return (provide(scope, spec), spec.created) if spec else None
+
+
+def provide_named(scope: Scope, patterns: Sequence[str]) -> None:
+    """Only for patterns that name a family, so that a wide listing does not conjure images up."""
+    version, releases = scope.settings.kubernetes_minor, scope.tenant.image_releases
+    for pattern in patterns:
+        if pattern.startswith(eks.NAME_PREFIXES):
+            candidates = eks.candidates(pattern, version, releases)
+        elif pattern.startswith(linux.NAME_PREFIXES):
+            candidates = linux.candidates(pattern, releases)
+        else:
+            continue
+        matches = value_test([pattern])
+        for spec in candidates:
+            if matches(spec.name):
+                provide(scope, spec)
+
+
+def publish(tenant: Tenant, scopes: Iterable[Scope], family: str) -> None:
+    """Older images become deprecated, which is what makes Karpenter drop its cached `latest`."""
+    tenant.image_releases[family] += 1
+    newest = release_date(tenant.image_releases, family)
+    now = tenant.clock.timestamp() - dt.timedelta(seconds=tenant.clock.skipped)  # as clients tell time
+    for scope in scopes:
+        for image in scope[EC2Backend].amis.values():
+            if (
+                isinstance(image, Ami)
+                and (spec := image.spec)
+                and spec.family == family
+                and spec.created < newest
+            ):
+                image.deprecation_time = image.deprecation_time or f"{now.isoformat()[:19]}.000Z"
+                scope.report(image.id)

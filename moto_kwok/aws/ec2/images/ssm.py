@@ -1,0 +1,35 @@
+"""Public SSM parameters that name images, made on demand."""
+
+from __future__ import annotations
+
+from moto.ec2.models import EC2Backend
+from moto.ssm.models import Parameter, SimpleSystemManagerBackend
+
+from moto_kwok.aws.core.scope import Scoped
+from moto_kwok.aws.ec2.images import provider
+
+
+class KwokSSMBackend(SimpleSystemManagerBackend, Scoped):
+    def get_parameter(self, name: str) -> Parameter | None:
+        return self._usable(name, super().get_parameter(name))
+
+    def get_parameters(self, names: list[str]) -> dict[str, Parameter]:
+        found = super().get_parameters(names)
+        usable = {name: self._usable(name, found.get(name)) for name in names}
+        return found | {name: parameter for name, parameter in usable.items() if parameter}
+
+    def _usable(self, name: str, stock: Parameter | None) -> Parameter | None:
+        """moto's own public parameters name sample images, which it may not have loaded."""
+        if not name.startswith("/aws/service/"):
+            return stock
+        with self.transaction():
+            scope = self.scope
+            if stock and stock.value in scope[EC2Backend].amis:
+                return stock
+            published = provider.parameter(scope, name)
+        if published is None:
+            return stock
+        value, modified = published
+        parameter = object.__new__(Parameter)  # moto would keep one built in the usual way for ever
+        Parameter.__init__(parameter, "", name, value, "String", None, None, None, modified, 1, "text")  # type: ignore[arg-type,unused-ignore]
+        return parameter

@@ -1,0 +1,234 @@
+"""Check launch data against the account and resolve its names, so that building cannot fail."""
+
+from __future__ import annotations
+
+import base64
+import binascii
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from moto import settings
+from moto.ec2.exceptions import InvalidSecurityGroupNotFoundError, TagLimitExceeded
+from moto.ec2.models import EC2Backend
+from moto.iam.models import iam_backends
+from moto.ssm.models import ssm_backends
+
+from moto_kwok.aws.core.errors import ec2_error, invalid_value, missing
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2 import addresses
+from moto_kwok.aws.ec2.launch_data import Data, LaunchSource, is_true, overlay, tags_by_type
+from moto_kwok.aws.ec2.placement_groups import PlacementGroup, PlacementGroups
+
+MAX_USER_DATA = 16384
+DEFAULT_ROOT_GIB = 8
+_MAX_TAGS = 50
+_SSM_PREFIX = "resolve:ssm:"
+
+
+@dataclass(frozen=True)
+class LaunchSpec:
+    data: Data
+    image_id: str
+    groups: list[Any]
+    profile: Any
+    placement_group: PlacementGroup | None
+    interfaces: list[Data]  # the primary one first
+    root_device: str
+    default_root: bool
+    disks: list[Data]  # EBS mappings, the root first
+    tags: dict[str, dict[str, str]]
+
+    @property
+    def fixes_addresses(self) -> bool:
+        """Such a spec is good for one instance only."""
+        return any(nic.get("NetworkInterfaceId") or fixed_addresses(nic) for nic in self.interfaces)
+
+
+def resolve_spec(scope: Scope, source: LaunchSource, subnet: Any) -> LaunchSpec:
+    data, backend = source.data, scope[EC2Backend]
+    image_id = resolve_image(scope, data.get("ImageId"))
+    if settings.ENABLE_AMI_VALIDATION:
+        backend.describe_images(ami_ids=[image_id])
+    if settings.ENABLE_KEYPAIR_VALIDATION and data.get("KeyName"):
+        backend.describe_key_pairs(key_names=[data["KeyName"]])
+    interfaces = _interfaces(backend, data, subnet)
+    root_device, default_root, disks = _disks(backend, data, backend.amis.get(image_id))
+    return LaunchSpec(
+        data=data,
+        image_id=image_id,
+        groups=_groups(backend, data, interfaces[0], subnet),
+        profile=_profile(scope, data.get("IamInstanceProfile")),
+        placement_group=scope[PlacementGroups].named_in(data.get("Placement") or {}),
+        interfaces=interfaces,
+        root_device=root_device,
+        default_root=default_root,
+        disks=disks,
+        tags=_tags(source),
+    )
+
+
+def resolve_image(scope: Scope, image_id: str | None) -> str:
+    if not image_id:
+        raise missing("ImageId")
+    if not image_id.startswith(_SSM_PREFIX):
+        return sys.intern(image_id)
+    name = image_id.removeprefix(_SSM_PREFIX)
+    try:
+        parameter = ssm_backends[scope.account][scope.region].get_parameter(name)
+    except Exception:  # an unknown version
+        parameter = None
+    if parameter is None:
+        raise ec2_error("SsmInvalidParameter", f"The following supplied parameters are invalid: {name}.")
+    return str(parameter.value)
+
+
+def user_data_bytes(user_data: object) -> bytes:
+    """CloudFormation and some direct callers leave it unencoded."""
+    text = "" if user_data is None else str(user_data)
+    try:
+        return base64.b64decode("".join(text.split()), validate=True)
+    except (binascii.Error, ValueError):
+        return text.encode(errors="replace")
+
+
+def check_user_data(user_data: object, code: str) -> None:
+    if len(user_data_bytes(user_data)) > MAX_USER_DATA:
+        raise ec2_error(code, f"User data is limited to {MAX_USER_DATA} bytes.")
+
+
+def check_tags(tags: dict[str, str]) -> None:
+    if sum(not key.startswith("aws:") for key in tags) > _MAX_TAGS:
+        raise TagLimitExceeded()
+
+
+def fixed_addresses(interface: Data) -> list[str]:
+    """The primary one first."""
+    listed = sorted(
+        interface.get("PrivateIpAddresses") or (), key=lambda entry: not is_true(entry.get("Primary"))
+    )
+    wanted = [interface.get("PrivateIpAddress"), *(entry.get("PrivateIpAddress") for entry in listed)]
+    return [address for address in dict.fromkeys(wanted) if address]
+
+
+def _interfaces(backend: Any, data: Data, subnet: Any) -> list[Data]:
+    def position(interface: Data) -> tuple[int, int]:
+        return int(interface.get("NetworkCardIndex", 0)), int(interface.get("DeviceIndex", 0))
+
+    interfaces = sorted(data.get("NetworkInterfaces") or (), key=position)
+    if len(set(map(position, interfaces))) < len(interfaces):
+        raise invalid_value("Each network interface needs a device index of its own on its network card.")
+    if not interfaces or position(interfaces[0]) != (0, 0):
+        interfaces.insert(0, {"Description": "Primary network interface"})
+    instance_level = ("PrivateIpAddress", "Ipv6AddressCount", "Ipv6Addresses", "AssociatePublicIpAddress")
+    primary = overlay({name: data.get(name) for name in instance_level}, interfaces[0])
+    interfaces[0] = primary | {"SubnetId": subnet.id}
+    for interface in interfaces:
+        if interface_id := interface.get("NetworkInterfaceId"):
+            if backend.get_network_interface(interface_id).instance is not None:
+                raise ec2_error("InvalidNetworkInterface.InUse", f"Interface: [{interface_id}] in use.")
+            continue
+        own_subnet = backend.get_subnet(interface.get("SubnetId") or subnet.id)
+        for address in fixed_addresses(interface):
+            addresses.check(own_subnet, address, in_range=_names_a_subnet(data))
+        for group_id in interface.get("Groups") or ():
+            _group(backend, group_id, subnet)
+    return interfaces
+
+
+def _names_a_subnet(data: Data) -> bool:
+    return any(part.get("SubnetId") for part in (data, *(data.get("NetworkInterfaces") or ())))
+
+
+def _groups(backend: Any, data: Data, primary: Data, subnet: Any) -> list[Any]:
+    if interface_id := primary.get("NetworkInterfaceId"):
+        named = [group.id for group in backend.get_network_interface(interface_id).group_set]
+    else:
+        named = list(primary.get("Groups") or ())
+    named += [*(data.get("SecurityGroupIds") or ()), *(data.get("SecurityGroups") or ())]
+    groups = list(dict.fromkeys(_group(backend, name, subnet) for name in named))
+    return groups or [group for group in [backend.get_default_security_group(subnet.vpc_id)] if group]
+
+
+def _group(backend: Any, name_or_id: str, subnet: Any) -> Any:
+    in_vpc = backend.get_security_group_by_name_or_id(name_or_id, subnet.vpc_id)
+    if group := in_vpc or backend.get_security_group_from_name(name_or_id):
+        return group
+    raise InvalidSecurityGroupNotFoundError(name_or_id)
+
+
+def _profile(scope: Scope, specification: Data | None) -> Any:
+    name, arn = (specification or {}).get("Name"), (specification or {}).get("Arn")
+    if not name and not arn:
+        return None
+    profiles = iam_backends[scope.account][scope.partition].instance_profiles
+    if profile := profiles.get(name or str(arn).rpartition("/")[2]):
+        return profile
+    field, kind = ("name", "name") if name else ("arn", "ARN")
+    raise invalid_value(
+        f"Value ({name or arn}) for parameter iamInstanceProfile.{field} is invalid. "
+        f"Invalid IAM Instance Profile {kind}"
+    )
+
+
+def _disks(backend: Any, data: Data, image: Any) -> tuple[str, bool, list[Data]]:
+    asked = [m for m in data.get("BlockDeviceMappings") or () if m.get("Ebs") and not _suppressed(m)]
+    if any(not mapping.get("DeviceName") for mapping in asked):
+        raise missing("device")
+    if image is not None:
+        root = image.root_device_name or "/dev/sda1"
+    else:  # a made-up image has whatever root the caller expects
+        usual = (m for device in ("/dev/xvda", "/dev/sda1") for m in asked if m["DeviceName"] == device)
+        sized = (m for m in asked if m["Ebs"].get("VolumeSize") or m["Ebs"].get("SnapshotId"))
+        root = next((mapping["DeviceName"] for mapping in (*usual, *sized)), "/dev/sda1")
+    own = getattr(image, "launch_mappings", None) or []
+    mappings = overlay({"BlockDeviceMappings": own}, {"BlockDeviceMappings": asked})["BlockDeviceMappings"]
+    by_device = {mapping["DeviceName"]: dict(mapping["Ebs"]) for mapping in mappings}
+    root_disk = by_device.pop(root, {})
+    default_root = not (root_disk.get("VolumeSize") or root_disk.get("SnapshotId"))
+    if default_root:
+        root_disk["VolumeSize"] = DEFAULT_ROOT_GIB
+    disks: list[Data] = [
+        _disk(backend, device, ebs) for device, ebs in {root: root_disk, **by_device}.items()
+    ]
+    return root, default_root, disks
+
+
+def _suppressed(mapping: Data) -> bool:
+    return mapping.get("NoDevice") not in (None, False, "false")
+
+
+def _disk(backend: Any, device: str, ebs: dict[str, Any]) -> Data:
+    snapshot = backend.get_snapshot(ebs["SnapshotId"]) if ebs.get("SnapshotId") else None
+    size = int(ebs.get("VolumeSize") or (snapshot.volume.size if snapshot else 0))
+    if size <= 0:
+        raise missing("size or snapshotId")
+    encrypted = is_true(ebs.get("Encrypted")) or backend.ebs_encryption_by_default
+    if ebs.get("KmsKeyId") and not encrypted:
+        raise ec2_error(
+            "InvalidParameterDependency", "The parameter KmsKeyId requires the parameter Encrypted to be set."
+        )
+    delete = ebs.get("DeleteOnTermination")
+    return ebs | {
+        "DeviceName": device,
+        "VolumeSize": size,
+        "Encrypted": bool(encrypted or (snapshot and snapshot.encrypted)),
+        "DeleteOnTermination": delete is None or is_true(delete),
+    }
+
+
+def _tags(source: LaunchSource) -> dict[str, dict[str, str]]:
+    # Interned, because thousands of instances from separate requests carry the same text.
+    tags = {
+        kind: {sys.intern(str(key)): sys.intern(str(value)) for key, value in pairs.items()}
+        for kind, pairs in tags_by_type(source.data.get("TagSpecifications")).items()
+    }
+    for pairs in tags.values():
+        check_tags(pairs)
+    if source.template_id and source.version:
+        origin = {
+            "aws:ec2launchtemplate:id": source.template_id,
+            "aws:ec2launchtemplate:version": source.version,
+        }
+        tags.setdefault("instance", {}).update(origin)
+    return tags

@@ -1,0 +1,57 @@
+"""How much of each pool and quota is in use, and what that leaves."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.errors import refused
+from moto_kwok.market import refusals
+from moto_kwok.market.allocator import Limit
+from moto_kwok.market.pool import Pool
+from moto_kwok.market.rules import QuotaRule, Rules
+
+
+class Usage:
+    """One scope's count of the instances and reservations that hold capacity, by pool."""
+
+    def __init__(self, rules: Rules, account: str, region: str) -> None:
+        self._rules, self._account, self._region = rules, account, region
+        self._held: Counter[Pool] = Counter()
+
+    def add(self, pool: Pool, count: int) -> None:
+        self._held[pool] += count
+        if not self._held[pool]:
+            del self._held[pool]
+
+    def depth(self, pool: Pool) -> float:
+        """How many more instances the pool has."""
+        count = self._rules.capacity(self._account, pool)
+        return math.inf if count is None else max(0, count - self._held[pool])
+
+    def limits(self, pool: Pool) -> list[Limit]:
+        limits, account, region = [], self._account, self._region
+        if (left := self.depth(pool)) < math.inf:
+            limits.append(Limit(pool, left, 1, refusals.no_capacity(pool)))
+        for quota in self._rules.matching(QuotaRule, account, pool.instance_type, region, pool.capacity_type):
+            used = sum(
+                count * catalog.instance_type(other.instance_type).vcpus
+                for other, count in self._held.items()
+                if quota.covers(account, other.instance_type, region, other.capacity_type)
+            )
+            vcpus = catalog.instance_type(pool.instance_type).vcpus
+            limits.append(
+                Limit(quota.patterns, quota.vcpus - used, vcpus, refusals.over_quota(pool, quota.vcpus))
+            )
+        return limits
+
+
+def require_room(limits: Iterable[Limit]) -> None:
+    """Raise unless there is room for all: limits that share a key add up."""
+    needed: dict[object, float] = {}
+    for limit in limits:
+        needed[limit.key] = needed.get(limit.key, 0) + limit.cost
+        if needed[limit.key] > limit.available:
+            raise refused(limit.refusal)

@@ -1,0 +1,151 @@
+"""The one place that builds the AWS side's parts, wires them together and attaches them to moto."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import cast
+
+from moto.autoscaling.models import AutoScalingBackend, autoscaling_backends
+from moto.autoscaling.responses import AutoScalingResponse
+from moto.core.responses import BaseResponse
+from moto.ec2.models import EC2Backend, ec2_backends
+from moto.ec2.responses import EC2Response
+from moto.eks.models import eks_backends
+from moto.eks.responses import EKSResponse
+from moto.elb.models import elb_backends
+from moto.elbv2.models import elbv2_backends
+from moto.iam.responses import IamResponse
+from moto.ssm.models import ssm_backends
+
+from moto_kwok.aws.api import dispatch, gateway
+from moto_kwok.aws.api.iam import KwokIamResponse
+from moto_kwok.aws.api.pricing import PricingResponse
+from moto_kwok.aws.api.zonal_shift import ZonalShiftResponse
+from moto_kwok.aws.autoscaling import adoption as group_adoption
+from moto_kwok.aws.autoscaling import convergence, stacks
+from moto_kwok.aws.autoscaling.backend import FORWARDED, KwokAutoScalingBackend
+from moto_kwok.aws.autoscaling.group import Groups
+from moto_kwok.aws.autoscaling.response import KwokAutoScalingResponse
+from moto_kwok.aws.compat import clock, private, seams
+from moto_kwok.aws.compat.patches import Patches, require
+from moto_kwok.aws.core.response import ExtendedResponse
+from moto_kwok.aws.core.scope import Scope, Scoped, Scopes
+from moto_kwok.aws.core.tenant import Tenant
+from moto_kwok.aws.ec2 import adoption, lifecycle
+from moto_kwok.aws.ec2.addresses import Addresses
+from moto_kwok.aws.ec2.backend import DeletedVpcOptions, KwokEC2Backend
+from moto_kwok.aws.ec2.fleets import Fleets
+from moto_kwok.aws.ec2.images.ssm import KwokSSMBackend
+from moto_kwok.aws.ec2.index import InstanceIndex
+from moto_kwok.aws.ec2.instance import Instance
+from moto_kwok.aws.ec2.placement_groups import PlacementGroups
+from moto_kwok.aws.ec2.reservations import CapacityReservations
+from moto_kwok.aws.ec2.response import KwokEC2Response
+from moto_kwok.aws.ec2.run_request import launch_for_spot_request
+from moto_kwok.aws.ec2.tokens import ClientTokens
+from moto_kwok.aws.ec2.usage import Usage
+from moto_kwok.aws.eks.backend import KwokEKSBackend
+from moto_kwok.aws.eks.node_groups import NodeGroups
+from moto_kwok.aws.eks.response import NEW_PATHS, KwokEKSResponse
+from moto_kwok.aws.load_balancers.backends import KwokELBBackend, KwokELBv2Backend
+from moto_kwok.aws.load_balancers.membership import LoadBalancers
+
+_RESPONSES: dict[type[BaseResponse], type[ExtendedResponse]] = {
+    EC2Response: KwokEC2Response,
+    AutoScalingResponse: KwokAutoScalingResponse,
+    EKSResponse: KwokEKSResponse,
+    IamResponse: KwokIamResponse,
+    PricingResponse: PricingResponse,
+    ZonalShiftResponse: ZonalShiftResponse,
+}
+
+
+def new_scopes(tenant: Tenant, instances: dict[str, Instance]) -> Scopes:
+    """`instances` will index those of all the tenant's scopes."""
+    return Scopes(tenant, functools.partial(_assemble, instances))
+
+
+def attach(patches: Patches, tenant: Tenant, scopes: Scopes, after_reset: Callable[[], None]) -> None:
+    """Put the plugin into moto, and take over what moto holds already. `patches` undoes both."""
+
+    def reset(reset_moto: Callable[[], None]) -> None:
+        with tenant.transaction():  # our lock first, then moto's, as every request takes them
+            scopes.is_resetting = True
+            try:
+                reset_moto()
+            finally:
+                scopes.is_resetting = False
+            scopes.clear()
+            tenant.reset()
+            after_reset()
+
+    with tenant.transaction():
+        patches.add(Scoped, "scopes", scopes)
+        seams.mend(patches)
+        patches.replace(tenant.clock, "before_move", clock.follow(patches, lambda: tenant.clock.skipped))
+        seams.intercept_reset(patches, reset)
+        _route_requests(patches, scopes)
+        _substitute_backends(patches, scopes)
+        patches.on_undo(functools.partial(_release, scopes))
+        _adopt(scopes)
+
+
+def _assemble(instances: dict[str, Instance], scope: Scope) -> None:
+    backend = cast(KwokEC2Backend, ec2_backends[scope.account][scope.region])
+    scope[EC2Backend] = scope[KwokEC2Backend] = backend  # safe to keep: a reset of moto drops the scope too
+    scope[InstanceIndex] = InstanceIndex(instances)
+    scope[Addresses] = Addresses()
+    scope[ClientTokens] = ClientTokens()
+    scope[DeletedVpcOptions] = DeletedVpcOptions()
+    scope[Usage] = Usage(scope.rules, scope.account, scope.region)
+    scope[PlacementGroups] = PlacementGroups()
+    scope[CapacityReservations] = CapacityReservations(scope, lifecycle.warn, lifecycle.reclaim)
+    scope[Fleets] = Fleets(scope)
+    scope[LoadBalancers] = LoadBalancers(scope)
+    scope[Groups] = Groups(convergence.converge, convergence.take)
+    scope[NodeGroups] = NodeGroups(scope)
+    scope[InstanceIndex].subscribers += [
+        scope[Fleets].follow_instance,
+        scope[Groups].follow_instance,
+        scope[LoadBalancers].follow_instance,
+    ]
+    scope.on_close.callback(adoption.discard, scope)
+    scope.on_close.callback(scope[Groups].forget_all)
+
+
+def _route_requests(patches: Patches, scopes: Scopes) -> None:
+    seams.intercept_requests(patches, functools.partial(gateway.handle, scopes))
+    for stock, ours in _RESPONSES.items():
+        patches.substitute_response(stock, functools.partial(dispatch.serve, scopes, ours))
+    patches.add_service("pricing", r"(api\.)?pricing", PricingResponse)
+    patches.add_service("arc-zonal-shift", "arc-zonal-shift", ZonalShiftResponse)
+
+
+def _substitute_backends(patches: Patches, scopes: Scopes) -> None:
+    require(AutoScalingBackend, *FORWARDED, "set_desired_capacity", "delete_auto_scaling_group")
+    patches.substitute_backend(ec2_backends, KwokEC2Backend)
+    patches.substitute_backend(ssm_backends, KwokSSMBackend)
+    patches.substitute_backend(elb_backends, KwokELBBackend)
+    patches.substitute_backend(elbv2_backends, KwokELBv2Backend)
+    patches.substitute_backend(autoscaling_backends, KwokAutoScalingBackend)
+    patches.substitute_backend(eks_backends, KwokEKSBackend, dict.fromkeys(NEW_PATHS, EKSResponse.dispatch))
+    seams.intercept_spot_launches(
+        patches, lambda request: launch_for_spot_request(request.ec2_backend.scope, request)
+    )
+    seams.intercept_stack_groups(patches, stacks.create, stacks.update)
+
+
+def _adopt(scopes: Scopes) -> None:
+    for ec2 in private.all_existing(ec2_backends):
+        adoption.adopt(scopes.get(ec2.account_id, ec2.region_name))
+    for autoscaling in private.all_existing(autoscaling_backends):
+        group_adoption.adopt(scopes.get(autoscaling.account_id, autoscaling.region_name), autoscaling)
+    for eks in private.all_existing(eks_backends):
+        cast(KwokEKSBackend, eks).adopt_nodegroups()
+
+
+def _release(scopes: Scopes) -> None:
+    for scope in scopes:
+        group_adoption.release(scope)
+        adoption.release(scope)

@@ -1,0 +1,73 @@
+"""How far a change can reach, so that only those records are dumped again."""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections.abc import Iterator
+
+from moto_kwok.aws.core.request import Request
+from moto_kwok.aws.core.transactions import Change
+
+
+class Reach(enum.Enum):
+    NAMED = enum.auto()  # the resources that the change or its request names
+    SERVICE = enum.auto()  # and the service's few-of-a-kind resources, and whatever came or went
+    ALL_SERVICES = enum.auto()  # the same, in every service
+    EVERYTHING = enum.auto()  # every record of every account
+
+
+_EC2_ID = re.compile(r"[a-z]{1,12}-[0-9a-f][-0-9a-f]{7,35}")
+# These report all that they change. Their requests are long, so they are not searched for ids.
+_SELF_REPORTING = frozenset({"CreateFleet", "RunInstances", "TerminateInstances"})
+_NAMING = re.compile(
+    r"(Create|Delete)Tags|(Start|Stop|Reboot)Instances|ModifyInstance(Attribute|MetadataOptions)|ModifyFleet"
+    r"|DeleteFleets|(Attach|Detach|Modify|Delete)Volume|(Create|Delete)LaunchTemplate(Version)?"
+)
+_STORED_SERVICES = {
+    "ec2": "",
+    "autoscaling": "",
+    "iam": "",
+    "sqs": r"(Create|Delete|Tag|Untag)Queue|SetQueueAttributes|\w+Permission",
+    "events": r"(?!Put(Partner)?Events)",
+    "ssm": r"\w*(Parameter|Tags)",
+}
+# Services that make security groups, interfaces, roles or rules of their own in the stored ones.
+_NEIGHBOURS = re.compile(
+    "batch|ds|ebs|ecs|efs|elasticache|elb|elbv2|emr|memorydb|osis|rds|redshift|route53resolver|workspaces"
+)
+_PROVISIONS = re.compile(
+    "Create|Delete|Run|Start|Complete|Stop|Terminate|Modify|Update|Set|Add|Apply|Enable|Disable"
+)
+_REACH_ANYTHING = ("cloudformation", "cloudcontrol", "resourcegroupstaggingapi")
+
+
+def reach_of(change: Change) -> Reach | None:
+    """None if it changes nothing that is stored. An action that is new to us reaches far."""
+    if change.request is None:
+        return Reach.NAMED if change.resource_id else Reach.ALL_SERVICES
+    service, action = change.request.service, change.request.action
+    if service == "ec2" and (action in _SELF_REPORTING or _NAMING.fullmatch(action)):
+        return Reach.NAMED
+    if service in _STORED_SERVICES:
+        return Reach.SERVICE if re.match(_STORED_SERVICES[service], action) else None
+    if service == "eks":  # a node group comes with a template and an Auto Scaling group
+        return Reach.ALL_SERVICES
+    if service in _REACH_ANYTHING:
+        return Reach.EVERYTHING
+    return Reach.ALL_SERVICES if _NEIGHBOURS.fullmatch(service) and _PROVISIONS.match(action) else None
+
+
+def ids_in(request: Request | None) -> list[str]:
+    """The EC2 ids among a request's parameters."""
+    if request is None or request.service != "ec2" or request.action in _SELF_REPORTING:
+        return []
+    return [text for text in _texts(request.params) if _EC2_ID.fullmatch(text)]
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, (dict, list)):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
