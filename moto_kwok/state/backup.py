@@ -15,7 +15,6 @@ import secrets
 import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from moto_kwok.clock import real_seconds
 from moto_kwok.cluster.protocol import ApiError, Cluster, Json, config_maps, ensure_namespace, find, pages
@@ -29,15 +28,15 @@ KNOCK = "moto-kwok/knock"  # a newcomer sets it, and a writer that is alive take
 ANSWER_SECONDS = 3.0
 PIECE_BYTES = 400 * 1024  # only a shard of one huge record needs a second piece
 
-_PARALLEL_CALLS = 4
+_MAX_PARALLEL_CALLS = 4
 
 
 class Replaced(StateError):
-    """Another process writes the backup now."""
+    """The error when another process has become the backup's writer."""
 
 
 class Backup:
-    """For one thread at a time. Methods raise `ClusterError` too."""
+    """One owner's backup, for one thread at a time. Its methods raise `StateError` or `ClusterError`."""
 
     def __init__(self, cluster: Cluster, namespace: str, owner: str | None) -> None:
         self._cluster = cluster
@@ -79,7 +78,7 @@ class Backup:
 
     def write(self, shards: list[Shard], release: bool = False) -> None:
         may_have_strays, self._may_have_strays = self._may_have_strays, True  # until this write is whole
-        with ThreadPoolExecutor(_PARALLEL_CALLS, "moto-kwok-backup") as pool:
+        with ThreadPoolExecutor(_MAX_PARALLEL_CALLS, "moto-kwok-backup") as pool:
             list(pool.map(self._put_shard, [shard for shard in shards if not shard.names]))
             # Listed before the head proves that we are still the writer, so none is a successor's.
             before = self._existing_shards() if may_have_strays else self._listed
@@ -91,7 +90,7 @@ class Backup:
         try:
             manifest = json.loads(head["data"]["manifest.json"])
             check_format(manifest["Format"], self.description)
-            with ThreadPoolExecutor(_PARALLEL_CALLS, "moto-kwok-backup") as pool:
+            with ThreadPoolExecutor(_MAX_PARALLEL_CALLS, "moto-kwok-backup") as pool:
                 return list(pool.map(self._read_shard, manifest["Shards"]))
         except (KeyError, TypeError, ValueError, OSError, EOFError, zlib.error) as error:
             if self._has_changed(head):  # its writer deleted a shard as we read
@@ -110,7 +109,7 @@ class Backup:
         return Shard(unpack(packed), entry["ConfigMaps"], entry["Sha256"])
 
     def _knock(self, head: Json) -> None:
-        """Tells a live writer from a crashed one, with no lease to renew and no clocks to compare."""
+        """Ask whether the writer is alive, which needs no lease to renew and no clocks to compare."""
         head["metadata"]["annotations"][KNOCK] = self._writer
         knocked = self._head = self._cluster.replace(self._resource, head)
         deadline = real_seconds() + ANSWER_SECONDS
@@ -143,7 +142,7 @@ class Backup:
             self._head = self._cluster.replace(self._resource, head)
         self._listed = {name for shard in shards for name in shard.names}
 
-    def _config_map(self, name: str, **content: Any) -> Json:
+    def _config_map(self, name: str, **content: object) -> Json:
         metadata = {"name": name, "labels": {LABEL: self._name}}
         return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, **content}
 
@@ -176,7 +175,7 @@ class Backup:
 
 
 def _name_for(owner: str | None) -> str:
-    """An owner is a label value, which may be longer than a name leaves room for, or hold capitals."""
+    """The head's name. An owner is a label value, which may be too long for a name, or hold capitals."""
     if owner is None:
         return "moto-kwok"
     if re.fullmatch(r"[-a-z0-9]{1,53}", owner):

@@ -1,4 +1,4 @@
-"""ConfigMaps in the cluster. A write returns at once, and a thread of its own carries it there."""
+"""The store that keeps its lines in the cluster's ConfigMaps."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ CLOSE_SECONDS = 15.0
 
 
 class ConfigMapStore:
+    """A store whose writes return at once. A thread of its own carries them to the cluster."""
+
     def __init__(
         self, cluster: Cluster, namespace: str, owner: str | None, on_replaced: Callable[[], None]
     ) -> None:

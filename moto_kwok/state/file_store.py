@@ -1,4 +1,4 @@
-"""A SQLite file. A write has reached the operating system when it returns, so it outlives the process."""
+"""The store that keeps its lines in a SQLite file."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ COMMIT;
 
 
 class FileStore:
+    """A store whose writes have reached the operating system when they return, and so outlive the process."""
+
     def __init__(self, path: str) -> None:
         self.description = f"state file {path}"
         self.problem: str | None = None
@@ -63,7 +65,7 @@ class FileStore:
         self._database = self._lock = None
 
     def _take_lock(self) -> None:
-        """SQLite's lock, which ends with the process on every platform.
+        """Take SQLite's lock, which ends with the process on every platform.
 
         It is on a file of its own, so that others can still read the state and back it up.
         """
@@ -112,6 +114,6 @@ class FileStore:
 
 
 def _create_privately(path: str | Path) -> None:
-    """Never opens a file that exists, since closing it would drop this process's locks on it."""
+    """Create a file with mode 0600. One that exists is not opened, since closing it would drop our locks."""
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))

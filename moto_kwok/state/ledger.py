@@ -7,11 +7,10 @@ import hashlib
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
+from moto_kwok.cluster.protocol import Json as Json
 from moto_kwok.state.store import Lines, Store, damaged
 
-Json = dict[str, Any]
 Table = tuple[str, str, str]  # kind, account and region
 Tables = dict[Table, dict[str, Json]]  # each in the order in which its records were first stored
 
@@ -26,7 +25,7 @@ class _Value:
 
 
 class Ledger:
-    """Not thread-safe: its owner holds the lock."""
+    """The index of a store's records, and the edits not yet written. Its owner holds the lock."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -35,7 +34,7 @@ class Ledger:
         self._last_number = 0
         self._unwritten: dict[int, str | None] = {}
         # The instances of one launch come in a row, and comparing is far cheaper than encoding.
-        self._recent: dict[tuple[str, str], tuple[Any, str]] = {}
+        self._recent: dict[tuple[str, str], tuple[object, str]] = {}
 
     def open(self) -> Tables:
         lines = self._store.open()
@@ -51,7 +50,7 @@ class Ledger:
         return self._entries.get(table, {}).keys()
 
     def put(self, table: Table, record_id: str, data: Json, shared: tuple[str, ...] = ()) -> None:
-        """Takes the `shared` fields out of `data`."""
+        """Add or replace a record. This takes the `shared` fields out of `data`."""
         kind, account, region = table
         record = {"Kind": kind, "Account": account, "Region": region, "Id": record_id, "Data": data}
         digests = {name: self._share(kind, name, data.pop(name)) for name in shared if data.get(name)}
@@ -73,7 +72,7 @@ class Ledger:
             self._release(entry[2])
 
     def commit(self) -> None:
-        """What a failed write held goes out with the next."""
+        """Write the edits. Those of a failed write go out with the next."""
         self._recent.clear()  # its values may be changed in place from here on
         if self._unwritten:
             self._store.write(self._unwritten)

@@ -1,4 +1,4 @@
-"""Split numbered lines into shards. Each is a range of numbers, so a launch changes only the last."""
+"""Shards of numbered lines. Each is a range of numbers, so a launch changes only the last."""
 
 from __future__ import annotations
 
@@ -70,5 +70,5 @@ def _split(lines: Lines) -> list[Shard]:
 
 
 def _should_merge(left: Shard, right: Shard) -> bool:
-    """Only where one has to be written anyway, and with room left to grow."""
+    """Whether to join two neighbours: only if one has to be written anyway, and room is left to grow."""
     return not (left.names and right.names) and left.size + right.size <= SHARD_CHARACTERS * 3 // 4

@@ -1,4 +1,4 @@
-"""What a store does: it keeps numbered lines of text, and changes them all at once or not at all."""
+"""The interface of a store, and the version of the stored format."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ Edits = Mapping[int, str | None]  # None deletes the line
 
 
 class Store(Protocol):
-    """Every method raises `StateError`."""
+    """Numbered lines of text, changed all at once or not at all. Every method may raise `StateError`."""
 
     @property
     def description(self) -> str:
-        """Names the store, for a banner or a message."""
+        """The store's name, for a banner or a message."""
 
     @property
     def problem(self) -> str | None:
