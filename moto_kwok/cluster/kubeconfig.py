@@ -8,7 +8,6 @@ import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -21,6 +20,8 @@ _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key")
 
 @dataclass(frozen=True, repr=False)
 class Kubeconfig:
+    """One context's cluster and user, as `kubectl config view --minify --flatten` gives them."""
+
     cluster: Json
     user: Json
     name: str = "moto-kwok"
@@ -55,7 +56,7 @@ class Kubeconfig:
             raise ClusterError(f"in_cluster: cannot read {error.filename}: {error.strerror}") from None
 
     @classmethod
-    def _from_document(cls, document: Any, directory: Path) -> Kubeconfig:
+    def _from_document(cls, document: object, directory: Path) -> Kubeconfig:
         if not isinstance(document, dict) or not (name := document.get("current-context")):
             raise ValueError("it names no current-context")
         context = _named(document, "context", name)
@@ -95,15 +96,11 @@ class Kubeconfig:
 
 
 def server_url(scheme: str, host: str, port: int | str) -> str:
-    return f"{scheme}://{url_host(host)}:{port}"
-
-
-def url_host(host: str) -> str:
-    return f"[{host}]" if ":" in host else host
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 
 def write_private(path: Path, content: bytes) -> None:
-    """Readers see the old file or the whole new one, and the mode is 0600 from the first byte."""
+    """Replace a file atomically, with mode 0600 from the first byte."""
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with os.fdopen(descriptor, "wb") as file:

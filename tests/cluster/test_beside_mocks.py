@@ -23,6 +23,7 @@ MOCKS = {
 }
 
 
+@pytest.mark.filterwarnings("error:System time is way off")
 @pytest.mark.parametrize("cluster", ["real"], indirect=True)
 @pytest.mark.parametrize("mock", MOCKS)
 def test_node_sync_to_a_real_cluster(mock, start, instances, control_plane):

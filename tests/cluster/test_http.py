@@ -1,19 +1,22 @@
-"""The real cluster's own HTTP client, against a server that sends exactly the bytes that it is given."""
+"""A real cluster's connections, against a server that sends exactly the bytes that it is given."""
 
 import base64
 import contextlib
 import http.client
-import itertools
 import json
-import random
+import select
+import socket
 import socketserver
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from moto_kwok.cluster.kubeconfig import Kubeconfig
-from moto_kwok.cluster.protocol import NODES, Unreachable
+from moto_kwok.cluster.protocol import NODES, ApiError, Unreachable
 from moto_kwok.cluster.real import RealCluster
+from moto_kwok.errors import ClusterError
+from tests.support.control_plane import wait_until
 
 OK = b"HTTP/1.1 200 OK\r\n"
 CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
@@ -27,11 +30,21 @@ class Replies(socketserver.StreamRequestHandler):
             headers = http.client.parse_headers(self.rfile)
             body = self.rfile.read(int(headers.get("Content-Length", 0)))
             self.server.requests.append((line.decode().split()[:2], headers, body))
+            if line.startswith(b"CONNECT"):
+                return self.tunnel()
             answer, hangs_up = self.server.answers.pop(0)
             with contextlib.suppress(ConnectionError):
                 self.wfile.write(answer)
             if hangs_up:
                 return
+
+    def tunnel(self):
+        with socket.create_connection(("127.0.0.1", self.server.tunnel_port)) as far:
+            self.wfile.write(OK + b"\r\n")
+            other = {far: self.connection, self.connection: far}
+            with contextlib.suppress(ConnectionError):
+                while received := (ready := select.select(list(other), [], [])[0][0]).recv(1 << 16):
+                    other[ready].sendall(received)
 
 
 @pytest.fixture
@@ -50,51 +63,23 @@ def cluster(server):
         yield cluster
 
 
-def random_answer(rng):
-    """Its bytes, and whether the server then hangs up."""
-    body = json.dumps({"text": "é\r\n" * rng.choice([0, 3, 40_000])}, ensure_ascii=False).encode()
-    framing = rng.choice(["length", "chunks", "hang up"])
-    hangs_up = framing == "hang up" or rng.random() < 0.2
-    headers = ["Audit-Id: a:b", "Empty:", *(["Connection: Close"] if hangs_up else [])]
-    if framing == "length":
-        headers.append(f"{rng.choice(['Content-Length: ', 'content-length:'])}{len(body)}")
-    elif framing == "chunks":
-        headers.append(rng.choice(["Transfer-Encoding: chunked", "TRANSFER-ENCODING: Chunked"]))
-        cuts = [0, *sorted(rng.sample(range(1, len(body)), rng.randrange(5))), len(body)]
-        chunks = [body[start:end] for start, end in itertools.pairwise(cuts)]
-        body = b"".join(rng.choice([b"%x\r\n%s\r\n", b"%X;x=y\r\n%s\r\n"]) % (len(c), c) for c in chunks)
-        body += rng.choice([b"0\r\n\r\n", b"0\r\nTrailer: t\r\n\r\n"])
-    start = rng.choice(["HTTP/1.1 200 OK", "HTTP/1.1 201", "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK"])
-    return "\r\n".join([start, *rng.sample(headers, len(headers)), "", ""]).encode() + body, hangs_up
-
-
-def test_it_reads_answers_and_reuses_connections_as_the_standard_client_does(server, cluster):
-    rng = random.Random(1)
-    answers = [random_answer(rng) for _ in range(60)]
-    server.answers += answers * 2
-    with contextlib.closing(http.client.HTTPConnection(server.address)) as standard:
-        expected = [standard.request("GET", "/") or json.load(standard.getresponse()) for _ in answers]
-    standard_connections = server.connections
-
-    assert [cluster.get(NODES, "node") for _ in answers] == expected
-    assert server.connections == 2 * standard_connections < len(answers) * 2
+def test_calls_share_a_connection(server, cluster):
+    server.answers += [(EMPTY, False), (CHUNKED + b"2\r\n{}\r\n0\r\n\r\n", False)] * 2
+    assert [cluster.get(NODES, "node") for _ in range(4)] == [{}] * 4
+    assert server.connections == 1
 
 
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
-        (b"", "closed before"),
-        (OK + b"Content-Le", "closed before"),
-        (OK + b"Content-Length: 9\r\n\r\n{}", "closed before"),
-        (CHUNKED + b"2\r\n{}\r\n", "closed before"),
-        (b"SSH-2.0-OpenSSH\r\n", "not HTTP"),
-        (b"x" * 70_000, "not HTTP"),
-        (OK + b"Content-Length: -1\r\n\r\n", "not a number"),
-        (OK + b"A: b\r\n" * 101, "over 100 headers"),
-        (CHUNKED + b"-2\r\n{}\r\n", "no size"),
-        (CHUNKED + b"1\r\n{}\r\n", "longer than it says"),
+        (b"", "closed connection"),
+        (OK + b"Content-Length: 9\r\n\r\n{}", "7 more expected"),
+        (CHUNKED + b"2\r\n{}\r\n", "IncompleteRead"),
+        (b"SSH-2.0-OpenSSH\r\n", "SSH-2.0"),
+        (b"x" * 70_000, "more than 65536 bytes"),
+        (OK + b"A: b\r\n" * 101, "more than 100 headers"),
     ],
-    ids=range(10),
+    ids=range(6),
 )
 def test_a_broken_answer_names_its_fault_and_spoils_no_later_call(server, cluster, answer, cause):
     server.answers += [(answer, True), (EMPTY, False)]
@@ -105,19 +90,66 @@ def test_a_broken_answer_names_its_fault_and_spoils_no_later_call(server, cluste
     assert cluster.get(NODES, "node") == {}
 
 
-def test_a_proxy_is_asked_for_a_tunnel_and_only_it_gets_its_password(server):
-    config = {
-        "server": "http://cluster.invalid:8080/prefix",
-        "proxy-url": f"http://me:p%40ss@{server.address}",
-    }
-    server.answers += [(OK + b"\r\n", False), (EMPTY, False)]
+def test_close_ends_a_call_that_waits_for_its_answer(server, cluster):
+    server.answers.append((b"", False))
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(cluster.get, NODES, "node")
+        wait_until(lambda: server.requests, "the request")
+        cluster.close()
+        assert isinstance(call.exception(timeout=10), ClusterError)
+
+
+@pytest.mark.parametrize("name", ["", ".", ".."])
+def test_no_name_stands_for_the_whole_collection(server, cluster, name):
+    with pytest.raises(ApiError, match="name may not be"):
+        cluster.delete(NODES, name)
+    assert server.requests == []
+
+
+@pytest.mark.parametrize("named_in", ["kubeconfig", "environment"])
+def test_a_proxy_is_asked_for_a_tunnel_and_only_it_gets_its_password(
+    server, control_plane, monkeypatch, named_in
+):
+    server.tunnel_port, proxy = control_plane.port, f"http://me:p%40ss@{server.address}"
+    config = Kubeconfig.read(control_plane.kubeconfig).cluster
+    config |= {"server": "https://cluster.invalid:8443", "tls-server-name": "localhost"}
+    if named_in == "kubeconfig":
+        config["proxy-url"] = proxy
+    else:
+        monkeypatch.setenv("https_proxy", proxy)
+
+    with contextlib.closing(RealCluster(Kubeconfig(config, {"token": control_plane.admin_token}))) as cluster:
+        assert cluster.list_page(NODES).resource_version
+        api_client = cluster.api_client()
+        from kubernetes.client import CoreV1Api
+
+        assert CoreV1Api(api_client).list_node().kind == "NodeList"
+
+    assert len(server.requests) == 2
+    for to_proxy, for_proxy, _ in server.requests:
+        assert to_proxy == ["CONNECT", "cluster.invalid:8443"]
+        assert base64.b64decode(for_proxy["Proxy-Authorization"].split()[1]) == b"me:p@ss"
+        assert for_proxy["Authorization"] is None
+
+
+def test_a_proxy_forwards_plain_http(server):
+    config = {"server": "http://cluster.invalid:8080/prefix", "proxy-url": f"http://{server.address}"}
+    server.answers.append((EMPTY, False))
 
     with contextlib.closing(RealCluster(Kubeconfig(config, {"token": "secret"}))) as cluster:
         cluster.create(NODES, {"metadata": {"name": "é"}})
 
-    (to_proxy, for_proxy, _), (to_cluster, for_cluster, body) = server.requests
-    assert (to_proxy, to_cluster) == (["CONNECT", "cluster.invalid:8080"], ["POST", "/prefix/api/v1/nodes"])
-    assert base64.b64decode(for_proxy["Proxy-Authorization"].split()[1]) == b"me:p@ss"
-    assert (for_proxy["Authorization"], for_cluster["Proxy-Authorization"]) == (None, None)
-    assert (for_cluster["Host"], for_cluster["Authorization"]) == ("cluster.invalid:8080", "Bearer secret")
+    ((target, headers, body),) = server.requests
+    assert target == ["POST", "http://cluster.invalid:8080/prefix/api/v1/nodes"]
+    assert (headers["Host"], headers["Authorization"]) == ("cluster.invalid:8080", "Bearer secret")
     assert json.loads(body) == {"metadata": {"name": "é"}}
+
+
+def test_loopback_is_never_proxied(server, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://{server.address}")
+    server.answers.append((EMPTY, False))
+    config = Kubeconfig({"server": f"http://{server.address}/prefix"}, {"username": "me", "password": "pass"})
+    with contextlib.closing(RealCluster(config)) as cluster:
+        cluster.get(NODES, "a")
+    ((target, headers, _),) = server.requests
+    assert (target[1], headers["Authorization"]) == ("/prefix/api/v1/nodes/a", "Basic bWU6cGFzcw==")

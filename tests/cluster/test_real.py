@@ -6,9 +6,11 @@ import http.server
 import json
 import os
 import sys
+import tempfile
 import threading
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 from moto import mock_aws
@@ -31,7 +33,7 @@ def connected(path):
 def refusal(path):
     with pytest.raises(ClusterError) as caught:
         RealCluster.connect(str(path), False)
-    assert "\n" not in str(caught.value)
+    assert "\n" not in str(caught.value) and "secret" not in str(caught.value)
     return str(caught.value)
 
 
@@ -40,7 +42,10 @@ def can_list(cluster):
 
 
 def plugin(script):
-    arguments = ["-I", "-S", "-c", f"import json, os, sys; {script}"]
+    """A user whose plugin runs `script`, in which `issue(**status)` prints an ExecCredential."""
+    head = "apiVersion='client.authentication.k8s.io/v1', kind='ExecCredential'"
+    issue = f"issue = lambda **status: print(json.dumps(dict({head}, status=status)))"
+    arguments = ["-I", "-S", "-c", f"import json, os, sys; {issue}; {script}"]
     return {
         "exec": {
             "apiVersion": "client.authentication.k8s.io/v1",
@@ -95,6 +100,16 @@ def test_unusable_files(tmp_path):
         (server, {"exec": {"command": "./absent"}}, "cannot be run"),
         (server, plugin("sys.exit('please\\nlog in')"), "status 1: please log in"),
         (server, plugin("print('{}')"), "no ExecCredential"),
+        (server, plugin("issue()"), "no ExecCredential"),
+        (server, plugin("print('secret')"), "no ExecCredential"),
+        (server, {"token": "secret\nsecret"}, "not printable"),
+        (server, {"auth-provider": {"name": "oidc", "config": {"id-token": "secret"}}}, "gave no token"),
+        (
+            {**server, "proxy-url": server["server"].replace("s://", "://me:secret@")},
+            {},
+            "Connection refused",
+        ),
+        ({**server, "proxy-url": "socks5://me:secret@127.0.0.1"}, {}, "proxy must be a URL"),
     ):
         Kubeconfig(cluster, user).write(path)
         assert expected in refusal(path)
@@ -163,8 +178,7 @@ def test_a_plugin_runs_again_only_after_a_401(control_plane, tmp_path):
     tokens.write_text(json.dumps([control_plane.admin_token, "revoked"]))
     script = (
         f"left = json.load(open({str(tokens)!r})); "
-        "status = {'token': left.pop(), 'expirationTimestamp': '2100-01-01T00:00:00Z'}; "
-        "print(json.dumps({'status': status})); "
+        "issue(token=left.pop(), expirationTimestamp='2100-01-01T00:00:00Z'); "
         f"open({str(tokens)!r}, 'w').write(json.dumps(left))"
     )
     with connected(control_plane.kubeconfig_with("plugin", plugin(script))) as cluster:
@@ -177,20 +191,57 @@ def test_a_plugin_may_issue_a_certificate(control_plane):
     certificate, key = (
         base64.b64decode(user[f"client-{part}-data"]).decode() for part in ("certificate", "key")
     )
-    answer = json.dumps({"status": {"clientCertificateData": certificate, "clientKeyData": key}})
-    with connected(control_plane.kubeconfig_with("plugin", plugin(f"print({answer!r})"))) as cluster:
+    script = f"issue(clientCertificateData={certificate!r}, clientKeyData={key!r})"
+    with connected(control_plane.kubeconfig_with("plugin", plugin(script))) as cluster:
         assert can_list(cluster)
 
 
 @pytest.mark.parametrize(
     ("at_import", "expected"), [("FOOBARKEY", "unset"), ("the-users-own", "the-users-own")]
 )
-def test_a_plugin_does_not_see_motos_credentials(monkeypatch, at_import, expected):
+def test_a_plugin_does_not_see_motos_credentials(monkeypatch, tmp_path, at_import, expected):
     monkeypatch.setitem(exec_plugin._BEFORE_MOCKING, "AWS_ACCESS_KEY_ID", at_import)
-    echo = plugin("print(json.dumps({'status': {'token': os.environ.get('AWS_ACCESS_KEY_ID', 'unset')}}))")
-    with mock_aws():
+    echo = plugin("issue(token=os.environ.get('AWS_ACCESS_KEY_ID', 'unset'))")
+    with mock_aws(), contextlib.closing(EmbeddedCluster(token=expected)) as server:
         assert os.environ["AWS_ACCESS_KEY_ID"] == "FOOBARKEY"
-        assert exec_plugin.run(echo["exec"], {}).token == expected
+        Kubeconfig(Kubeconfig.read(server.kubeconfig_path()).cluster, echo).write(tmp_path / "config")
+        with connected(tmp_path / "config") as cluster:
+            assert can_list(cluster)
+
+
+def test_a_rotated_token_file_is_read_again(control_plane, tmp_path):
+    (tmp_path / "token").write_text("revoked")
+    path = control_plane.kubeconfig_with("rotated", {"tokenFile": str(tmp_path / "token")})
+    with contextlib.closing(RealCluster(Kubeconfig.read(path))) as cluster:
+        api_client = cluster.api_client()
+        from kubernetes.client import CoreV1Api
+
+        (tmp_path / "token").write_text(control_plane.admin_token + "\n")
+        assert can_list(cluster)
+        assert CoreV1Api(api_client).list_node().kind == "NodeList"
+
+
+def test_skipping_verification_is_quiet(control_plane, tmp_path, recwarn):
+    cluster = {"server": control_plane.url, "insecure-skip-tls-verify": True}
+    Kubeconfig(cluster, {"token": control_plane.admin_token}).write(tmp_path / "config")
+    with connected(tmp_path / "config") as cluster:
+        assert can_list(cluster)
+    assert not [warning for warning in recwarn if "Unverified" in str(warning.message)]
+
+
+def test_close_leaves_no_socket_or_file_and_spares_another_cluster(control_plane, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    before = set(psutil.Process().net_connections())
+    with connected(control_plane.kubeconfig) as kept:
+        with connected(control_plane.kubeconfig) as closed:
+            watch = closed.watch(NODES, closed.list_page(NODES).resource_version)
+        api_client = kept.api_client()
+        from kubernetes.client import CoreV1Api
+
+        assert CoreV1Api(api_client).list_node().kind == "NodeList"
+    assert list(watch) == []
+    assert set(psutil.Process().net_connections()) <= before
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_an_oidc_auth_provider(tmp_path):

@@ -84,13 +84,13 @@ class EmbeddedCluster:
         self._registry.collection(resource).delete(name, uid, resource_version)
 
     def kubeconfig_path(self) -> str:
-        return self._listening().credentials.kubeconfig_file()
+        return self._listening().access.kubeconfig_path()
 
     def write_kubeconfig(self, path: str | os.PathLike[str]) -> None:
         self._listening().config.write(path)
 
     def api_client(self) -> Any:
-        return self._listening().api_clients.new()
+        return self._listening().access.api_client()
 
     def close(self) -> None:
         with self._lock:

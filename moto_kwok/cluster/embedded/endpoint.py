@@ -9,8 +9,7 @@ from moto_kwok.cluster.embedded.api import Api
 from moto_kwok.cluster.embedded.registry import Registry
 from moto_kwok.cluster.kubeconfig import Kubeconfig, server_url
 from moto_kwok.cluster.protocol import Json
-from moto_kwok.cluster.real.credentials import Credentials
-from moto_kwok.cluster.real.official_client import ApiClients
+from moto_kwok.cluster.real.access import Access
 from moto_kwok.errors import ClusterError, SettingsError
 from moto_kwok.web.server import HttpServer
 from moto_kwok.webguard import Guard, is_loopback
@@ -43,10 +42,8 @@ class Endpoint:
         self._server.start(Api(registry, Guard(token), before_request))
         cluster["server"] = server_url("https" if tls else "http", client_host, self._server.port)
         self.config = Kubeconfig(cluster, {"token": token} if token else {})
-        self.credentials = Credentials(self.config)
-        self.api_clients = ApiClients(self.credentials)
+        self.access = Access(self.config)
 
     def close(self) -> None:
-        self.api_clients.close()
+        self.access.close()
         self._server.stop()
-        self.credentials.close()

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import threading
 import weakref
 from collections.abc import Iterator
 from datetime import datetime, timezone
-from typing import Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
 
 from moto_kwok.cluster.kubeconfig import Kubeconfig
 from moto_kwok.cluster.protocol import NODES, PAGE_SIZE, ApiError, Event, Json, Page, PatchType, Resource
-from moto_kwok.cluster.real.credentials import Credentials
-from moto_kwok.cluster.real.official_client import ApiClients
-from moto_kwok.cluster.real.transport import ANSWER_SECONDS, JSON, Transport, error_from_status
+from moto_kwok.cluster.real.access import Access
+from moto_kwok.cluster.real.transport import ANSWER_SECONDS, JSON, Transport, error_from_status, proxy_for
 from moto_kwok.errors import ClusterError
+
+if TYPE_CHECKING:
+    from kubernetes.client import ApiClient
 
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
@@ -24,18 +27,22 @@ _WATCH_SECONDS = 120  # also bounds how long a silently dead connection goes unn
 
 
 class RealCluster:
+    """A cluster outside this process, reached through its API server."""
+
     in_process = False
 
     def __init__(self, config: Kubeconfig) -> None:
+        if config.user.get("as-groups") or config.user.get("as"):
+            # Ignoring it would act with more rights than the file asks for.
+            raise ClusterError("the kubeconfig impersonates a user (`as`), which is not supported")
         self._config = config
-        self._credentials = Credentials(config)
-        self._transport = Transport(self._credentials)
-        self._api_clients = ApiClients(self._credentials, self._transport.proxy)
+        self._access = Access(config, proxy_for(config))
+        self._transport = Transport(self._access)
         self._watches: weakref.WeakSet[_Watch] = weakref.WeakSet()
 
     @classmethod
     def connect(cls, kubeconfig: str | None, in_cluster: bool = False) -> RealCluster:
-        """Reads only the named file, or the pod's service account, and checks that it can list Nodes."""
+        """The cluster of that one file, or of the pod's service account, once it has listed Nodes."""
         if bool(kubeconfig) == in_cluster:
             raise ClusterError("a real cluster needs either kubeconfig or in_cluster")
         cluster = cls(Kubeconfig.read(kubeconfig) if kubeconfig else Kubeconfig.of_this_pod())
@@ -117,28 +124,28 @@ class RealCluster:
         self._transport.call("DELETE", _path(resource, name), options)
 
     def kubeconfig_path(self) -> str:
-        return self._credentials.kubeconfig_file()
+        return self._access.kubeconfig_path()
 
     def write_kubeconfig(self, path: str | os.PathLike[str]) -> None:
         self._config.write(path)
 
-    def api_client(self) -> Any:
-        return self._api_clients.new()
+    def api_client(self) -> ApiClient:
+        return self._access.api_client()
 
     def close(self) -> None:
         for watch in list(self._watches):
             watch.close()
         self._transport.close()
-        self._api_clients.close()
-        self._credentials.close()
+        self._access.close()
 
 
 class _Watch:
+    """A stream of events, one to a line, that another thread can end."""
+
     def __init__(self, transport: Transport, path: str) -> None:
         self._transport = transport
-        self._connection, response = transport.open("GET", path, b"", JSON, JSON)
-        self._connection.socket.settimeout(_WATCH_SECONDS + ANSWER_SECONDS)
-        self._parts = self._connection.body(response)
+        with transport.reaching():
+            self._response = transport.open("GET", path, answer_seconds=_WATCH_SECONDS + ANSWER_SECONDS)
         self._reading = threading.Lock()
         self._closed = False
 
@@ -154,22 +161,24 @@ class _Watch:
 
     def close(self) -> None:
         self._closed = True
-        self._connection.interrupt()
+        with contextlib.suppress(OSError, RuntimeError, ValueError):  # it has ended already
+            self._response.shutdown()
         with self._reading:
-            self._transport.discard(self._connection)
+            self._response.close()
+            self._response.release_conn()
 
     def _receive(self) -> bytes:
         try:
-            with self._reading, self._transport.discarding_on_failure(self._connection):
-                return b"" if self._closed else next(self._parts, b"")
-        except ClusterError:
+            with self._reading, self._transport.reaching():
+                return b"" if self._closed else self._response.read1(1 << 16)
+        except Exception:
             if self._closed:
                 return b""
             raise
 
 
 def _path(resource: Resource, name: str | None = None) -> str:
-    if name == "":  # the path would be the collection's, and a DELETE of that takes every object
-        raise ApiError(400, "BadRequest", "resource name may not be empty")
+    if name in ("", ".", ".."):  # the path would be the collection's, and a DELETE of that takes every object
+        raise ApiError(400, "BadRequest", f"resource name may not be {repr(name) if name else 'empty'}")
     scope = f"/namespaces/{quote(resource.namespace, safe='')}" if resource.namespace else ""
     return f"/api/v1{scope}/{resource.plural}" + (f"/{quote(name, safe='')}" if name else "")

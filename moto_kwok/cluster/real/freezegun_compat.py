@@ -1,4 +1,4 @@
-"""Lets the `kubernetes` package and freezegun live in one process. Does nothing without freezegun.
+"""Patches that let the `kubernetes` package and freezegun live in one process.
 
 The changes are harmless and stay, as the import that makes them necessary cannot be undone either.
 """
@@ -16,7 +16,7 @@ _LAZY_PACKAGES = ("kubernetes.client", "kubernetes.client.api", "kubernetes.clie
 
 @functools.cache
 def prepare_kubernetes() -> None:
-    """Call before importing `kubernetes`."""
+    """Apply the patches, if freezegun is installed. Call it before importing `kubernetes`."""
     try:
         freezegun: Any = importlib.import_module("freezegun.api")
     except ImportError:
