@@ -5,13 +5,15 @@ from __future__ import annotations
 import functools
 import inspect
 import unittest
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Generator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from moto_kwok.errors import InstallError
-from moto_kwok.settings import Settings, load_settings
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from moto_kwok.settings.keywords import SettingKeywords
     from moto_kwok.simulator.handle import Simulator
     from moto_kwok.simulator.installation import Installation
 
@@ -24,21 +26,21 @@ class KwokMock:
     """A decorator for functions and classes, a context manager, and start() / stop()."""
 
     def __init__(self, settings: Mapping[str, object], *, joins: bool = False) -> None:
-        """With `joins`, an active simulator is shared whatever its settings."""
+        """With `joins`, an active mock is shared whatever its settings."""
         self._settings = settings
         self._joins = joins
-        self._stops: list[Callable[[], None]] = []
+        self._started: list[Installation] = []
 
     def start(self) -> Simulator:
-        given = {} if self._joins and _installation().is_active else self._settings
-        simulator, stop = _installation().acquire_mocked(_settings_for(given))
-        self._stops.append(stop)
+        installation = _installation()
+        simulator = installation.enter_mock(self._settings, self._joins)
+        self._started.append(installation)
         return simulator
 
     def stop(self) -> None:
-        if not self._stops:
-            raise InstallError("stop() was called before start()")
-        self._stops.pop()()
+        if not self._started:
+            raise InstallError("stop() was called before start(), or once too often")
+        self._started.pop().leave_mock()
 
     def __enter__(self) -> Simulator:
         return self.start()
@@ -56,17 +58,33 @@ class KwokMock:
         return cast(Target, decorated)
 
     def _decorate_function(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(function)
-        def mocked(*args: Any, **kwargs: Any) -> Any:
+        """A wrapper of the function's own kind, so that the mock lasts while the body runs."""
+
+        def mocked(*args: object, **kwargs: object) -> object:
             with self:
                 return function(*args, **kwargs)
 
-        @functools.wraps(function)
-        async def mocked_coroutine(*args: Any, **kwargs: Any) -> Any:
+        async def mocked_coroutine(*args: object, **kwargs: object) -> object:
             with self:
                 return await function(*args, **kwargs)
 
-        return mocked_coroutine if inspect.iscoroutinefunction(function) else mocked
+        def mocked_generator(*args: object, **kwargs: object) -> Generator[object, object, object]:
+            with self:
+                return (yield from function(*args, **kwargs))
+
+        async def mocked_async_generator(*args: object, **kwargs: object) -> AsyncIterator[object]:
+            with self:
+                async for item in function(*args, **kwargs):
+                    yield item
+
+        for is_of_kind, wrapper in (
+            (inspect.iscoroutinefunction, mocked_coroutine),
+            (inspect.isgeneratorfunction, mocked_generator),
+            (inspect.isasyncgenfunction, mocked_async_generator),
+        ):
+            if is_of_kind(function):
+                return functools.wraps(function)(wrapper)
+        return functools.wraps(function)(mocked)
 
     def _decorate_class(self, cls: Any) -> None:
         """Each test gets one simulator, which its set-up and tear-down share.
@@ -77,7 +95,7 @@ class KwokMock:
         if issubclass(cls, unittest.TestCase):
             stock_run = cls.run
 
-            def run(test: unittest.TestCase, *args: Any, **kwargs: Any) -> Any:
+            def run(test: unittest.TestCase, *args: Any, **kwargs: Any) -> object:
                 with KwokMock(settings_on(getattr(test, test._testMethodName, None), test) or {}):
                     return stock_run(test, *args, **kwargs)
 
@@ -99,7 +117,7 @@ def settings_on(*targets: object) -> Mapping[str, object] | None:
 @overload
 def mock_kwok(target: Target, /) -> Target: ...
 @overload
-def mock_kwok(**settings: object) -> KwokMock: ...
+def mock_kwok(**settings: Unpack[SettingKeywords]) -> KwokMock: ...
 def mock_kwok(target: Any = None, /, **settings: object) -> Any:
     """Mock AWS with the plugin in place. The keyword arguments are the settings."""
     if target is not None and not callable(target):
@@ -107,22 +125,19 @@ def mock_kwok(target: Any = None, /, **settings: object) -> Any:
     return KwokMock(settings) if target is None else KwokMock(settings)(target)
 
 
-def install(**settings: object) -> Simulator:
+def install(**settings: Unpack[SettingKeywords]) -> Simulator:
     """Attach the plugin to this process's moto, and enter no mock. `uninstall` undoes it."""
-    return _installation().acquire(_settings_for(settings))
+    return _installation().install(settings)
 
 
 def uninstall() -> None:
+    """Undo one `install`. The last one removes our Nodes and restores stock moto."""
     _installation().release()
 
 
 def current() -> Simulator:
     """The handle of the active mock_kwok, fixture or install()."""
     return _installation().current()
-
-
-def _settings_for(given: Mapping[str, object]) -> Settings | None:
-    return None if _installation().is_active and not given else load_settings(given)
 
 
 def _installation() -> Installation:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from moto_kwok.mock import mock_kwok, settings_on
+from moto_kwok.errors import SettingsError
+from moto_kwok.mock import KwokMock, settings_on
 
 if TYPE_CHECKING:
     from moto_kwok.simulator.handle import Simulator
@@ -21,19 +22,26 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def kwok(request: pytest.FixtureRequest) -> Iterator[Simulator]:
     """Mock AWS with moto-kwok for one test, and give its handle."""
-    with mock_kwok(**_settings_of(request)) as handle:
+    with KwokMock(_settings_of(request)) as handle:
         yield handle
 
 
 @pytest.fixture(autouse=True)
-def _mock_kwok_class(request: pytest.FixtureRequest) -> Iterator[None]:
-    """For a class under @mock_kwok(): its fixtures, set-up, test and tear-down share one simulator."""
-    with nullcontext() if settings_on(request.cls) is None else mock_kwok(**_settings_of(request)):
+def _mock_kwok_without_fixture(request: pytest.FixtureRequest) -> Iterator[None]:
+    """The mock of a test that has the marker but no `kwok` fixture, or whose class is under @mock_kwok().
+
+    It covers the test's fixtures, set-up and tear-down too.
+    """
+    is_marked = any(marker.name == "kwok" for marker in request.node.own_markers)
+    is_wanted = (is_marked and "kwok" not in request.fixturenames) or settings_on(request.cls) is not None
+    with KwokMock(_settings_of(request)) if is_wanted else nullcontext():
         yield
 
 
 def _settings_of(request: pytest.FixtureRequest) -> Mapping[str, object]:
     settings: dict[str, object] = {}
     for marker in reversed(list(request.node.iter_markers("kwok"))):  # the nearest wins
+        if marker.args:
+            raise SettingsError(f"@pytest.mark.kwok takes its settings by name, not {marker.args[0]!r}")
         settings |= marker.kwargs
     return settings or settings_on(getattr(request.node, "function", None), request.cls) or {}

@@ -6,7 +6,7 @@ import argparse
 from contextlib import closing
 from typing import Any
 
-from moto_kwok.mock import mock_kwok
+from moto_kwok.mock import KwokMock
 from moto_kwok.settings.loading import FIELDS
 
 _REGION = "us-east-1"
@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     console = Console(highlight=False, markup=False)
     # Every setting at its default, whatever the environment says: a demo must not reach a real cluster.
-    with mock_kwok(**dict.fromkeys(FIELDS)) as kwok:
+    with KwokMock(dict.fromkeys(FIELDS)) as kwok:
         subnets = kwok.bootstrap("demo")["subnet_ids"]
         ec2 = boto3.client("ec2", region_name=_REGION, endpoint_url=f"https://ec2.{_REGION}.amazonaws.com")
         kubeconfig = kwok.kubeconfig

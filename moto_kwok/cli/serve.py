@@ -11,6 +11,7 @@ import sys
 import threading
 from typing import TYPE_CHECKING, Any
 
+from moto_kwok.errors import SettingsError
 from moto_kwok.settings import load_settings, values
 from moto_kwok.settings.loading import FIELDS
 from moto_kwok.version import VERSION
@@ -38,6 +39,8 @@ def add_commands(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     settings = load_settings({name: value for name, value in vars(arguments).items() if name != "run"})
+    if "core" in map(values.key_of, settings.moto_config or ()):
+        raise SettingsError("moto_config.core configures moto's in-process mock, which a server does not use")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("moto_kwok").setLevel(logging.INFO)
     stopping = threading.Event()

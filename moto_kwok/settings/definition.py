@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from moto_kwok.errors import SettingsError
 from moto_kwok.settings import values
@@ -43,7 +44,14 @@ def _port(value: object) -> int:
     return port
 
 
-def _steps(value: Any) -> tuple[Step, ...]:
+def _table(value: object) -> Mapping[str, object]:
+    table = json.loads(value) if isinstance(value, str) and value.lstrip().startswith("{") else value
+    if not isinstance(table, Mapping):
+        raise ValueError(f"expected `name: value` pairs or a JSON object, not {value!r}")
+    return table
+
+
+def _steps(value: object) -> tuple[Step, ...]:
     if not isinstance(value, (list, tuple)):
         raise ValueError("expected a list of steps such as `- set_capacity: {instance_type: m5.*, count: 0}`")
     steps = []
@@ -67,6 +75,8 @@ _version = _matching(r"v?1\.\d+(\.\d+)?", "a Kubernetes version in quotes, such 
 
 @dataclass(frozen=True)
 class Settings:
+    """The settings of one run. Each field holds its default, its reader and its help."""
+
     kubeconfig: str | None = _setting(
         None, values.text, "a real cluster's kubeconfig (default: embedded API)"
     )
@@ -99,6 +109,9 @@ class Settings:
         None, values.text, "create an EKS cluster of this name, and all around it"
     )
     scenario: tuple[Step, ...] = _setting((), _steps, "steps to run at start-up")
+    moto_config: Mapping[str, object] | None = _setting(
+        None, _table, "moto's own configuration, as `mock_aws(config=...)` takes it"
+    )
 
     host: str = _setting("127.0.0.1", values.text, "address to listen on", serve_only=True)
     port: int = _setting(5000, _port, "port of the AWS API and the control routes", serve_only=True)

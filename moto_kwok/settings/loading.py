@@ -23,12 +23,16 @@ _PATHS = ("kubeconfig", "kubeconfig_out", "price_file", "state")
 _Entry = tuple[str, object, str]  # name, value, where it was written
 
 
-def load_settings(given: Mapping[str, object]) -> Settings:
-    """`given` holds keyword arguments or flags; its `config` names the file."""
-    config = given.get("config") or os.environ.get(PREFIX + "CONFIG")
+def load_settings(given: Mapping[str, object], base: Settings | None = None) -> Settings:
+    """The settings for these keyword arguments or flags, whose `config` names the file.
+
+    A `base` stands in for the defaults and the environment, which it has read already.
+    """
+    config = given.get("config") or (None if base else os.environ.get(PREFIX + "CONFIG"))
+    variables = () if base else _from_environment()
     arguments = [(name, value, "") for name, value in given.items() if name != "config"]
     chosen: dict[str, Any] = {}
-    for name, value, place in (*_from_file(config), *_from_environment(), *arguments):
+    for name, value, place in (*_from_file(config), *variables, *arguments):
         where = f"{place}: " if place else ""
         if (key := values.key_of(name)) not in FIELDS:
             raise SettingsError(f"{where}unknown setting {name!r}{values.suggest(key, FIELDS)}")
@@ -38,7 +42,7 @@ def load_settings(given: Mapping[str, object]) -> Settings:
             raise SettingsError(f"{where}{key}: {error}") from None
         if key in _PATHS and chosen[key]:
             chosen[key] = os.path.expanduser(chosen[key])
-    return Settings(**chosen)
+    return dataclasses.replace(base or Settings(), **chosen)
 
 
 def _from_file(config: object) -> Iterator[_Entry]:

@@ -1,77 +1,150 @@
-"""moto is one per process, so the simulator attached to it is too."""
+"""The process's one simulator, and the mocks and installs that share it."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Mapping
+from contextlib import ExitStack
 
-from moto_kwok.aws.compat.mocking import start_mock_aws
+from moto_kwok.aws.compat.mocking import configured_moto, mocked_aws
 from moto_kwok.cluster.embedded import EmbeddedCluster
 from moto_kwok.errors import InstallError
-from moto_kwok.settings import Settings
+from moto_kwok.settings import Settings, load_settings
 from moto_kwok.simulator.handle import Simulator
 
 
 class Installation:
-    """Counts its users. They share one simulator, unless they ask for different settings."""
+    """Counts the simulator's users. The first begins its run and the last ends it, in any order or thread.
+
+    The outermost mock over an install gets a run of its own, on the same handle.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._simulator: Simulator | None = None
-        self._users = 0
+        self._run = ExitStack()
+        self._mock = ExitStack()
+        self._installs = 0
+        self._mocks = 0
+        self._installs_under_mock = 0
+        self._is_served = False
+        self._owner: str | None = None  # the first run's, which later runs keep
+        self._suspended: Settings | None = None  # the install's, while a mock has its own run
 
     def current(self) -> Simulator:
         if self._simulator is None:
             raise InstallError("moto-kwok is not active: use mock_kwok(), the kwok fixture or install()")
         return self._simulator
 
+    def install(self, given: Mapping[str, object]) -> Simulator:
+        with self._lock:
+            joins = self._simulator and not given
+            return self.acquire(self.current().settings if joins else load_settings(given))
+
     def acquire(
-        self,
-        settings: Settings | None,
-        embedded: EmbeddedCluster | None = None,
-        default_owner: str | None = None,
+        self, settings: Settings, embedded: EmbeddedCluster | None = None, default_owner: str | None = None
     ) -> Simulator:
-        """`settings` may be None to join whichever simulator is active."""
+        """Add an install. Only a server gives `embedded` and `default_owner`."""
         with self._lock:
             if self._simulator is None:
-                self._simulator = Simulator(settings or Settings(), embedded, default_owner)
-            elif settings not in (None, self._simulator.settings):
-                raise InstallError(
-                    "moto-kwok is active already, with other settings; "
-                    "give the kwok fixture its settings with @pytest.mark.kwok(...)"
-                )
-            self._users += 1
-            return self._simulator
+                self._begin(settings, embedded, default_owner)
+                self._is_served = default_owner is not None
+            self._require_same(settings)
+            self._installs += 1
+            return self.current()
 
-    def release(self, before_detaching: Callable[[], None] = lambda: None) -> None:
+    def release(self) -> None:
         with self._lock:
-            simulator = self.current()
-            self._users -= 1
-            if self._users:
-                return before_detaching()
-            self._simulator = None
-            try:
-                simulator._stop()
-            finally:
-                try:
-                    before_detaching()
-                finally:
-                    simulator._detach()
+            self.current()
+            if self._mocks and self._installs == self._installs_under_mock:
+                raise InstallError("uninstall() cannot end mock_kwok or the kwok fixture; leave that first")
+            self._installs -= 1
+            self._end_if_unused()
 
-    def acquire_mocked(self, settings: Settings | None) -> tuple[Simulator, Callable[[], None]]:
-        """Enter mock_aws too. Returns the simulator, and what undoes both."""
-        stop_mock = start_mock_aws()
+    def enter_mock(self, given: Mapping[str, object], joins: bool = False) -> Simulator:
+        """Add a mock. With `joins`, a run that has to be shared is shared whatever its settings."""
+        with self._lock:
+            if self._simulator is None:
+                self._begin(load_settings(given), mocked=True)
+            elif self._mocks:
+                if given and not joins:
+                    self._require_same(load_settings(given, self._suspended))
+            else:
+                self._mock_over_install(self._simulator.settings, given, joins)
+            if not self._mocks:
+                self._installs_under_mock = self._installs
+            self._mocks += 1
+            return self.current()
+
+    def leave_mock(self) -> None:
+        with self._lock:
+            self._mocks -= 1
+            if self._suspended and not self._mocks:
+                self._resume(self._suspended)
+            elif self._installs and not self._mocks:
+                self._mock.close()
+            self._end_if_unused()
+
+    def _mock_over_install(self, installed: Settings, given: Mapping[str, object], joins: bool) -> None:
+        settings = load_settings(given, installed)
+        if self._is_served or installed.state or installed.backup_namespace:
+            if settings != installed and not joins:
+                holder = "a server" if self._is_served else "an install() with state or backup_namespace"
+                raise InstallError(f"a mock cannot have other settings over {holder}, whose run must go on")
+            self._mock.enter_context(mocked_aws())
+            return
         try:
-            simulator = self.acquire(settings)
+            self._run.close()
+            self._begin(settings, mocked=True)
         except BaseException:
-            stop_mock()
+            self._begin(installed)
             raise
-        # moto resets as its mock stops, and does so much faster while our backends are in place.
-        return simulator, lambda: self.release(stop_mock)
+        self._suspended = installed
 
-    @property
-    def is_active(self) -> bool:
-        return self._simulator is not None
+    def _resume(self, installed: Settings) -> None:
+        self._suspended = None
+        try:
+            self._run.close()
+        finally:
+            self._begin(installed)
+
+    def _begin(
+        self,
+        settings: Settings,
+        embedded: EmbeddedCluster | None = None,
+        default_owner: str | None = None,
+        mocked: bool = False,
+    ) -> None:
+        """Begin a run, whole or not at all. Closing `_run` undoes every part, even if one raises."""
+        with ExitStack() as run:
+            if settings.moto_config:
+                run.enter_context(configured_moto(settings.moto_config))
+            # moto resets as its mock stops, and does so much faster while our backends are in place.
+            after_mock = run.enter_context(ExitStack())
+            run.enter_context(self._mock)
+            if mocked:
+                self._mock.enter_context(mocked_aws())
+            if self._simulator is None:
+                self._simulator = Simulator(settings, embedded, default_owner)
+                self._owner = self._simulator.owner
+            else:
+                self._simulator._begin(settings, default_owner=self._owner)
+            after_mock.callback(self._simulator._detach)
+            run.callback(self._simulator._stop)
+            self._run = run.pop_all()
+
+    def _end_if_unused(self) -> None:
+        if not (self._installs or self._mocks):
+            self._simulator, self._is_served = None, False
+            self._run.close()
+
+    def _require_same(self, settings: Settings) -> None:
+        active = vars(self.current().settings)
+        if names := [name for name, value in vars(settings).items() if value != active[name]]:
+            raise InstallError(
+                f"moto-kwok is active already, with other settings ({', '.join(names)}); "
+                "give the kwok fixture its settings with @pytest.mark.kwok(...)"
+            )
 
 
 INSTALLATION = Installation()

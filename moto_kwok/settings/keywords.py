@@ -1,0 +1,40 @@
+"""The settings as keyword arguments, for editors and type checkers. A test holds them to the definition."""
+
+from __future__ import annotations
+
+import datetime as dt
+import os
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
+
+Duration = float | str | dt.timedelta
+FilePath = str | os.PathLike[str]
+
+
+class SettingKeywords(TypedDict, total=False):
+    """What `mock_kwok` and `install` take. None stands for the default."""
+
+    config: FilePath | None
+    kubeconfig: FilePath | None
+    in_cluster: bool | None
+    owner: str | None
+    cluster_name: str | None
+    region: str | None
+    pending_delay: Duration | None
+    registration_delay: Duration | None
+    termination_delay: Duration | None
+    startup_taints: Sequence[str] | None
+    startup_taint_delay: Duration | None
+    lift_not_ready_taint: bool | None
+    memory_overhead: float | str | None
+    kubernetes_version: str | None
+    rate_limits: str | Mapping[str, object] | None
+    price_file: FilePath | None
+    interruption_rate: float | None
+    max_instances: int | None
+    seed: int | None
+    state: FilePath | None
+    backup_namespace: str | None
+    bootstrap: str | None
+    scenario: Sequence[Mapping[str, object]] | None
+    moto_config: Mapping[str, object] | None
