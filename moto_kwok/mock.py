@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from moto_kwok.simulator.handle import Simulator
     from moto_kwok.simulator.installation import Installation
 
-Target = TypeVar("Target", bound=Callable[..., Any])
+Target = TypeVar("Target", bound=Callable[..., object])
 
 _MARK = "_mock_kwok_settings"
 
@@ -26,9 +26,8 @@ class KwokMock:
     """A decorator for functions and classes, a context manager, and start() / stop()."""
 
     def __init__(self, settings: Mapping[str, object], *, joins: bool = False) -> None:
-        """With `joins`, an active mock is shared whatever its settings."""
         self._settings = settings
-        self._joins = joins
+        self._joins = joins  # whether to share an active mock whatever its settings
         self._started: list[Installation] = []
 
     def start(self) -> Simulator:
@@ -49,15 +48,13 @@ class KwokMock:
         self.stop()
 
     def __call__(self, target: Target) -> Target:
-        decorated: Any = target
-        if inspect.isclass(target):
-            self._decorate_class(target)
-        else:
-            decorated = self._decorate_function(target)
+        decorated = (
+            self._decorate_class(target) if inspect.isclass(target) else self._decorate_function(target)
+        )
         setattr(decorated, _MARK, self._settings)
         return cast(Target, decorated)
 
-    def _decorate_function(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def _decorate_function(self, function: Callable[..., Any]) -> Callable[..., object]:
         """A wrapper of the function's own kind, so that the mock lasts while the body runs."""
 
         def mocked(*args: object, **kwargs: object) -> object:
@@ -86,8 +83,8 @@ class KwokMock:
                 return functools.wraps(function)(wrapper)
         return functools.wraps(function)(mocked)
 
-    def _decorate_class(self, cls: Any) -> None:
-        """Each test gets one simulator, which its set-up and tear-down share.
+    def _decorate_class(self, cls: type) -> type:
+        """Give each test one simulator, which its set-up and tear-down share.
 
         For a plain class it is the pytest plugin that starts it, so that a subclass's own hooks cannot get in
         the way. The methods are wrapped too, for whoever else calls them.
@@ -99,13 +96,14 @@ class KwokMock:
                 with KwokMock(settings_on(getattr(test, test._testMethodName, None), test) or {}):
                     return stock_run(test, *args, **kwargs)
 
-            cls.run = run
-            return
+            cls.run = run  # type: ignore[method-assign, assignment]
+            return cls
         joining = KwokMock(self._settings, joins=True)
         for name, member in inspect.getmembers(cls, inspect.isfunction):
             is_static = isinstance(inspect.getattr_static(cls, name), staticmethod)
             if not (name.startswith(("_", "setup_", "teardown_")) or is_static):
                 setattr(cls, name, joining._decorate_function(member))
+        return cls
 
 
 def settings_on(*targets: object) -> Mapping[str, object] | None:
@@ -118,7 +116,7 @@ def settings_on(*targets: object) -> Mapping[str, object] | None:
 def mock_kwok(target: Target, /) -> Target: ...
 @overload
 def mock_kwok(**settings: Unpack[SettingKeywords]) -> KwokMock: ...
-def mock_kwok(target: Any = None, /, **settings: object) -> Any:
+def mock_kwok(target: Target | None = None, /, **settings: object) -> KwokMock | Target:
     """Mock AWS with the plugin in place. The keyword arguments are the settings."""
     if target is not None and not callable(target):
         raise TypeError(f"mock_kwok takes its settings by name, not {target!r}")

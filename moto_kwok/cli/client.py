@@ -50,7 +50,7 @@ class ControlClient:
             ) from None
 
     def _opener(self) -> urllib.request.OpenerDirector:
-        """To a proxy, loopback is the proxy's own host."""
+        """An opener that uses no proxy for loopback, which would be the proxy's own host."""
         is_local = is_loopback(urllib.parse.urlsplit(self.url).hostname or "")
         return urllib.request.build_opener(urllib.request.ProxyHandler({} if is_local else None))
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import functools
 import json
-from typing import Any
 from urllib.parse import urlencode
 
 from moto_kwok.cli.client import ControlClient, add_server_options
@@ -18,7 +17,7 @@ _LISTS = {
 }
 
 
-def add_commands(commands: Any) -> None:
+def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     for name, (summary, selector) in _LISTS.items():
         parser = commands.add_parser(name, help=summary)
         if selector:

@@ -19,7 +19,7 @@ _COLUMNS = {
 }
 
 
-def add_commands(commands: Any) -> None:
+def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     commands.add_parser("demo", help="launch a fleet, see its Nodes, and terminate some").set_defaults(
         run=run
     )
@@ -80,7 +80,7 @@ def _launch_fleet(ec2: Any, subnets: list[str]) -> Any:
     )
 
 
-def _nodes_table(kubeconfig: str) -> Any:
+def _nodes_table(kubeconfig: str) -> object:
     from rich import box
     from rich.table import Table
 

@@ -30,7 +30,7 @@ _SERVICE_ENDPOINT = re.compile(r"AWS_ENDPOINT_URL_\w+", re.ASCII)
 _AUTOSCALER_SERVICES = ("autoscaling", "ec2", "eks")
 
 
-def add_commands(commands: Any) -> None:
+def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = commands.add_parser(
         "env",
         help="print the shell variables that point a client at the server",

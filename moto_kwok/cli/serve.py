@@ -9,7 +9,7 @@ import logging
 import signal
 import sys
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from moto_kwok.errors import SettingsError
 from moto_kwok.settings import load_settings, values
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _OPEN_FILES = 8192
 
 
-def add_commands(commands: Any) -> None:
+def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = commands.add_parser(
         "serve", help="run moto's server with the plugin", argument_default=argparse.SUPPRESS
     )
@@ -71,7 +71,7 @@ def _tune_interpreter() -> None:
 
 
 def _allow_many_connections() -> None:
-    """The usual soft limit on open files, 1,024 or even 256, is below the servers' own limits."""
+    """Raise the soft limit on open files, which is usually below the servers' own limits."""
     with contextlib.suppress(ImportError, OSError, ValueError):
         import resource
 

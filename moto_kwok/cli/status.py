@@ -10,11 +10,11 @@ from typing import Any
 from moto_kwok.cli.client import ControlClient, add_server_options
 from moto_kwok.cli.terminal import printable
 
-_MOST_ROWS = 15
+_MAX_ROWS = 15
 _GROUPS = {"zones": "Zone", "instance_types": "Instance type", "capacity_types": "Market"}
 
 
-def add_commands(commands: Any) -> None:
+def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = commands.add_parser("status", help="show a server's instances, Nodes, calls, rules and cost")
     parser.add_argument("--json", action="store_true", help="print all of it, as JSON")
     add_server_options(parser)
@@ -76,10 +76,10 @@ def _print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], figures
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for position, heading in enumerate(headings):
         table.add_column(heading, justify="right" if figures and position else "left", overflow="fold")
-    for row in rows[:_MOST_ROWS]:
+    for row in rows[:_MAX_ROWS]:
         table.add_row(*map(printable, row))
     console = Console(markup=False, emoji=False, highlight=False)
     console.print()
     console.print(table)
-    if len(rows) > _MOST_ROWS:
-        console.print(f"and {len(rows) - _MOST_ROWS:,} more; --json shows all")
+    if len(rows) > _MAX_ROWS:
+        console.print(f"and {len(rows) - _MAX_ROWS:,} more; --json shows all")

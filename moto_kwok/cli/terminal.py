@@ -4,7 +4,7 @@ from __future__ import annotations
 
 
 def printable(value: object) -> str:
-    """With each control character spelled out, so that none moves the cursor or starts a line."""
+    """The text with its control characters escaped, so that none moves the cursor or starts a line."""
     return "".join(
         character if character.isprintable() else ascii(character)[1:-1] for character in str(value)
     )

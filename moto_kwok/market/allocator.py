@@ -27,12 +27,14 @@ SPOT_STRATEGIES = (
     PRICE_CAPACITY_OPTIMIZED,
 )
 
-_ROUNDING = 1e-9  # ten weights of 0.1 must meet a target of 1
+_TOLERANCE = 1e-9  # ten weights of 0.1 must meet a target of 1
 _BUDGET = "MaxTotalPrice"
 
 
 @dataclass(slots=True, eq=False)
 class Offer:
+    """A pool that a launch may use, with its price and weight."""
+
     pool: Pool
     price: float
     weight: float = 1.0
@@ -44,7 +46,7 @@ class Offer:
 
 
 class Limit(NamedTuple):
-    """A stock that offers draw on. Offers that name the same key share it."""
+    """A limit on what offers may use, such as capacity or a quota. Offers with the same key share it."""
 
     key: Hashable
     available: float
@@ -54,6 +56,8 @@ class Limit(NamedTuple):
 
 @dataclass(frozen=True)
 class Demand:
+    """The capacity that a launch asks for, and its strategy and constraints."""
+
     target: float
     strategy: str = LOWEST_PRICE
     pools: int = 1  # lowest-price spreads over this many
@@ -68,6 +72,8 @@ AnyOffer = TypeVar("AnyOffer", bound=Offer)
 
 @dataclass
 class Allocation(Generic[AnyOffer]):
+    """How many instances each offer gives, and why any was refused."""
+
     ranked: Sequence[AnyOffer]
     counts: dict[AnyOffer, int] = field(default_factory=dict)
     refusals: dict[AnyOffer, Refusal] = field(default_factory=dict)
@@ -77,12 +83,12 @@ class Allocation(Generic[AnyOffer]):
 def allocate(
     offers: Sequence[AnyOffer], demand: Demand, limits_of: Callable[[AnyOffer], Sequence[Limit]]
 ) -> Allocation[AnyOffer]:
-    """Never exceeds a limit, and never falls short of the target without a refusal."""
-    if demand.target <= _ROUNDING:
+    """Spread the demand over the offers, within every limit. A shortfall always comes with a refusal."""
+    if demand.target <= _TOLERANCE:
         return Allocation(())
     ranked = sorted(offers, key=_ranking(offers, demand))
     if demand.strategy == DIVERSIFIED:
-        ranked = _types_in_turn(ranked)
+        ranked = _interleave_types(ranked)
     blocked = {offer: offer.blocked for offer in ranked if offer.blocked}
     usable = [offer for offer in ranked if not offer.blocked] if blocked else ranked
     best: Allocation[AnyOffer] = Allocation(ranked)
@@ -92,25 +98,26 @@ def allocate(
         refused.update(attempt.refusals)
         if attempt.fulfilled > best.fulfilled:
             best = attempt
-        if best.fulfilled >= demand.target - _ROUNDING:
+        if best.fulfilled >= demand.target - _TOLERANCE:
             break
-    if best.fulfilled < demand.minimum - _ROUNDING:
+    if best.fulfilled < demand.minimum - _TOLERANCE:
         refused = {offer: refusals.BELOW_MINIMUM for offer in usable if not offer.optional} | blocked
         best = Allocation(ranked)
-    if best.fulfilled < demand.target - _ROUNDING and not refused and ranked:
+    if best.fulfilled < demand.target - _TOLERANCE and not refused and ranked:
         refused[ranked[0]] = refusals.UNFULFILLABLE
     best.refusals = refused
     return best
 
 
 def unit_price(offers: Sequence[Offer], demand: Demand) -> Callable[[Offer], float]:
-    """Per unit of weight, unless any one instance would exceed the target."""
+    """The price to rank by: per unit of weight, or per instance if each one exceeds the target."""
     if all(offer.weight > demand.target for offer in offers):
         return lambda offer: offer.price
     return lambda offer: offer.price / offer.weight
 
 
 def is_shallow(offer: Offer, demand: Demand) -> bool:
+    """Whether the pool has too little capacity left to meet the target alone."""
     return offer.depth * offer.weight < demand.target
 
 
@@ -125,8 +132,8 @@ def _ranking(offers: Sequence[Offer], demand: Demand) -> Callable[[Offer], tuple
     return rankings.get(demand.strategy, lambda o: (not o.preferred, price(o)))
 
 
-def _types_in_turn(ranked: list[AnyOffer]) -> list[AnyOffer]:
-    """Each type's best pool before any type's second, so that a small target still gets variety."""
+def _interleave_types(ranked: list[AnyOffer]) -> list[AnyOffer]:
+    """The offers with each type's best pool first, so that a small target still gets variety."""
     turns: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
     return sorted(ranked, key=lambda offer: next(turns[offer.pool.instance_type]))
 
@@ -154,22 +161,22 @@ class _Attempt(Generic[AnyOffer]):
         self._result = Allocation(ranked)
 
     def fill(self, offers: Sequence[AnyOffer]) -> Allocation[AnyOffer]:
-        """Deal the target out over the best offers; the next in line replaces one that runs dry."""
+        """Spread the target over the best offers. The next in rank replaces one that runs out."""
         demand = self._demand
         width = {DIVERSIFIED: len(offers), LOWEST_PRICE: max(demand.pools, 1)}.get(demand.strategy, 1)
         waiting = iter(offers[width:])
-        dealing = list(offers[:width])
+        active = list(offers[:width])
         turn = 0
-        while dealing and (missing := demand.target - self._result.fulfilled) > _ROUNDING:
-            turn %= len(dealing)
-            offer = dealing[turn]
-            wanted = max(1, math.ceil(missing / offer.weight - _ROUNDING)) if len(dealing) == 1 else 1
+        while active and (missing := demand.target - self._result.fulfilled) > _TOLERANCE:
+            turn %= len(active)
+            offer = active[turn]
+            wanted = max(1, math.ceil(missing / offer.weight - _TOLERANCE)) if len(active) == 1 else 1
             if self._take(offer, wanted):
                 turn += 1
             elif (successor := next(waiting, None)) is not None:
-                dealing[turn] = successor
+                active[turn] = successor
             else:
-                del dealing[turn]
+                del active[turn]
         return self._result
 
     def _take(self, offer: AnyOffer, wanted: int) -> bool:
@@ -180,7 +187,7 @@ class _Attempt(Generic[AnyOffer]):
         for limit in self._limits[offer]:
             if limit.cost <= 0:
                 continue
-            room = (limit.available - self._spent.get(limit.key, 0)) / limit.cost + _ROUNDING
+            room = (limit.available - self._spent.get(limit.key, 0)) / limit.cost + _TOLERANCE
             if room < granted and granted > 0:
                 granted = max(0, math.floor(room))
                 if not offer.optional:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from moto_kwok.market import allocator
-from moto_kwok.market.allocator import Allocation, Demand, Offer
+from moto_kwok.market.allocator import Allocation, AnyOffer, Demand, Offer
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """What one pool gave to a launch, and why."""
+
     instance_type: str
     zone: str
     capacity_type: str
@@ -36,7 +37,7 @@ class Decision:
     pools: Sequence[Verdict]
 
 
-def explain(allocation: Allocation[Any], demand: Demand) -> list[Verdict]:
+def explain(allocation: Allocation[AnyOffer], demand: Demand) -> list[Verdict]:
     winner = next(iter(allocation.counts), None)
     price = allocator.unit_price(allocation.ranked, demand)
     verdicts = []
@@ -44,15 +45,15 @@ def explain(allocation: Allocation[Any], demand: Demand) -> list[Verdict]:
         launched = allocation.counts.get(offer, 0)
         refusal = allocation.refusals.get(offer)
         if launched:
-            reason = "won: " + _merit(offer, demand) + (f"; then: {refusal.message}" if refusal else "")
+            reason = "won: " + _why_won(offer, demand) + (f"; then: {refusal.message}" if refusal else "")
         else:
-            reason = "lost: " + (refusal.message if refusal else _demerit(offer, winner, demand, price))
+            reason = "lost: " + (refusal.message if refusal else _why_lost(offer, winner, demand, price))
         kind, zone, market = offer.pool
         verdicts.append(Verdict(kind, zone, market, offer.price, launched, refusal and refusal.code, reason))
     return verdicts
 
 
-def _merit(offer: Offer, demand: Demand) -> str:
+def _why_won(offer: Offer, demand: Demand) -> str:
     if offer.optional:
         return "it has an open capacity reservation"
     return {
@@ -65,7 +66,7 @@ def _merit(offer: Offer, demand: Demand) -> str:
     }[demand.strategy]
 
 
-def _demerit(offer: Offer, winner: Offer | None, demand: Demand, price: Callable[[Offer], float]) -> str:
+def _why_lost(offer: Offer, winner: Offer | None, demand: Demand, price: Callable[[Offer], float]) -> str:
     if winner is None:
         return "nothing could launch"
     rival = f"{winner.pool.instance_type} in {winner.pool.zone}"

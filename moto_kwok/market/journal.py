@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 from moto_kwok.market.allocator import Allocation, Demand
 from moto_kwok.market.decisions import Decision, explain
 
-CALLS_KEPT = 10_000
-DECISIONS_KEPT = 200
-POOLS_KEPT = 40_000  # over all decisions, since one fleet can have thousands
+MAX_CALLS = 10_000
+MAX_DECISIONS = 200
+MAX_POOLS = 40_000  # over all decisions, since one fleet can have thousands
 
 
 class Call(NamedTuple):
+    """One AWS call and its outcome."""
+
     time: dt.datetime
     account: str
     region: str
@@ -36,7 +38,7 @@ class Round(NamedTuple):
 
 class Journal:
     def __init__(self) -> None:
-        self.calls: deque[Call] = deque(maxlen=CALLS_KEPT)
+        self.calls: deque[Call] = deque(maxlen=MAX_CALLS)
         self.totals: Counter[tuple[str, str, str | None]] = Counter()  # by service, action and error
         self.rounds: deque[Round] = deque()
         self._pools = 0
@@ -57,10 +59,10 @@ class Journal:
         """Log one allocation. It is put into words on reading, because most are never read."""
         self.rounds.append(Round(time, account, region, requester, demand, allocation))
         self._pools += len(allocation.ranked)
-        while len(self.rounds) > DECISIONS_KEPT or (self._pools > POOLS_KEPT and len(self.rounds) > 1):
+        while len(self.rounds) > MAX_DECISIONS or (self._pools > MAX_POOLS and len(self.rounds) > 1):
             self._pools -= len(self.rounds.popleft().allocation.ranked)
 
-    def decisions(self, requester: str | None = None, last: int = DECISIONS_KEPT) -> list[Decision]:
+    def decisions(self, requester: str | None = None, last: int = MAX_DECISIONS) -> list[Decision]:
         rounds = [r for r in self.rounds if requester in (None, r.requester)]
         return [
             Decision(

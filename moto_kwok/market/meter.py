@@ -25,6 +25,6 @@ class Meter:
         self._spent, self._read_at = dollars, self._clock.now()
 
     def add(self, hourly_price: float) -> None:
-        """A negative price takes an instance off the meter."""
+        """Add an instance's price, or remove it with a negative one."""
         self.spent = self.spent
         self._micro_dollars_an_hour += round(hourly_price * 1e6)

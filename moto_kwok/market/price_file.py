@@ -15,7 +15,7 @@ from moto_kwok.settings.values import read_text_file, suggest
 log = logging.getLogger(__name__)
 
 # Nobody types this many by hand, and an export may well be newer than moto's lists.
-_LEAST_ROWS_OF_AN_EXPORT = 50
+_MIN_EXPORT_ROWS = 50
 _TYPE_NAME = re.compile(r"[a-z][a-z0-9-]{0,30}\.(nano|micro|small|medium|large|\d{0,3}xlarge|metal(-\d+xl)?)")
 _REGION_NAME = re.compile(r"[a-z]{2,4}(?:-[a-z]{1,20}){1,2}-\d{1,2}")
 
@@ -24,6 +24,8 @@ _Key = tuple[str, str, str]  # instance type, capacity type, and a zone, a regio
 
 @dataclass(frozen=True)
 class PriceFile:
+    """The prices that a file gives."""
+
     prices: Mapping[_Key, float]
 
     def lookup(self, instance_type: str, region: str, zone: str, capacity_type: str) -> float | None:
@@ -37,18 +39,18 @@ class PriceFile:
 def read_price_file(
     path: str | os.PathLike[str], instance_types: Collection[str], zones: Collection[str]
 ) -> PriceFile:
-    """`zones` holds the valid zones of all regions. Raises SettingsError."""
+    """Read and check a price file, or raise SettingsError. `zones` holds the zones of all regions."""
     path = os.fspath(path)
     rows = read_rows(path, read_text_file(path))
     names = _Names(instance_types, zones)
-    is_export = len(rows) >= _LEAST_ROWS_OF_AN_EXPORT or any(row.time is not None for row in rows)
+    is_export = len(rows) >= _MIN_EXPORT_ROWS or any(row.time is not None for row in rows)
 
     chosen: dict[_Key, PriceRow] = {}
     unknown: dict[str, PriceRow] = {}
     for row in rows:
         try:
             names.check(row)
-        except _Unknown as error:
+        except _UnknownName as error:
             if not (is_export and error.well_formed):
                 raise SettingsError(f"{path}, line {row.line}: {error.explain()}") from None
             unknown.setdefault(error.name, row)
@@ -83,7 +85,7 @@ def _listing(unknown: Mapping[str, PriceRow]) -> str:
     return ", ".join(shown) + (f" and {len(unknown) - len(shown)} more" if len(unknown) > len(shown) else "")
 
 
-class _Unknown(Exception):
+class _UnknownName(Exception):
     def __init__(self, what: str, name: str, valid: Collection[str], well_formed: bool) -> None:
         self.what = what
         self.name = name
@@ -104,10 +106,10 @@ class _Names:
     def check(self, row: PriceRow) -> None:
         if row.instance_type not in self._instance_types:
             well_formed = _TYPE_NAME.fullmatch(row.instance_type) is not None
-            raise _Unknown("instance type", row.instance_type, self._instance_types, well_formed)
+            raise _UnknownName("instance type", row.instance_type, self._instance_types, well_formed)
         if row.region and row.region not in self._regions:
-            raise _Unknown("region", row.region, self._regions, bool(_REGION_NAME.fullmatch(row.region)))
+            raise _UnknownName("region", row.region, self._regions, bool(_REGION_NAME.fullmatch(row.region)))
         if row.zone and row.zone not in self._region_of and row.zone not in self._regions:
-            raise _Unknown("zone", row.zone, self._region_of, bool(_REGION_NAME.match(row.zone)))
+            raise _UnknownName("zone", row.zone, self._region_of, bool(_REGION_NAME.match(row.zone)))
         if row.zone and row.region and self._region_of.get(row.zone, row.zone) != row.region:
             raise ValueError(f"zone {row.zone!r} is not in region {row.region!r}")

@@ -12,7 +12,6 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from moto_kwok.errors import SettingsError
 from moto_kwok.settings.values import suggest
@@ -40,7 +39,7 @@ _CAPACITY_TYPES = {"ondemand": "on-demand", "od": "on-demand", "spot": "spot"}
 _EVERYWHERE = ("", "*", "all", "any", "-")
 _NO_PRICE = ("", "-", "na", "n/a", "null", "unavailable")
 _OTHER_PRODUCTS = re.compile(r"windows|suse|red hat|rhel|ubuntu pro|sql|mac")
-_MOST_LINES_ABOVE_HEADER = 20
+_MAX_LINES_ABOVE_HEADER = 20
 _CURRENCY = re.compile(r"us\$|\$|usd|/ ?h(?:ou)?r?\b|per hour|hourly|\s")
 _DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2014\u2212"), "-")
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
@@ -48,6 +47,8 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\
 
 @dataclass(frozen=True)
 class PriceRow:
+    """One price of a file, and the line that gives it."""
+
     line: int
     instance_type: str
     region: str
@@ -159,7 +160,7 @@ def _column(name: str) -> str | None:
 def _json_records(path: str, text: str) -> Iterator[_Record]:
     entries = []
 
-    def collect(entry: dict[str, Any]) -> dict[str, Any]:
+    def collect(entry: dict[str, object]) -> dict[str, object]:
         entries.append(entry)
         return entry
 
@@ -226,7 +227,7 @@ def _find_header(path: str, lines: list[str]) -> tuple[int, str, list[str]]:
             delimiter,
             next(csv.reader([line[:10_000].replace("\0", "")], delimiter=delimiter, skipinitialspace=True)),
         )
-        for index, line in enumerate(lines[:_MOST_LINES_ABOVE_HEADER])
+        for index, line in enumerate(lines[:_MAX_LINES_ABOVE_HEADER])
         for delimiter in ",;\t|"
         if line.strip()
     ]

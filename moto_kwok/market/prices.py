@@ -11,7 +11,7 @@ from importlib import resources
 from moto_kwok.instance_type import InstanceType
 from moto_kwok.market.type_attributes import attributes_of, split_family
 
-_LEAST_DISCOUNT, _GREATEST_DISCOUNT = 0.5, 0.8
+_MIN_DISCOUNT, _MAX_DISCOUNT = 0.5, 0.8
 
 # For estimates. The first two reproduce m6i and r6i; the others are typical of the listed families.
 _PER_VCPU = 0.033
@@ -42,12 +42,12 @@ def spot_price(t: InstanceType, zone: str) -> float:
     digest = hashlib.sha256(f"{t.name} {zone}".encode(errors="replace")).digest()
     share = int.from_bytes(digest[:4], "big") / 2**32
     # The margin keeps the cheapest types within the bounds after rounding.
-    least, greatest = _LEAST_DISCOUNT + 0.001, _GREATEST_DISCOUNT - 0.001
-    return round(on_demand_price(t) * (1 - least - share * (greatest - least)), 6)
+    low, high = _MIN_DISCOUNT + 0.001, _MAX_DISCOUNT - 0.001
+    return round(on_demand_price(t) * (1 - low - share * (high - low)), 6)
 
 
 def is_listed(t: InstanceType) -> bool:
-    """False where the on-demand price is an estimate."""
+    """Whether the on-demand price is a list price, and not an estimate."""
     return _from_table(t) is not None and t.name not in _table().estimated
 
 

@@ -53,7 +53,7 @@ _VALID_VALUES = {
 _ON_DEMAND_OVER_LOWEST = "OnDemandMaxPricePercentageOverLowestPrice"
 _SPOT_OVER_LOWEST = "SpotMaxPricePercentageOverLowestPrice"
 _SPOT_OF_ON_DEMAND = "MaxSpotPriceAsPercentageOfOptimalOnDemandPrice"
-_MOST_TYPE_PATTERNS = 400
+_MAX_TYPE_PATTERNS = 400
 
 
 def validate_requirements(requirements: Requirements) -> None:
@@ -62,21 +62,19 @@ def validate_requirements(requirements: Requirements) -> None:
         if requirements.get(name) is None:
             raise ValueError(f"The request must contain the parameter InstanceRequirements.{name}.")
     for name in _RANGES:
-        least, most = _bounds(requirements, name)
-        if least > most:
-            raise ValueError(
-                f"Invalid {name}: Min ({least:.15g}) must not be greater than Max ({most:.15g})."
-            )
+        low, high = _bounds(requirements, name)
+        if low > high:
+            raise ValueError(f"Invalid {name}: Min ({low:.15g}) must not be greater than Max ({high:.15g}).")
     for name in (_ON_DEMAND_OVER_LOWEST, _SPOT_OVER_LOWEST, _SPOT_OF_ON_DEMAND):
-        _number(requirements.get(name), name, default=0)
+        _number(requirements, name, 0)
     for name, valid in _VALID_VALUES.items():
         given = requirements.get(name) or []
         for value in [given] if isinstance(given, str) else given:
             if value not in valid:
                 raise ValueError(f"Invalid value '{value}' for {name}. Valid values: {', '.join(valid)}.")
     for name in ("AllowedInstanceTypes", "ExcludedInstanceTypes"):
-        if len(requirements.get(name) or ()) > _MOST_TYPE_PATTERNS:
-            raise ValueError(f"You can specify up to {_MOST_TYPE_PATTERNS} values for {name}.")
+        if len(requirements.get(name) or ()) > _MAX_TYPE_PATTERNS:
+            raise ValueError(f"You can specify up to {_MAX_TYPE_PATTERNS} values for {name}.")
     if requirements.get("AllowedInstanceTypes") and requirements.get("ExcludedInstanceTypes"):
         raise ValueError(
             "You can specify either AllowedInstanceTypes or ExcludedInstanceTypes, but not both."
@@ -117,11 +115,11 @@ def within_price_protection(
         return []
     market = "spot" if capacity_type == "spot" else "on-demand"
     if market == "on-demand":
-        reference_market, percent = market, 100 + _percentage(requirements, _ON_DEMAND_OVER_LOWEST, 20)
+        reference_market, percent = market, 100 + _number(requirements, _ON_DEMAND_OVER_LOWEST, 20)
     elif requirements.get(_SPOT_OF_ON_DEMAND) is not None:
-        reference_market, percent = "on-demand", _percentage(requirements, _SPOT_OF_ON_DEMAND, 100)
+        reference_market, percent = "on-demand", _number(requirements, _SPOT_OF_ON_DEMAND, 100)
     else:
-        reference_market, percent = market, 100 + _percentage(requirements, _SPOT_OVER_LOWEST, 100)
+        reference_market, percent = market, 100 + _number(requirements, _SPOT_OVER_LOWEST, 100)
     identified = min(price_of(t, reference_market) / unit_of(t) for t in _price_references(matches))
     threshold = identified * percent / 100 * (1 + 1e-9)  # a price right on it stays in, despite rounding
     return [t for t in matches if price_of(t, market) / unit_of(t) <= threshold]
@@ -155,8 +153,8 @@ def _tests(requirements: Requirements) -> Iterator[_Test]:
         yield _as_fast_as(cpu_generation(family))
 
 
-def _in_range(measure: Callable[[InstanceType, Attributes], float], least: float, most: float) -> _Test:
-    return lambda t, a: least <= measure(t, a) <= most
+def _in_range(measure: Callable[[InstanceType, Attributes], float], low: float, high: float) -> _Test:
+    return lambda t, a: low <= measure(t, a) <= high
 
 
 def _one_of(values_of: Callable[[Attributes], Iterable[str]], wanted: frozenset[str]) -> _Test:
@@ -185,20 +183,16 @@ def _baseline_families(requirements: Requirements) -> list[str]:
 
 def _bounds(requirements: Requirements, name: str) -> tuple[float, float]:
     given = requirements.get(name) or {}
-    return _number(given.get("Min"), f"{name}.Min", 0), _number(given.get("Max"), f"{name}.Max", math.inf)
+    return _number(given, "Min", 0, f"{name}."), _number(given, "Max", math.inf, f"{name}.")
 
 
-def _percentage(requirements: Requirements, name: str, default: float) -> float:
-    return _number(requirements.get(name), name, default)
-
-
-def _number(value: Any, name: str, default: float) -> float:
-    if value is None:
+def _number(given: Requirements, name: str, default: float, prefix: str = "") -> float:
+    if (value := given.get(name)) is None:
         return default
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
         number = math.nan
     if not number >= 0:
-        raise ValueError(f"Invalid value '{value}' for {name}. It must be a number of at least 0.")
+        raise ValueError(f"Invalid value '{value}' for {prefix}{name}. It must be a number of at least 0.")
     return number

@@ -19,7 +19,7 @@ class Rule:
     account: str
 
     def covers(self, *names: str) -> bool:
-        """`names` are in the order of `scope`."""
+        """Whether the patterns match `names`, which are in the order of `scope`."""
         return all(fnmatchcase(name, getattr(self, f)) for f, name in zip(self.scope, names, strict=True))
 
     @property
@@ -67,7 +67,9 @@ class OutageRule(Rule):
 
 @dataclass(kw_only=True)
 class ChanceRule(Rule):
-    times: int | None  # how often it may still strike; None is without end
+    """A rule that fires with a probability, or a limited number of times."""
+
+    times: int | None  # how often it may still fire; None is no limit
     probability: float
 
 
@@ -148,8 +150,8 @@ class Rules:
         found: R | None = self._latest[key]
         return found
 
-    def strike(self, rule_type: type[C], *names: str) -> C | None:
-        """The earliest matching rule that strikes now, which uses up one of its times."""
+    def fire(self, rule_type: type[C], *names: str) -> C | None:
+        """The earliest matching rule that fires now, which uses up one of its times."""
         for rule in self.matching(rule_type, *names):
             if rule.probability < 1 and self._chance.random() >= rule.probability:
                 continue

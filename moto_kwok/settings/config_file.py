@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import yaml
 
 from moto_kwok.errors import SettingsError
 from moto_kwok.settings import values
 
 _NULLS = ("", "~", "null", "none")
-_MOST_VALUES = 100_000  # aliases can multiply a small file
+_MAX_VALUES = 100_000  # aliases can multiply a small file
 
 
-class PlacedMapping(dict[str, Any]):
+class PlacedMapping(dict[str, object]):
+    """A YAML mapping that knows the file and line of itself and of each key."""
+
     def __init__(self, place: str) -> None:
         super().__init__()
         self.place = place
@@ -21,7 +21,7 @@ class PlacedMapping(dict[str, Any]):
 
 
 def read_config_file(path: str) -> PlacedMapping:
-    """Scalars stay text: YAML's own guesses turn version 1.30 into 1.3 and an account id into octal."""
+    """The file's settings. Scalars stay text, since YAML would read version 1.30 as 1.3."""
     source = values.read_text_file(path).replace("\t", "  ").replace("\xa0", " ")
     try:
         root = yaml.compose(source, Loader=yaml.BaseLoader)
@@ -46,10 +46,10 @@ class _Builder:
         self._path = path
         self._built = 0
 
-    def build(self, node: yaml.Node) -> Any:
+    def build(self, node: yaml.Node) -> object:
         self._built += 1
-        if self._built > _MOST_VALUES:
-            raise SettingsError(f"{self._path}: more than {_MOST_VALUES} values")
+        if self._built > _MAX_VALUES:
+            raise SettingsError(f"{self._path}: more than {_MAX_VALUES} values")
         if isinstance(node, yaml.ScalarNode):
             return None if not node.style and node.value.lower() in _NULLS else node.value
         if isinstance(node, yaml.SequenceNode):

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from moto_kwok.settings import values
 
 
 @dataclass(frozen=True)
 class Limit:
+    """The size and refill rate of a token bucket."""
+
     size: float
     refill: float  # tokens a second
 
@@ -49,7 +50,7 @@ AWS = RateLimits(
 _KEYS = ("size", "refill", "instance_size", "instance_refill")
 
 
-def read_rate_limits(value: Any) -> RateLimits | None:
+def read_rate_limits(value: object) -> RateLimits | None:
     if isinstance(value, RateLimits):
         return value
     if isinstance(value, str) and value.lstrip().startswith("{"):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import codecs
 import difflib
+import io
+import json
 import math
 import os
 import re
@@ -15,9 +16,9 @@ from moto_kwok.errors import SettingsError
 _UNIT_SECONDS = {"ms": 0.001, "": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 _UNIT_SECONDS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
 _DURATION_PART = re.compile(r"(\d+(?:\.\d*)?|\.\d+)\s*([a-z]*)\s*")
-_LONGEST_DURATION = 100 * 365 * 86400
-_TRUTH = {"true": True, "yes": True, "on": True, "1": True}
-_TRUTH |= {"false": False, "no": False, "off": False, "0": False}
+_MAX_DURATION = 100 * 365 * 86400
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
+_BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
 
 
 def key_of(name: object) -> str:
@@ -64,8 +65,8 @@ def count(value: object) -> int:
 
 
 def fraction(value: object) -> float:
-    spelled = str(value).strip()
-    result = number(spelled[:-1]) / 100 if spelled.endswith("%") else number(value)
+    written = str(value).strip()
+    result = number(written[:-1]) / 100 if written.endswith("%") else number(value)
     if result > 1:
         raise ValueError(f"expected a fraction such as 0.25 or 25%, not {value!r}")
     return result
@@ -73,7 +74,7 @@ def fraction(value: object) -> float:
 
 def flag(value: object) -> bool:
     try:
-        return _TRUTH[str(value).strip().lower()]
+        return _BOOLEANS[str(value).strip().lower()]
     except KeyError:
         raise ValueError(f"expected true or false, not {value!r}") from None
 
@@ -81,31 +82,29 @@ def flag(value: object) -> bool:
 def seconds(value: object) -> float:
     if hasattr(value, "total_seconds"):
         value = value.total_seconds()
-    spelled = f"{value:f}" if isinstance(value, float) else str(value).strip().lower()
+    written = f"{value:f}" if isinstance(value, float) else str(value).strip().lower()
     problem = ValueError(f"expected a duration such as 30, 30s or 1m30s, not {value!r}")
-    if not spelled or _DURATION_PART.sub("", spelled):
+    if not written or _DURATION_PART.sub("", written):
         raise problem
-    parts = _DURATION_PART.findall(spelled)
+    parts = _DURATION_PART.findall(written)
     total = 0.0
     for amount, unit in parts:
         scale = _UNIT_SECONDS.get(unit) or _UNIT_SECONDS.get(unit.removesuffix("s"))
         if scale is None or (not unit and len(parts) > 1):
             raise problem
         total += float(amount) * scale
-    if total > _LONGEST_DURATION:
+    if total > _MAX_DURATION:
         raise ValueError(f"expected a duration of at most 100 years, not {value!r}")
     return total
 
 
 def read_text_file(path: str) -> str:
-    """The file's text with Unix line ends, whether an editor, a spreadsheet or PowerShell saved it."""
+    """The text of a Unicode file, with Unix line ends and no byte order mark."""
     try:
         raw = Path(path).expanduser().read_bytes()
+        return io.TextIOWrapper(io.BytesIO(raw), json.detect_encoding(raw)).read()
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from None
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        decoded = raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        decoded = raw.decode("cp1252", errors="replace")
-    return decoded.replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SettingsError(f"{path}, line {line}: not UTF-8 or UTF-16 text; save it as UTF-8") from None

@@ -56,6 +56,9 @@ PLAIN = "instance_type,price\nm5.large,0.096\np5.48xlarge,55.125\n"
         PLAIN.upper(),
         PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
         PLAIN.replace(",", "\t").encode("utf-16"),
+        ("\ufeff" + PLAIN).encode("utf-16-be"),
+        PLAIN.encode("utf-16-le"),
+        PLAIN.replace("\n", "\r"),
         PLAIN.replace(",", ";").replace("0.096", "0,096").replace("55.125", "55,125"),
         PLAIN.replace("0.096", '"0,096"').replace("55.125", '"55,125"'),
         PLAIN.replace(",0", ", $0").replace("55.125", "55.125\xa0USD"),
@@ -72,6 +75,12 @@ def test_spellings_read_the_same(read, content, caplog):
     assert read(content) == read(PLAIN)
     assert read(content).lookup("p5.48xlarge", "us-east-1", "", "on-demand") == 55.125
     assert caplog.messages == []
+
+
+@pytest.mark.parametrize("content", [(PLAIN + "# café").encode("cp1252"), PLAIN.encode("utf-16") + b"#"])
+def test_text_that_is_not_unicode_is_refused_with_its_line(read, content):
+    with pytest.raises(SettingsError, match="line 4: not UTF-8 or UTF-16 text; save it as UTF-8"):
+        read(content)
 
 
 def test_a_column_for_each_market(read):

@@ -72,7 +72,7 @@ def _throttle(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RESPON
 def _fault(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RESPONSE:
     if tenant.rules.any_of(FaultRule):
         with tenant.transaction(writes=False):
-            rule = tenant.rules.strike(FaultRule, request.account, request.service, request.action)
+            rule = tenant.rules.fire(FaultRule, request.account, request.service, request.action)
         if rule:
             message = rule.message or f"{request.action} failed in {request.region} by a scenario rule."
             return errors.error_document(request.protocol, rule.code, message)

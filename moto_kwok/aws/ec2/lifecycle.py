@@ -36,7 +36,7 @@ def boot(instance: Instance) -> None:
     sim.registered = False
     set_state(instance, "pending")
     _later(instance, "run", tenant.settings.pending_delay)
-    rule = tenant.rules.strike(RegistrationRule, sim.scope.account, *sim.pool)
+    rule = tenant.rules.fire(RegistrationRule, sim.scope.account, *sim.pool)
     if (delay := rule.delay if rule else tenant.settings.registration_delay) is not None:
         _later(instance, "register", max(delay, tenant.settings.pending_delay))
     if sim.pool.capacity_type == SPOT and tenant.settings.interruption_rate:
