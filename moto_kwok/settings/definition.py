@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -45,7 +44,7 @@ def _port(value: object) -> int:
 
 
 def _table(value: object) -> Mapping[str, object]:
-    table = json.loads(value) if isinstance(value, str) and value.lstrip().startswith("{") else value
+    table = values.parse_object(value)
     if not isinstance(table, Mapping):
         raise ValueError(f"expected `name: value` pairs or a JSON object, not {value!r}")
     return table

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -53,8 +52,7 @@ _KEYS = ("size", "refill", "instance_size", "instance_refill")
 def read_rate_limits(value: object) -> RateLimits | None:
     if isinstance(value, RateLimits):
         return value
-    if isinstance(value, str) and value.lstrip().startswith("{"):
-        value = json.loads(value)
+    value = values.parse_object(value)
     if not isinstance(value, Mapping):
         spelled = str(value).strip().lower()
         if spelled not in ("aws", "off", "false", "none"):

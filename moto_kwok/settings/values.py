@@ -98,6 +98,14 @@ def seconds(value: object) -> float:
     return total
 
 
+def parse_object(value: object) -> object:
+    """The mapping that a flag or variable gives as a JSON object, or any other value unchanged."""
+    try:
+        return json.loads(value) if isinstance(value, str) and value.lstrip().startswith("{") else value
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON: {error}") from None
+
+
 def read_text_file(path: str) -> str:
     """The text of a Unicode file, with Unix line ends and no byte order mark."""
     try:

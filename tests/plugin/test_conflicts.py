@@ -233,6 +233,19 @@ def test_moto_config_holds_beside_mock_aws_and_is_undone():
     assert uses_docker()
 
 
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ('{"lambda":', "moto_config: not valid JSON"),
+        ({"lamda": {}}, "did you mean 'lambda'"),
+        ({"lambda": {"use_docker": "x"}}, "moto_config.lambda.use_docker: expected true or false"),
+    ],
+)
+def test_a_bad_moto_config_is_refused(config, message):
+    with pytest.raises(MotoKwokError, match=message):
+        mock_kwok(moto_config=config).start()
+
+
 def test_a_nested_mock_aws_does_not_leave_motos_credentials_behind():
     with mock_kwok(), mock_aws(config={"core": {"mock_credentials": False}}):
         assert os.environ["AWS_ACCESS_KEY_ID"] == "FOOBARKEY"
