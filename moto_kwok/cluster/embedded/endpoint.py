@@ -19,6 +19,8 @@ _TLS_NAME = "moto-kwok"
 
 
 class Endpoint:
+    """An HTTP server for one registry, listening until `close`."""
+
     def __init__(
         self, registry: Registry, host: str, port: int, token: str | None, before_request: Callable[[], None]
     ) -> None:

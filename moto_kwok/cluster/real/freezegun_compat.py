@@ -9,7 +9,6 @@ import functools
 import importlib
 import sys
 import types
-from typing import Any
 
 _LAZY_PACKAGES = ("kubernetes.client", "kubernetes.client.api", "kubernetes.client.models")
 
@@ -18,7 +17,7 @@ _LAZY_PACKAGES = ("kubernetes.client", "kubernetes.client.api", "kubernetes.clie
 def prepare_kubernetes() -> None:
     """Apply the patches, if freezegun is installed. Call it before importing `kubernetes`."""
     try:
-        freezegun: Any = importlib.import_module("freezegun.api")
+        freezegun = importlib.import_module("freezegun.api")
     except ImportError:
         return
 
@@ -30,7 +29,7 @@ def prepare_kubernetes() -> None:
         vars(importlib.import_module(name)).pop("__dir__", None)
 
     # The client knows a timestamp by comparing `datetime.datetime` with what that was at import.
-    api_client: Any = importlib.import_module("kubernetes.client.api_client")
+    api_client = importlib.import_module("kubernetes.client.api_client")
     real = {"date": freezegun.real_date, "datetime": freezegun.real_datetime}
     api_client.ApiClient.NATIVE_TYPES_MAPPING.update(real)
-    api_client.datetime = types.SimpleNamespace(**{**vars(sys.modules["datetime"]), **real})
+    vars(api_client)["datetime"] = types.SimpleNamespace(**{**vars(sys.modules["datetime"]), **real})
