@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, cast
+from typing import cast
 
 from moto.ec2.models import EC2Backend
 from moto.ec2.models import instances as stock
@@ -22,8 +22,19 @@ def adopt(scope: Scope) -> None:
         addresses.mark_interface(interface)
     requests = {request.instance.id: request.id for request in backend.spot_instance_requests.values()}
     for reservation in backend.reservations.values():
-        for instance in reservation.instances:
-            _adopt_one(scope, reservation, cast(Instance, instance), requests.get(instance.id))
+        for instance in cast(list[Instance], reservation.instances):
+            market = SPOT if instance.lifecycle == SPOT else ON_DEMAND
+            pool = Pool(instance.instance_type, instance.placement.zone or "", market)
+            instance.__class__ = Instance
+            sim = instance.sim = Simulated(scope, reservation, pool, scope.price(pool), default_root=True)
+            sim.registered = sim.startup_finished = True
+            instance.capacity_reservation_id = None
+            instance.spot_instance_request_id = requests.get(instance.id)
+            instance.placement.availability_zone_id = catalog.ZONE_IDS.get(pool.zone)  # type: ignore[attr-defined]
+            scope[InstanceIndex].add(instance)
+            if instance.state in ("pending", "running", "shutting-down"):
+                capacity.hold(instance)
+            scope.report(instance.id)
 
 
 def release(scope: Scope) -> None:
@@ -42,22 +53,3 @@ def discard(scope: Scope) -> None:
     for fleet in scope[EC2Backend].fleets.values():
         fleet.state = "deleted"
         scope.timers.cancel_all(fleet)
-
-
-def _adopt_one(scope: Scope, reservation: Any, instance: Instance, spot_request_id: str | None) -> None:
-    pool = Pool(
-        instance.instance_type,
-        instance.placement.zone or "",
-        SPOT if instance.lifecycle == SPOT else ON_DEMAND,
-    )
-    instance.__class__ = Instance
-    instance.sim = Simulated(
-        scope, reservation, pool, scope.price(pool), registered=True, startup_finished=True
-    )
-    instance.sim.default_root = True
-    instance.capacity_reservation_id, instance.spot_instance_request_id = None, spot_request_id
-    instance.placement.availability_zone_id = catalog.ZONE_IDS.get(pool.zone)  # type: ignore[attr-defined]
-    scope[InstanceIndex].add(instance)
-    if instance.state in ("pending", "running", "shutting-down"):
-        capacity.hold(instance)
-    scope.report(instance.id)

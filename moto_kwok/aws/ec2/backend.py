@@ -7,45 +7,42 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
+from moto.core.utils import camelcase_to_underscores
 from moto.ec2.exceptions import (
     InvalidParameterCombination,
     OperationDisableApiStopNotPermitted,
     OperationNotPermitted4,
 )
 from moto.ec2.models import instances as stock
+from moto.ec2.models.elastic_block_store import Volume
+from moto.ec2.models.elastic_network_interfaces import NetworkInterface
 from moto.ec2.models.launch_templates import LaunchTemplate
+from moto.ec2.models.spot_requests import SpotFleetRequest, SpotInstanceRequest
+from moto.ec2.models.subnets import Subnet
+from moto.ec2.models.vpcs import VPC
 
 from moto_kwok.aws.compat import private
-from moto_kwok.aws.core.errors import ec2_error, invalid_value, refused
+from moto_kwok.aws.core.errors import ec2_error, invalid_value
 from moto_kwok.aws.ec2 import addresses, capacity, lifecycle
 from moto_kwok.aws.ec2.addresses import Addresses
 from moto_kwok.aws.ec2.fleet import Fleet
 from moto_kwok.aws.ec2.fleets import Fleets
+from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.aws.ec2.launcher import Origin, all_or_nothing
 from moto_kwok.aws.ec2.lookups import IndexedEC2Backend
 from moto_kwok.aws.ec2.run_request import RunRequest, data_from_moto
 from moto_kwok.aws.ec2.usage import require_room
-from moto_kwok.market import refusals
 
 _MAX_IPV6_ADDRESSES = 64  # on one interface of the largest types
 
 StateChanges = list[tuple[stock.Instance, stock.InstanceState]]  # each instance with its previous state
 
 # CreateFleet's parameters, each with the argument that moto's `create_fleet` takes it as.
-FLEET_ARGUMENTS = {
-    "OnDemandOptions": "on_demand_options",
-    "SpotOptions": "spot_options",
-    "TargetCapacitySpecification": "target_capacity_specification",
-    "LaunchTemplateConfigs": "launch_template_configs",
-    "ExcessCapacityTerminationPolicy": "excess_capacity_termination_policy",
-    "ReplaceUnhealthyInstances": "replace_unhealthy_instances",
-    "TerminateInstancesWithExpiration": "terminate_instances_with_expiration",
-    "Type": "fleet_type",
-    "ValidFrom": "valid_from",
-    "ValidUntil": "valid_until",
-    "TagSpecifications": "tag_specifications",
-}
+_FLEET_PARAMS = """ExcessCapacityTerminationPolicy LaunchTemplateConfigs OnDemandOptions
+    ReplaceUnhealthyInstances SpotOptions TagSpecifications TargetCapacitySpecification
+    TerminateInstancesWithExpiration ValidFrom ValidUntil"""
+FLEET_ARGUMENTS = {"Type": "fleet_type"} | {p: camelcase_to_underscores(p) for p in _FLEET_PARAMS.split()}
 
 
 class DeletedVpcOptions(set[str]):
@@ -53,10 +50,10 @@ class DeletedVpcOptions(set[str]):
 
 
 class KwokEC2Backend(IndexedEC2Backend):
-    """`create_fleet` and `terminate_instances` are the way in. The rest keeps moto in step with them."""
+    """Our EC2 backend. `create_fleet` and `terminate_instances` are the way in; the rest keeps step."""
 
     def reset(self) -> None:
-        """When all of moto resets, this object is dropped next, so it need not load its images again."""
+        """Empty the region, unless all of moto resets: this object is dropped next, so it needs no images."""
         if not self.scopes.is_resetting:
             with self.transaction():
                 self.scopes.close(self.account_id, self.region_name)
@@ -80,14 +77,13 @@ class KwokEC2Backend(IndexedEC2Backend):
         """Every fleet starts here. `other_params` are those that moto lacks, such as `ClientToken`."""
         arguments = locals()
         given = {name: arguments[argument] for name, argument in FLEET_ARGUMENTS.items()} | other_params
+        params: Any = {name: value for name, value in given.items() if value is not None}
         with self.transaction():
-            return self.scope[Fleets].create(
-                {name: value for name, value in given.items() if value is not None}
-            )
+            return self.scope[Fleets].create(params)
 
     def run_instances(
-        self, image_id: str, count: int, user_data: Any, security_group_names: list[str], **kwargs: Any
-    ) -> Any:
+        self, image_id: str, count: int, user_data: object, security_group_names: list[str], **kwargs: Any
+    ) -> stock.Reservation:
         data = data_from_moto(image_id, user_data, security_group_names, kwargs)
         with self.transaction():
             request = RunRequest(self.scope, kwargs.get("launch_template"), data, Origin())
@@ -101,9 +97,7 @@ class KwokEC2Backend(IndexedEC2Backend):
         if not instance_ids:
             raise InvalidParameterCombination("No instances specified")
         with self.transaction():
-            instances = [
-                known for known in map(self.get_instance_by_id, dict.fromkeys(instance_ids)) if known
-            ]
+            instances = list(filter(None, map(self.get_instance_by_id, dict.fromkeys(instance_ids))))
             for instance in instances:
                 if instance.disable_api_termination is True and not force:
                     raise OperationNotPermitted4(instance.id)
@@ -111,32 +105,32 @@ class KwokEC2Backend(IndexedEC2Backend):
 
     def stop_instances(self, instance_ids: list[str], *, force: bool = False) -> StateChanges:
         with self.transaction():
-            instances = self.get_multi_instances_by_id(instance_ids)
+            instances = self.scope[InstanceIndex].get_all(instance_ids)
             for instance in instances:
                 if instance.disable_api_stop is True and not force:
                     raise OperationDisableApiStopNotPermitted(instance.id)
-                lifecycle.check_stoppable(instance)
+                lifecycle.check_state(instance, "stopped")
             return _change_all(instances, lifecycle.stop)
 
     def start_instances(self, instance_ids: list[str]) -> StateChanges:
         with self.transaction():
-            instances = self.get_multi_instances_by_id(instance_ids)
+            instances = self.scope[InstanceIndex].get_all(instance_ids)
             for instance in instances:
-                lifecycle.check_startable(instance)
+                lifecycle.check_state(instance, "started")
             stopped = [instance for instance in instances if instance.state == "stopped"]
             require_room(capacity.limits_to_start(stopped))
             return _change_all(instances, lifecycle.start)
 
     def reboot_instances(self, instance_ids: list[str]) -> list[stock.Instance]:
         with self.transaction():
-            instances = self.get_multi_instances_by_id(instance_ids)
+            instances = self.scope[InstanceIndex].get_all(instance_ids)
             return [instance for instance, _ in _change_all(instances, lifecycle.reboot)]
 
-    def request_spot_instances(self, *args: Any, **kwargs: Any) -> list[Any]:
+    def request_spot_instances(self, *args: Any, **kwargs: Any) -> list[SpotInstanceRequest]:
         with self.transaction(), all_or_nothing(self.scope):
             return super().request_spot_instances(*args, **kwargs)
 
-    def request_spot_fleet(self, *args: Any, **kwargs: Any) -> Any:
+    def request_spot_fleet(self, *args: Any, **kwargs: Any) -> SpotFleetRequest:
         with self.transaction(), all_or_nothing(self.scope):
             return super().request_spot_fleet(*args, **kwargs)
 
@@ -151,9 +145,10 @@ class KwokEC2Backend(IndexedEC2Backend):
                 fleet.target_capacity, fleet.spot_requests = before
                 raise
 
-    def modify_instance_attribute(self, instance_id: str, key: str, value: Any) -> Any:
-        """moto lets a running instance change its type, so it moves to that type's pool."""
-        instance: Any = super().modify_instance_attribute(instance_id, key, value)
+    def modify_instance_attribute(self, instance_id: str, key: str, value: object) -> Instance:
+        """Set an attribute. moto lets a running instance change its type, so it moves to that type's pool."""
+        super().modify_instance_attribute(instance_id, key, value)
+        instance = self.get_instance(instance_id)
         if key == "instance_type" and instance.sim.holds_capacity:
             with self.transaction():
                 capacity.release(instance)
@@ -161,8 +156,8 @@ class KwokEC2Backend(IndexedEC2Backend):
                 capacity.hold(instance)
         return instance
 
-    def cancel_spot_instance_requests(self, request_ids: list[str]) -> list[Any]:
-        """moto deletes them; on EC2 they stay, as does their instance."""
+    def cancel_spot_instance_requests(self, request_ids: list[str]) -> list[SpotInstanceRequest]:
+        """Mark the requests cancelled. moto deletes them; on EC2 they stay, as does their instance."""
         for request_id in request_ids:
             if request_id not in self.spot_instance_requests:
                 message = f"The spot instance request ID '{request_id}' does not exist"
@@ -186,7 +181,7 @@ class KwokEC2Backend(IndexedEC2Backend):
         return done
 
     def _retagged(self, resource_ids: list[str]) -> None:
-        """Tags decide whether an instance joins the cluster."""
+        """Report the instances, since tags decide whether one joins the cluster."""
         for resource_id in resource_ids:
             if resource_id.startswith("i-"):
                 with self.transaction():
@@ -194,19 +189,19 @@ class KwokEC2Backend(IndexedEC2Backend):
 
     def create_network_interface(
         self,
-        subnet: Any,
-        private_ip_address: Any,
-        private_ip_addresses: Any = None,
+        subnet: Subnet | str,
+        private_ip_address: str | list[str],
+        private_ip_addresses: list[dict[str, Any]] | None = None,
         *args: Any,
         **kwargs: Any,
-    ) -> Any:
-        """moto picks addresses at random and keeps no record, so two interfaces could get the same one."""
+    ) -> NetworkInterface:
+        """An interface with addresses of its own. moto picks them at random, so two could get the same."""
         subnet = self.get_subnet(subnet) if isinstance(subnet, str) else subnet
         secondary = int(kwargs.pop("secondary_ips_count", None) or 0)
         _check_ipv6_count(kwargs.get("ipv6_address_count"))
         with self.tenant.lock:
             unaddressed = not (private_ip_address or private_ip_addresses)
-            self._require_addresses(subnet, unaddressed + secondary)
+            addresses.require_free(subnet, unaddressed + secondary)
             if unaddressed:
                 private_ip_address = self.scope[Addresses].take(subnet)
             interface = super().create_network_interface(
@@ -221,10 +216,10 @@ class KwokEC2Backend(IndexedEC2Backend):
         eni_id: str,
         private_ip_addresses: list[str] | None = None,
         secondary_ips_count: int | None = None,
-    ) -> Any:
+    ) -> NetworkInterface:
         subnet = self.get_network_interface(eni_id).subnet
         if not private_ip_addresses and secondary_ips_count:
-            self._require_addresses(subnet, secondary_ips_count)
+            addresses.require_free(subnet, secondary_ips_count)
             private_ip_addresses = [self.scope[Addresses].take(subnet) for _ in range(secondary_ips_count)]
         interface = super().assign_private_ip_addresses(eni_id, private_ip_addresses)
         addresses.mark_interface(interface)
@@ -232,11 +227,13 @@ class KwokEC2Backend(IndexedEC2Backend):
 
     def assign_ipv6_addresses(
         self, eni_id: str, ipv6_addresses: list[str] | None = None, ipv6_count: int | None = None
-    ) -> Any:
+    ) -> NetworkInterface:
         _check_ipv6_count(ipv6_count)
         return super().assign_ipv6_addresses(eni_id, ipv6_addresses, ipv6_count)
 
-    def unassign_private_ip_addresses(self, eni_id: str, private_ip_address: list[str] | None = None) -> Any:
+    def unassign_private_ip_addresses(
+        self, eni_id: str, private_ip_address: list[str] | None = None
+    ) -> NetworkInterface:
         addresses.release_interface(self.get_network_interface(eni_id))
         interface = super().unassign_private_ip_addresses(eni_id, private_ip_address)
         addresses.mark_interface(interface)
@@ -250,8 +247,8 @@ class KwokEC2Backend(IndexedEC2Backend):
         addresses.release_interface(interface)
         self.tags.pop(eni_id, None)
 
-    def delete_subnet(self, subnet_id: str) -> Any:
-        """moto leaves the subnet's route table association, and then refuses to delete that table."""
+    def delete_subnet(self, subnet_id: str) -> Subnet:
+        """Delete the route table association too. moto leaves it, and then refuses to delete the table."""
         subnet = super().delete_subnet(subnet_id)
         for table in self.route_tables.values():
             associations = private.subnet_associations.of(table)
@@ -259,8 +256,8 @@ class KwokEC2Backend(IndexedEC2Backend):
                 del associations[key]
         return subnet
 
-    def delete_vpc(self, vpc_id: str) -> Any:
-        """moto drops the VPC's DHCP options too. On EC2 they stay, so clients go on to delete them."""
+    def delete_vpc(self, vpc_id: str) -> VPC:
+        """Remember the DHCP options that moto drops. On EC2 they stay, so clients go on to delete them."""
         options = getattr(self.vpcs.get(vpc_id), "dhcp_options", None)
         vpc = super().delete_vpc(vpc_id)
         if options:
@@ -273,7 +270,7 @@ class KwokEC2Backend(IndexedEC2Backend):
         else:
             super().delete_dhcp_options_set(options_id)
 
-    def delete_volume(self, volume_id: str) -> Any:
+    def delete_volume(self, volume_id: str) -> Volume:
         volume = super().delete_volume(volume_id)
         self.tags.pop(volume_id, None)
         return volume
@@ -284,16 +281,12 @@ class KwokEC2Backend(IndexedEC2Backend):
             self.scope.report(template.id)
             return template
 
-    def delete_launch_template(self, name: str, tid: str | None) -> Any:
+    def delete_launch_template(self, name: str, tid: str | None) -> LaunchTemplate:
         template = super().delete_launch_template(name, tid)
         self.tags.pop(template.id, None)
         self.launch_template_insert_order.remove(template.id)
         self.scope.report(template.id)
         return template
-
-    def _require_addresses(self, subnet: Any, count: int) -> None:
-        if count > addresses.free_in(subnet):
-            raise refused(refusals.subnet_full(subnet.id))
 
 
 def _check_ipv6_count(count: int | None) -> None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from moto.ec2.models import EC2Backend
 from moto.ec2.models.elastic_block_store import Volume
+from moto.ec2.models.elastic_network_interfaces import NetworkInterface
 from moto.ec2.models.iam_instance_profile import IamInstanceProfileAssociation
+from moto.ec2.models.security_groups import SecurityGroup
+from moto.iam.models import InstanceProfile
 
 from moto_kwok.aws.compat import private
 from moto_kwok.aws.compat.seams import SLOTS_PER_CARD
@@ -14,7 +15,7 @@ from moto_kwok.aws.core import catalog, ids
 from moto_kwok.aws.ec2 import addresses
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import Instance, Simulated
-from moto_kwok.aws.ec2.launch_data import Data, is_true
+from moto_kwok.aws.ec2.launch_data import Data, is_true, nic_position
 from moto_kwok.aws.ec2.launch_spec import LaunchSpec, fixed_addresses
 from moto_kwok.aws.ec2.tags import set_tags
 
@@ -22,7 +23,7 @@ _GP3_IOPS = 3000
 _OPEN = {"CapacityReservationPreference": "open"}
 
 
-def new_instance(sim: Simulated, data: Data, image_id: str, groups: list[Any]) -> Instance:
+def new_instance(sim: Simulated, data: Data, image_id: str, groups: list[SecurityGroup]) -> Instance:
     """An instance with no interface or volume yet, and in no registry."""
     scope, placement = sim.scope, data.get("Placement") or {}
     instance = Instance(
@@ -46,9 +47,7 @@ def new_instance(sim: Simulated, data: Data, image_id: str, groups: list[Any]) -
     )
     instance.sim = sim
     instance.launch_time = scope.clock.timestamp()
-    instance.capacity_reservation_specification = (
-        dict(data.get("CapacityReservationSpecification") or {}) or _OPEN
-    )
+    instance.capacity_reservation_specification = data.get("CapacityReservationSpecification") or _OPEN
     instance.enclave_options = data.get("EnclaveOptions")
     instance.maintenance_options = data.get("MaintenanceOptions")
     instance.private_dns_name_options = data.get("PrivateDnsNameOptions")
@@ -61,25 +60,24 @@ def new_instance(sim: Simulated, data: Data, image_id: str, groups: list[Any]) -
 
 
 def register(instance: Instance) -> None:
+    """Put an instance into its reservation and the index."""
     sim = instance.sim
     sim.scope[EC2Backend].reservations[sim.reservation.id] = sim.reservation
     sim.reservation.instances.append(instance)
     sim.scope[InstanceIndex].add(instance)
 
 
-def configure(instance: Instance, spec: LaunchSpec, subnet: Any) -> None:
-    scope = instance.sim.scope
-    private.subnet_id.set(instance, subnet.id)
-    if (
-        not instance.private_dns_name_options
-        and subnet.private_dns_name_options_on_launch["HostnameType"] != "ip-name"
-    ):
-        instance.private_dns_name_options = dict(subnet.private_dns_name_options_on_launch)
-    instance.root_device_name = spec.root_device
+def configure(instance: Instance, spec: LaunchSpec) -> None:
+    """Give a new instance its tags, interfaces, volumes, profile and place in a placement group."""
+    scope, dns_options = instance.sim.scope, spec.subnet.private_dns_name_options_on_launch
+    private.subnet_id.set(instance, spec.subnet.id)
+    if not instance.private_dns_name_options and dns_options["HostnameType"] != "ip-name":
+        instance.private_dns_name_options = dict(dns_options)
+    instance.root_device_name = spec.disks[0]["DeviceName"]
     instance.sim.default_root = spec.default_root
     set_tags(scope, instance.id, spec.tags.get("instance"))
     for specification in spec.interfaces:
-        _add_interface(instance, specification, spec, subnet)
+        _add_interface(instance, specification, spec)
     instance.associate_public_ip = bool(instance.public_ip)
     for disk in spec.disks:
         volume = attach_disk(instance, ids.resource_id("vol"), disk)
@@ -90,7 +88,7 @@ def configure(instance: Instance, spec: LaunchSpec, subnet: Any) -> None:
         spec.placement_group.place(instance, spec.data["Placement"].get("PartitionNumber"))
 
 
-def attach_disk(instance: Instance, volume_id: str, disk: Data) -> Any:
+def attach_disk(instance: Instance, volume_id: str, disk: Data) -> Volume:
     backend = instance.ec2_backend
     if disk["Encrypted"] and not disk.get("KmsKeyId") and not backend.default_kms_key_id:
         private.create_default_key(backend)
@@ -110,35 +108,32 @@ def attach_disk(instance: Instance, volume_id: str, disk: Data) -> Any:
     return volume
 
 
-def attach_profile(instance: Instance, association_id: str, profile: Any) -> None:
+def attach_profile(instance: Instance, association_id: str, profile: InstanceProfile) -> None:
     backend = instance.ec2_backend
     association = IamInstanceProfileAssociation(backend, association_id, instance, profile)
     backend.iam_instance_profile_associations[instance.id] = association
 
 
-def attach_interface(instance: Instance, interface: Any, card: int, device: int) -> None:
-    """moto keys interfaces by device index alone, which repeats from one network card to the next."""
+def attach_interface(instance: Instance, interface: NetworkInterface, card: int, device: int) -> None:
+    """Attach in a slot of its own. moto keys by device index, which repeats on each network card."""
     instance.attach_eni(interface, device + SLOTS_PER_CARD * card)
     interface.device_index = device
 
 
-def _add_interface(instance: Instance, specification: Data, spec: LaunchSpec, subnet: Any) -> None:
-    scope = instance.sim.scope
+def _add_interface(instance: Instance, specification: Data, spec: LaunchSpec) -> None:
+    scope, (card, device) = instance.sim.scope, nic_position(specification)
     backend = scope[EC2Backend]
-    card, device = int(specification.get("NetworkCardIndex", 0)), int(specification.get("DeviceIndex", 0))
     if interface_id := specification.get("NetworkInterfaceId"):
         interface = backend.get_network_interface(interface_id)
         interface.public_ip_auto_assign = False
         attach_interface(instance, interface, card, device)
         return
-    subnet = backend.get_subnet(specification["SubnetId"]) if specification.get("SubnetId") else subnet
+    subnet = backend.get_subnet(specification["SubnetId"]) if specification.get("SubnetId") else spec.subnet
     fixed = fixed_addresses(specification)
     for address in fixed:  # again, since an earlier interface of this request may have taken it
         addresses.check(subnet, address, in_range=False)
-    public = specification.get("AssociatePublicIpAddress")
-    if public is None:
-        public = len(spec.interfaces) == 1 and subnet.map_public_ip_on_launch
-    delete = specification.get("DeleteOnTermination")
+    public_by_default = len(spec.interfaces) == 1 and is_true(subnet.map_public_ip_on_launch)
+    ipv6_count = specification.get("Ipv6AddressCount") or subnet.assign_ipv6_address_on_creation
     own_groups = specification.get("Groups") if (card, device) != (0, 0) else None
     interface = backend.create_network_interface(
         subnet,
@@ -146,13 +141,11 @@ def _add_interface(instance: Instance, specification: Data, spec: LaunchSpec, su
         [{"Primary": address == fixed[0], "PrivateIpAddress": address} for address in fixed],
         group_ids=own_groups or [group.id for group in spec.groups],
         description=specification.get("Description"),
-        delete_on_termination=delete is None or is_true(delete),
-        public_ip_auto_assign=is_true(public),
+        delete_on_termination=is_true(specification.get("DeleteOnTermination"), default=True),
+        public_ip_auto_assign=is_true(specification.get("AssociatePublicIpAddress"), public_by_default),
         secondary_ips_count=specification.get("SecondaryPrivateIpAddressCount"),
         ipv6_addresses=[entry["Ipv6Address"] for entry in specification.get("Ipv6Addresses") or ()],
-        ipv6_address_count=int(
-            specification.get("Ipv6AddressCount") or subnet.assign_ipv6_address_on_creation
-        ),
+        ipv6_address_count=int(ipv6_count),
     )
     interface.interface_type = specification.get("InterfaceType") or "interface"
     instance.sim.efa_only_on_first_card += card == 0 and interface.interface_type == "efa-only"

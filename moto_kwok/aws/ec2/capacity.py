@@ -25,8 +25,8 @@ def limits_to_start(instances: Sequence[Instance]) -> Iterator[Limit]:
             yield from scope[Usage].limits(pool)
 
 
-def reclaim(instance: Instance) -> None:
-    """For a stopped instance, whose type may have been changed meanwhile."""
+def hold_again(instance: Instance) -> None:
+    """Take capacity again for a stopped instance, whose type may have been changed meanwhile."""
     require_room(limits_to_start([instance]))
     follow_type(instance)
     reservation = instance.sim.scope[CapacityReservations].for_restart(instance, instance.sim.pool, Counter())

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from moto.core.exceptions import ServiceException
 from moto.ec2.exceptions import (
@@ -15,11 +14,13 @@ from moto.ec2.exceptions import (
     VPCIdNotSpecifiedError,
 )
 from moto.ec2.models import EC2Backend
+from moto.ec2.models.amis import Ami
+from moto.ec2.models.subnets import Subnet
 
 from moto_kwok.aws.core import catalog
 from moto_kwok.aws.core.errors import ec2_error, invalid_value
 from moto_kwok.aws.core.scope import Scope
-from moto_kwok.aws.ec2.launch_data import Data, LaunchSource
+from moto_kwok.aws.ec2.launch_data import Data, LaunchSource, reservation_wanted, spot_options
 from moto_kwok.aws.ec2.launch_spec import resolve_image
 from moto_kwok.aws.ec2.reservations import CapacityReservation, CapacityReservations
 from moto_kwok.aws.ec2.usage import Usage
@@ -39,19 +40,22 @@ _OVERRIDDEN_DATA = (
     "IamInstanceProfile",
     "MetadataOptions",
 )
-_ANY_SOURCE = LaunchSource({})
+_NO_MATCH = Refusal("InvalidFleetConfiguration", "No instance type matches the instance requirements.")
+
+_Place = tuple[str, Subnet | None, Refusal | None]  # a zone, with its subnet or the reason that it has none
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, kw_only=True)
 class Choice(Offer):
-    source: LaunchSource = _ANY_SOURCE
-    override: Data | None = None
-    subnet: Any = None
+    """One pool that a request allows, with what to launch in it. It has a subnet unless it is `blocked`."""
+
+    source: LaunchSource
+    override: Data
+    subnet: Subnet | None = None
     reservation: CapacityReservation | None = None
 
     def launch_source(self) -> LaunchSource:
-        override = self.override or {}
-        return self.source.under({name: override[name] for name in _OVERRIDDEN_DATA if name in override})
+        return self.source.under({name: self.override.get(name) for name in _OVERRIDDEN_DATA})
 
 
 @dataclass(frozen=True)
@@ -66,94 +70,74 @@ class Terms:
 
 
 class Chooser:
+    """The maker of one request's choices."""
+
     def __init__(self, scope: Scope, terms: Terms) -> None:
         self._scope = scope
         self._terms = terms
-        self._places: dict[tuple[Any, ...], list[tuple[str, Any, Refusal | None]]] = {}
-        self._made = 0
+        self._places: dict[tuple[object, ...], list[_Place]] = {}
+        self._pool_count = 0
 
     def choices(self, source: LaunchSource, overrides: Sequence[Data]) -> list[Choice]:
-        """Overrides are in CreateFleet's shape. One that cannot work gives a choice that is `blocked`."""
+        """The choices for overrides in CreateFleet's shape. One that cannot work gives a `blocked` choice."""
         found: list[Choice] = []
-        for override in overrides or ({},):
+        overrides = overrides or [{}]
+        for override in overrides:
             places = self._places_for(source, override)
             for instance_type in self._types(source, override):
-                made = [self._choice(source, override, instance_type, *place) for place in places]
+                made = [self._choice(source, override, instance_type, place) for place in places]
                 if len(made) > 1 or not (override.get("InstanceType") or source.data.get("InstanceType")):
                     # The caller left the zone or the type open, so pools that do not exist are no error.
                     existing = [choice for choice in made if self._is_offered(choice.pool)]
                     made = existing or (made[:1] if not _requirements_in(source, override) else [])
                 found += made
-                self._made += len(made)
-                if self._made > MAX_POOLS:
+                self._pool_count += len(made)
+                if self._pool_count > MAX_POOLS:
                     raise invalid_value(f"The request expands to more than {MAX_POOLS} instance pools.")
         if not found:
             pool = Pool("", "", self._terms.capacity_type)
-            refusal = Refusal(
-                "InvalidFleetConfiguration", "No instance type matches the instance requirements."
-            )
-            return [
-                Choice(
-                    pool, 0.0, blocked=refusal, source=source, override=overrides[0] if overrides else None
-                )
-            ]
+            return [Choice(pool, 0.0, blocked=_NO_MATCH, source=source, override=overrides[0])]
         if self._terms.capacity_type == SPOT:
             return found
         return [with_reservation for choice in found for with_reservation in self._with_reservations(choice)]
 
-    def _choice(
-        self,
-        source: LaunchSource,
-        override: Data,
-        instance_type: InstanceType,
-        zone: str,
-        subnet: Any,
-        blocked: Refusal | None,
-    ) -> Choice:
-        scope, terms = self._scope, self._terms
-        pool = Pool(instance_type.name, zone, terms.capacity_type)
-        price = scope.price(pool)
+    def _choice(self, source: LaunchSource, override: Data, kind: InstanceType, place: _Place) -> Choice:
+        scope, terms, (zone, subnet, blocked) = self._scope, self._terms, place
+        pool = Pool(kind.name, zone, terms.capacity_type)
+        price, weighted = scope.price(pool), override.get("WeightedCapacity")
+        weight = self._units(kind) if weighted is None else _weight(weighted)
         if not blocked and not self._is_offered(pool):
-            blocked = refusals.not_offered(
-                pool, "InvalidFleetConfiguration" if terms.is_fleet else "Unsupported"
-            )
+            code = "InvalidFleetConfiguration" if terms.is_fleet else "Unsupported"
+            blocked = refusals.not_offered(pool, code)
         if not blocked and terms.capacity_type == SPOT:
-            ceiling = override.get("MaxPrice") or _spot_options(source).get("MaxPrice")
-            if (
-                ceiling
-                and (most := dollars(ceiling, "MaxPrice", _MIN_SPOT_PRICE) * self._priced_units(override))
-                < price
-            ):
-                blocked = refusals.price_too_low(most, price)
-        weight = override.get("WeightedCapacity")
+            bid = override.get("MaxPrice") or spot_options(source.data).get("MaxPrice")
+            units = weight if weighted and terms.is_fleet else 1  # a fleet's MaxPrice is per unit hour
+            if bid and (max_price := dollars(bid, "MaxPrice", _MIN_SPOT_PRICE) * units) < price:
+                blocked = refusals.price_too_low(max_price, price)
+        priority, depth = override.get("Priority", math.inf), scope[Usage].depth(pool)
         return Choice(
             pool,
             price,
-            self._units(instance_type) if weight is None else _weight(weight),
-            override.get("Priority", math.inf),
-            scope[Usage].depth(pool),
+            weight,
+            priority,
+            depth,
             blocked=blocked,
             source=source,
             override=override,
             subnet=subnet,
         )
 
-    def _priced_units(self, override: Data) -> float:
-        """A fleet's MaxPrice is per unit hour."""
-        return _weight(override.get("WeightedCapacity", 1)) if self._terms.is_fleet else 1
-
     def _units(self, instance_type: InstanceType) -> float:
-        unit = self._terms.unit
-        return (
-            instance_type.vcpus if unit == "vcpu" else instance_type.memory_mib if unit == "memory-mib" else 1
-        )
+        if self._terms.unit == "vcpu":
+            return instance_type.vcpus
+        return instance_type.memory_mib if self._terms.unit == "memory-mib" else 1
 
     def _is_offered(self, pool: Pool) -> bool:
-        name = self._scope.region
-        if pool.instance_type in catalog.types_in_zone(name, pool.zone):
+        region = self._scope.region
+        if pool.instance_type in catalog.types_in_zone(region, pool.zone):
             return True
         # Outside fleets, stock moto launches any name, and suites rely on old and made-up types.
-        return not self._terms.is_fleet and pool.instance_type not in catalog.types_in_region(name)
+        return not self._terms.is_fleet and pool.instance_type not in catalog.types_in_region(region)
 
     def _types(self, source: LaunchSource, override: Data) -> Sequence[InstanceType]:
         if wanted := _requirements_in(source, override):
@@ -163,7 +147,7 @@ class Chooser:
         message = "The launch template and its overrides name no instance type or instance requirements."
         raise ec2_error("InvalidFleetConfig" if self._terms.is_fleet else "InvalidParameterValue", message)
 
-    def _image(self, image_id: str | None) -> Any:
+    def _image(self, image_id: str | None) -> Ami | None:
         try:
             return self._scope[EC2Backend].amis.get(resolve_image(self._scope, image_id))
         except ServiceException:  # each pool reports it when it is tried
@@ -174,15 +158,12 @@ class Chooser:
         matches = types_meeting(scope, wanted, [getattr(image, "architecture", None) or "x86_64"], [])
 
         def price_of(instance_type: InstanceType, capacity_type: str) -> float:
-            return min(
-                scope.price(Pool(instance_type.name, zone, capacity_type)) for zone in scope.zones or [""]
-            )
+            return min(scope.price(Pool(instance_type.name, z, capacity_type)) for z in scope.zones or [""])
 
-        return requirements.within_price_protection(
-            wanted, matches, self._terms.capacity_type, price_of, self._units
-        )
+        market = self._terms.capacity_type
+        return requirements.within_price_protection(wanted, matches, market, price_of, self._units)
 
-    def _places_for(self, source: LaunchSource, override: Data) -> list[tuple[str, Any, Refusal | None]]:
+    def _places_for(self, source: LaunchSource, override: Data) -> list[_Place]:
         placement = override.get("Placement") or {}
         subnet_ids = override.get("SubnetId")
         zone = override.get("AvailabilityZone") or placement.get("AvailabilityZone")
@@ -194,7 +175,7 @@ class Chooser:
 
     def _find_places(
         self, data: Data, subnet_ids: str | None, zone: str | None, zone_id: str | None
-    ) -> Iterator[tuple[str, Any, Refusal | None]]:
+    ) -> Iterator[_Place]:
         backend, placement = self._scope[EC2Backend], data.get("Placement") or {}
         try:
             if not (subnet_ids or zone or zone_id):
@@ -202,9 +183,8 @@ class Chooser:
             if zone_id and not zone:
                 zone = catalog.zone_with_id(self._scope.region, zone_id) or zone_id
             if not (subnet_ids := subnet_ids or _subnet_in(backend, data)):
-                yield from (
-                    (subnet.availability_zone, subnet, None) for subnet in self._default_subnets(zone)
-                )
+                for subnet in self._default_subnets(zone):
+                    yield subnet.availability_zone, subnet, None
         except ServiceException as error:
             yield zone or "", None, Refusal(error.code, error.message)
         for subnet_id in subnet_ids.split(",") if subnet_ids else ():
@@ -214,28 +194,23 @@ class Chooser:
             except ServiceException as error:
                 yield zone or "", None, Refusal(error.code, error.message)
 
-    def _default_subnets(self, zone: str | None) -> list[Any]:
+    def _default_subnets(self, zone: str | None) -> list[Subnet]:
         backend = self._scope[EC2Backend]
         if zone and zone not in self._scope.zones:
             raise AvailabilityZoneNotFromRegionError(zone)
         if (vpc := backend.get_default_vpc()) is None:
             raise VPCIdNotSpecifiedError()
-        subnets = {
-            name: subnet for name, subnet in backend.get_default_subnets().items() if subnet.vpc_id == vpc.id
-        }
+        subnets = {name: s for name, s in backend.get_default_subnets().items() if s.vpc_id == vpc.id}
         if not subnets:
-            raise MissingInputError(
-                f"No subnets found for the default VPC '{vpc.id}'. Please specify a subnet."
-            )
+            message = f"No subnets found for the default VPC '{vpc.id}'. Please specify a subnet."
+            raise MissingInputError(message)
         if zone and zone not in subnets:
             raise InvalidInputError(f"No default subnet for availability zone: '{zone}'.")
         return [subnets[zone]] if zone else [subnets[name] for name in sorted(subnets)]
 
     def _with_reservations(self, choice: Choice) -> Sequence[Choice]:
-        terms, data = self._terms, choice.source.data
-        wanted = data.get("CapacityReservationSpecification") or {}
-        preference = wanted.get("CapacityReservationPreference")
-        target = (wanted.get("CapacityReservationTarget") or {}).get("CapacityReservationId")
+        terms = self._terms
+        preference, target = reservation_wanted(choice.source.data.get("CapacityReservationSpecification"))
         only = terms.reservations_only or preference == "capacity-reservations-only"
         reservations = self._scope[CapacityReservations]
         if choice.blocked or not (target or only or (reservations.by_id and preference != "none")):
@@ -266,17 +241,17 @@ def types_meeting(
     return requirements.matching_types(wanted, offered, architectures, virtualization)
 
 
-def dollars(text: object, name: str, least: float = 0) -> float:
+def dollars(text: object, name: str, minimum: float = 0) -> float:
     try:
         amount = float(str(text))
     except ValueError:
         amount = math.nan
-    if not least <= amount < math.inf:
+    if not minimum <= amount < math.inf:
         raise invalid_value(f"Invalid value '{text}' for {name}.")
     return amount
 
 
-def _weight(value: Any) -> float:
+def _weight(value: float | str) -> float:
     if not 0.001 <= (weight := float(value)) < math.inf:
         raise invalid_value(f"Invalid value '{value}' for WeightedCapacity: it must be greater than zero.")
     return weight
@@ -289,11 +264,7 @@ def _requirements_in(source: LaunchSource, override: Data) -> Data | None:
     return found or (None if source.data.get("InstanceType") else source.data.get("InstanceRequirements"))
 
 
-def _spot_options(source: LaunchSource) -> Data:
-    return (source.data.get("InstanceMarketOptions") or {}).get("SpotOptions") or {}
-
-
-def _subnet_in(backend: Any, data: Data) -> str | None:
+def _subnet_in(backend: EC2Backend, data: Data) -> str | None:
     interfaces = sorted(data.get("NetworkInterfaces") or (), key=lambda nic: int(nic.get("DeviceIndex", 0)))
     subnet_id: str | None = data.get("SubnetId")
     for interface in interfaces:

@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 import datetime as dt
+import glob
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import translate
-from re import compile as compile_regex
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from moto_kwok.aws.core.errors import ec2_error, invalid_value
 from moto_kwok.aws.ec2.launch_data import Data
 
 T = TypeVar("T")
-Test = Callable[[Any], bool]
+Tags = Mapping[str, str]
 Fields = Mapping[str, str]  # each filter's dotted path; an empty path is a field that nothing has
+
+
+def by_name(names: str, prefix: str = "", path: str = "") -> dict[str, str]:
+    """The fields of filters that are named after them, as `fleet-state` is after `FleetState`."""
+    return {prefix + name: path + name.title().replace("-", "") for name in names.split()}
+
+
+def values_of(params: Data, name: str) -> list[str]:
+    """The values of all of a request's filters with this name."""
+    named = (entry for entry in params.get("Filters", ()) if entry.get("Name") == name)
+    return [value for entry in named for value in entry.get("Values", ())]
 
 
 def value_test(patterns: Sequence[str]) -> Callable[[str], bool]:
@@ -21,35 +33,32 @@ def value_test(patterns: Sequence[str]) -> Callable[[str], bool]:
     wild = [_as_glob(pattern) for pattern in patterns if any(mark in pattern for mark in "*?\\")]
     if not wild:
         return exact.__contains__
-    match = compile_regex("|".join(map(translate, wild))).match
+    match = re.compile("|".join(map(translate, wild))).match
     return lambda value: match(value) is not None or value in exact
 
 
-def compile_filters(
-    filters: Iterable[Data], fields: Fields, tags_of: Callable[[Any], Mapping[str, str]]
-) -> Test:
-    tests = [
-        _one_filter(entry.get("Name"), value_test(entry.get("Values", ())), fields, tags_of)
-        for entry in filters
-    ]
+def matching(
+    items: Iterable[T], filters: Iterable[Data], fields: Fields, tags_of: Callable[[T], Tags]
+) -> Iterator[T]:
+    """The items that pass every filter. An unknown filter raises at once."""
+    tests = [_one_filter(entry, fields, tags_of) for entry in filters]
 
-    def passes(item: Any) -> bool:
+    def passes(item: T) -> bool:
         for test in tests:  # noqa: SIM110  # all() costs twice as much, for each of 50,000 instances
             if not test(item):
                 return False
         return True
 
-    return passes
+    return filter(passes, items)
 
 
-def select(described: Iterable[dict[str, Any]], params: Data, fields: Fields) -> list[dict[str, Any]]:
+def select(described: Iterable[Data], params: Data, fields: Fields) -> list[Data]:
     """Filter resources that are in the shape of the answer already."""
-    test = compile_filters(params.get("Filters", ()), fields, _tags_in)
-    return [item for item in described if test(item)]
+    return list(matching(described, params.get("Filters", ()), fields, _tags_in))
 
 
-def page(items: Sequence[T], params: Data, key: str) -> dict[str, Any]:
-    """For lists that rarely change. The token is an offset."""
+def page(items: Sequence[object], params: Data, key: str) -> dict[str, object]:
+    """One page of an answer, for lists that rarely change: the token is an offset."""
     start = read_token(params)
     end = start + (page_size(params) or len(items))
     return {key: items[start:end], "NextToken": str(end) if end < len(items) else None}
@@ -69,11 +78,11 @@ def page_size(params: Data) -> int | None:
     return size or None
 
 
-def texts(value: Any) -> Iterator[str]:
+def _texts(value: object) -> Iterator[str]:
     """A field's values as filters spell them."""
     if isinstance(value, (list, tuple, set)):
         for item in value:
-            yield from texts(item)
+            yield from _texts(item)
     elif isinstance(value, bool):
         yield str(value).lower()
     elif isinstance(value, dt.datetime):
@@ -82,12 +91,8 @@ def texts(value: Any) -> Iterator[str]:
         yield str(value)
 
 
-def _one_filter(
-    name: str | None,
-    accepts: Callable[[str], bool],
-    fields: Fields,
-    tags_of: Callable[[Any], Mapping[str, str]],
-) -> Test:
+def _one_filter(entry: Data, fields: Fields, tags_of: Callable[[T], Tags]) -> Callable[[T], bool]:
+    name, accepts = entry.get("Name"), value_test(entry.get("Values", ()))
     if name == "tag-key":
         return lambda item: any(map(accepts, tags_of(item)))
     if name == "tag-value":
@@ -99,14 +104,14 @@ def _one_filter(
         raise invalid_value(f"The filter '{name or 'null'}' is invalid")
     path = fields[name].split(".")
 
-    def test(item: Any) -> bool:
+    def test(item: T) -> bool:
         value = _follow(item, path)
-        return accepts(value) if type(value) is str else any(map(accepts, texts(value)))
+        return accepts(value) if type(value) is str else any(map(accepts, _texts(value)))
 
     return test
 
 
-def _follow(value: Any, path: Sequence[str]) -> Any:
+def _follow(value: object, path: Sequence[str]) -> object:
     for depth, step in enumerate(path):
         if isinstance(value, (list, tuple, set)):
             return [_follow(item, path[depth:]) for item in value]
@@ -119,10 +124,5 @@ def _tags_in(described: Data) -> dict[str, str]:
 
 
 def _as_glob(pattern: str) -> str:
-    """EC2 has no character classes, and a backslash makes the next character plain."""
-    glob, characters = [], iter(pattern)
-    for character in characters:
-        plain = next(characters, "\\") if character == "\\" else None
-        literal = plain or character
-        glob.append(f"[{literal}]" if literal == "[" or (plain and literal in "*?") else literal)
-    return "".join(glob)
+    """The pattern for fnmatch. EC2 has no character classes, and a backslash escapes the next character."""
+    return re.sub(r"(?s)\\(.)|(\[)", lambda found: glob.escape(found[1] or found[2]), pattern)

@@ -5,13 +5,18 @@ from __future__ import annotations
 import datetime as dt
 import json
 import zlib
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
+from moto.ec2.models import EC2Backend
 from moto.ec2.models import fleets as stock
 
 from moto_kwok.aws.ec2.fleet_request import INSTANT
 from moto_kwok.aws.ec2.instance import ACTIVE, Instance
 from moto_kwok.market.pool import ON_DEMAND
+
+if TYPE_CHECKING:
+    from types_boto3_ec2 import type_defs as api
 
 _ECHOED = (
     "ClientToken",
@@ -29,7 +34,7 @@ class Fleet(stock.Fleet):
     """An EC2 Fleet. moto's constructor launches instances, and keeps 2 KB for each override."""
 
     def __init__(
-        self, backend: Any, fleet_id: str, fleet_type: str, request: bytes, created: dt.datetime
+        self, backend: EC2Backend, fleet_id: str, fleet_type: str, request: bytes, created: dt.datetime
     ) -> None:
         self.ec2_backend = backend
         self.id = fleet_id
@@ -43,20 +48,17 @@ class Fleet(stock.Fleet):
         self.spot_requests, self.on_demand_instances = [], []  # what moto reads once the plugin is gone
 
     @property
-    def request(self) -> dict[str, Any]:
-        request: dict[str, Any] = json.loads(zlib.decompress(self.packed_request))
+    def request(self) -> api.CreateFleetRequestTypeDef:
+        request: api.CreateFleetRequestTypeDef = json.loads(zlib.decompress(self.packed_request))
         return request
 
     @property
     def outcome(self) -> dict[str, Any]:
         """An instant fleet's Instances and Errors, and the capacity that it fulfilled."""
-        outcome: dict[str, Any] = (
-            json.loads(zlib.decompress(self.packed_outcome)) if self.packed_outcome else {}
-        )
-        return outcome
+        return json.loads(zlib.decompress(self.packed_outcome)) if self.packed_outcome else {}
 
     @outcome.setter
-    def outcome(self, outcome: dict[str, Any]) -> None:
+    def outcome(self, outcome: Mapping[str, object]) -> None:
         self.packed_outcome = zlib.compress(json.dumps(outcome).encode(), 1)
 
     @property
@@ -71,7 +73,7 @@ class Fleet(stock.Fleet):
         if self.members:
             self.ec2_backend.terminate_instances(list(self.members))
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, object]:
         request = self.request
         on_demand = [member for member in self.active_members if member.sim.pool.capacity_type == ON_DEMAND]
         return {

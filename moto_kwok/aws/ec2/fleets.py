@@ -5,9 +5,8 @@ from __future__ import annotations
 import datetime as dt
 import functools
 import zlib
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from moto.core.exceptions import ServiceException
 from moto.ec2.exceptions import DryRunClientError
@@ -24,11 +23,16 @@ from moto_kwok.aws.ec2.instance import ACTIVE, ENDING, Instance
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.ec2.launcher import Launch, Origin, all_or_nothing
 from moto_kwok.aws.ec2.tags import set_tags
-from moto_kwok.aws.ec2.tokens import ClientTokens
+from moto_kwok.aws.ec2.tokens import ClientToken, ClientTokens
 from moto_kwok.market.pool import ON_DEMAND
+
+if TYPE_CHECKING:
+    from types_boto3_ec2 import type_defs as api
 
 RETRY_SECONDS = 30
 VISIBLE_AFTER_END = 3600
+
+Choices = dict[str, list[Choice]]  # by market
 
 
 class Fleets:
@@ -43,19 +47,18 @@ class Fleets:
             raise ec2_error("InvalidFleetId.NotFound", f"The fleet ID '{fleet_id}' does not exist")
         return fleet
 
-    def create(self, params: Data) -> Fleet:
+    def create(self, params: api.CreateFleetRequestTypeDef) -> Fleet:
+        """Check the request, expand it into pools, and launch into them."""
         scope = self._scope
-        encoded = tokens.canonical(params)
-        digest = tokens.digest(encoded)
-        earlier = scope[ClientTokens].earlier_result("CreateFleet", params.get("ClientToken"), digest)
-        if earlier and not params.get("DryRun"):
-            return self.get(earlier)
+        token = ClientToken(scope, "CreateFleet", params)
+        if token.earlier_result and not params.get("DryRun"):
+            return self.get(token.earlier_result)
         fleet_id = f"fleet-{ids.uuid()}"
         request = FleetRequest(scope, params)
-        choices = self._choices(request, fleet_id)
+        choices = request.choices(fleet_id)
         if params.get("DryRun"):
             raise DryRunClientError()
-        fleet = Fleet(scope[EC2Backend], fleet_id, request.type, encoded, scope.clock.timestamp())
+        fleet = Fleet(scope[EC2Backend], fleet_id, request.type, token.request, scope.clock.timestamp())
         scope[EC2Backend].fleets[fleet_id] = fleet
         try:
             with all_or_nothing(scope):
@@ -64,10 +67,10 @@ class Fleets:
             del scope[EC2Backend].fleets[fleet_id]
             raise
         set_tags(scope, fleet_id, request.tags.get("fleet"))
-        scope[ClientTokens].remember("CreateFleet", params.get("ClientToken"), digest, fleet_id)
+        token.remember(fleet_id)
         return fleet
 
-    def modify(self, params: Data) -> None:
+    def modify(self, params: api.ModifyFleetRequestTypeDef) -> None:
         fleet = self.get(params["FleetId"])
         if fleet.fleet_type != MAINTAIN:
             message = (
@@ -77,16 +80,18 @@ class Fleets:
         if fleet.state != "active":
             raise ec2_error("FleetNotInModifiableState", f"Fleet {fleet.id} is in state {fleet.state}.")
         changed = fleet.request
-        changed["TargetCapacitySpecification"] |= params.get("TargetCapacitySpecification", {})
-        replaced = ("LaunchTemplateConfigs", "ExcessCapacityTerminationPolicy", "Context")
-        changed |= {name: params[name] for name in replaced if name in params}
+        if capacity := params.get("TargetCapacitySpecification"):
+            changed["TargetCapacitySpecification"].update(capacity)
+        for name in ("LaunchTemplateConfigs", "ExcessCapacityTerminationPolicy", "Context"):
+            if name in params:
+                changed[name] = params[name]
         request = FleetRequest(self._scope, changed)
-        self._choices(request, fleet.id)
+        request.choices(fleet.id)
         if params.get("DryRun"):
             raise DryRunClientError()
         fleet.packed_request = zlib.compress(tokens.canonical(changed), 1)
         if changed.get("ExcessCapacityTerminationPolicy") != "no-termination":
-            self._shed_excess(fleet, request)
+            self._terminate_excess(fleet, request)
         self._converge(fleet)
 
     def delete(self, fleet: Fleet, terminate: bool) -> None:
@@ -111,16 +116,11 @@ class Fleets:
             self._scope.transactions.soon(fleet.id, functools.partial(self._converge, fleet))
 
     def schedule(self, fleet: Fleet, step: str, deadline: float) -> None:
-        self._scope.timers.set(fleet, step, deadline, self._take)
+        self._scope.timers.set(fleet, step, deadline, self._on_timer)
         self._scope.report(fleet.id)
 
-    def _choices(self, request: FleetRequest, fleet_id: str) -> dict[str, list[Choice]]:
-        markets = [market for market, target in request.targets.items() if target] or [ON_DEMAND]
-        return {market: request.choices(market, fleet_id) for market in markets}
-
-    def _open(
-        self, fleet: Fleet, params: Data, request: FleetRequest, choices: dict[str, list[Choice]]
-    ) -> None:
+    def _open(self, fleet: Fleet, params: Data, request: FleetRequest, choices: Choices) -> None:
+        """Launch a new fleet's instances, now or at its ValidFrom."""
         clock = self._scope.clock
         start, end = params.get("ValidFrom"), params.get("ValidUntil")
         if fleet.fleet_type != INSTANT and isinstance(end, dt.datetime) and end > clock.timestamp():
@@ -138,16 +138,15 @@ class Fleets:
         if fleet.state != "active":
             return
         params = fleet.request
-        rebalances = (params.get("SpotOptions", {}).get("MaintenanceStrategies") or {}).get(
-            "CapacityRebalance"
-        )
+        strategies = params.get("SpotOptions", {}).get("MaintenanceStrategies") or {}
+        rebalances = strategies.get("CapacityRebalance")
         for member in list(fleet.members.values()):
             if member.sim.impaired and params.get("ReplaceUnhealthyInstances"):
                 member.terminate()
         counted = [member for member in fleet.active_members if not (rebalances and member.sim.at_risk)]
         try:
             request = FleetRequest(self._scope, params)
-            self._fill(fleet, request, self._choices(request, fleet.id), counted)
+            self._fill(fleet, request, request.choices(fleet.id), counted)
         except ServiceException:  # its template was deleted
             self._record_progress(fleet, fulfilled=False)
         replaced = fleet.activity_status == "fulfilled"
@@ -157,16 +156,10 @@ class Fleets:
                 if member.sim.at_risk and "reclaim" not in self._scope.timers.pending(member):
                     lifecycle.schedule(member, "reclaim", deadline)
 
-    def _fill(
-        self, fleet: Fleet, request: FleetRequest, choices: dict[str, list[Choice]], counted: list[Instance]
-    ) -> dict[str, Any]:
-        outcome: dict[str, Any] = {
-            "Instances": [],
-            "Errors": [],
-            "FulfilledCapacity": 0,
-            "FulfilledOnDemandCapacity": 0,
-        }
-        fulfilled = True
+    def _fill(self, fleet: Fleet, request: FleetRequest, choices: Choices, counted: list[Instance]) -> Data:
+        """Launch what `counted` lacks of the target. Returns CreateFleet's answer."""
+        entries, errors = [], []
+        units, fulfilled = dict.fromkeys(request.targets, 0.0), True
         for market, offered in choices.items():
             held = [member for member in counted if member.sim.pool.capacity_type == market]
             demand = request.demands[market]
@@ -180,14 +173,14 @@ class Fleets:
             for choice, instances in launched.items():
                 entry = _entry(choice) | {"InstanceIds": [instance.id for instance in instances]}
                 platform = {"Platform": "Windows"} if instances[0].is_windows else {}
-                outcome["Instances"].append(entry | {"InstanceType": choice.pool.instance_type} | platform)
+                entries.append(entry | {"InstanceType": choice.pool.instance_type} | platform)
             for choice, (code, message) in allocation.refusals.items():
-                outcome["Errors"].append(_entry(choice) | {"ErrorCode": code, "ErrorMessage": message})
-            outcome["FulfilledCapacity"] += allocation.fulfilled
-            outcome["FulfilledOnDemandCapacity"] += allocation.fulfilled if market == ON_DEMAND else 0
+                errors.append(_entry(choice) | {"ErrorCode": code, "ErrorMessage": message})
+            units[market] = allocation.fulfilled
             fulfilled &= allocation.fulfilled >= demand.target - 1e-9
         self._record_progress(fleet, fulfilled)
-        return outcome
+        totals = {"FulfilledCapacity": sum(units.values()), "FulfilledOnDemandCapacity": units[ON_DEMAND]}
+        return {"Instances": entries, "Errors": errors, **totals}
 
     def _record_progress(self, fleet: Fleet, fulfilled: bool) -> None:
         fleet.activity_status = "fulfilled" if fulfilled else "error"
@@ -195,10 +188,10 @@ class Fleets:
         if fulfilled:
             self._scope.timers.cancel(fleet, "retry")
         elif fleet.fleet_type == MAINTAIN:
-            self._scope.timers.retry(fleet, "retry", RETRY_SECONDS, self._take)
+            self._scope.timers.retry(fleet, "retry", RETRY_SECONDS, self._on_timer)
 
-    def _shed_excess(self, fleet: Fleet, request: FleetRequest) -> None:
-        """The dearest go first, and never so many that the fleet falls below its target."""
+    def _terminate_excess(self, fleet: Fleet, request: FleetRequest) -> None:
+        """Terminate members above the target, the most expensive first."""
         for market, target in request.targets.items():
             members = [member for member in fleet.members.values() if member.sim.pool.capacity_type == market]
             excess = sum(member.sim.weight for member in members) - target
@@ -214,37 +207,27 @@ class Fleets:
             if fleet.state.startswith("deleted"):
                 self.schedule(fleet, "close", ended + RETRY_SECONDS)
 
-    def _begin(self, fleet: Fleet) -> None:
-        fleet.state = "active"
-        self._converge(fleet)
-
-    def _end(self, fleet: Fleet) -> None:
-        self.delete(fleet, terminate=fleet.request.get("TerminateInstancesWithExpiration", False))
-
-    def _close(self, fleet: Fleet) -> None:
-        fleet.state = "deleted"
-
-    def _erase(self, fleet: Fleet) -> None:
-        self._scope[EC2Backend].fleets.pop(fleet.id, None)
-        self._scope[EC2Backend].tags.pop(fleet.id, None)
-        self._scope[ClientTokens].forget(fleet.id)
-
-    def _take(self, fleet: Fleet, step: str) -> None:
-        steps: dict[str, Callable[[Fleet], None]] = {
-            "begin": self._begin,
-            "retry": self._converge,
-            "end": self._end,
-            "close": self._close,
-            "erase": self._erase,
-        }
-        self._scope.report(fleet.id)
-        steps[step](fleet)
+    def _on_timer(self, fleet: Fleet, step: str) -> None:
+        scope = self._scope
+        scope.report(fleet.id)
+        if step == "begin":
+            fleet.state = "active"
+        if step in ("begin", "retry"):
+            self._converge(fleet)
+        elif step == "end":
+            self.delete(fleet, terminate=fleet.request.get("TerminateInstancesWithExpiration", False))
+        elif step == "close":
+            fleet.state = "deleted"
+        elif step == "erase":
+            scope[EC2Backend].fleets.pop(fleet.id, None)
+            scope[EC2Backend].tags.pop(fleet.id, None)
+            scope[ClientTokens].forget(fleet.id)
 
 
-def _entry(choice: Choice) -> dict[str, Any]:
+def _entry(choice: Choice) -> dict[str, object]:
     """What an entry of Instances and one of Errors have in common."""
     source, pool = choice.source, choice.pool
-    override = dict(choice.override or {})
+    override = dict(choice.override)
     if not override or "InstanceRequirements" in override:
         override |= {"InstanceType": pool.instance_type, "AvailabilityZone": pool.zone}
     override.setdefault("InstanceType", pool.instance_type)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+
+from moto.ec2.exceptions import InvalidInstanceIdError
 
 from moto_kwok.aws.ec2.instance import Instance
 
@@ -20,7 +22,7 @@ class InstanceIndex:
         self.last_serial = 0
 
     def add(self, instance: Instance) -> None:
-        """An instance that has a serial already, from stored state, keeps it."""
+        """Index an instance under the next serial, or under the one that it has from stored state."""
         self.last_serial = instance.sim.serial = max(instance.sim.serial, self.last_serial + 1)
         self.by_id[instance.id] = self.everywhere[instance.id] = instance
         self._serials.append(self.last_serial)
@@ -33,8 +35,15 @@ class InstanceIndex:
             self._ids = list(self.by_id)
             self._serials = [kept.sim.serial for kept in self.by_id.values()]
 
+    def get_all(self, instance_ids: Iterable[str]) -> list[Instance]:
+        """The instances with these ids, each once. An unknown id is an error."""
+        wanted = dict.fromkeys(instance_ids)
+        if unknown := [instance_id for instance_id in wanted if instance_id not in self.by_id]:
+            raise InvalidInstanceIdError(unknown)
+        return [self.by_id[instance_id] for instance_id in wanted]
+
     def after(self, serial: int) -> Iterator[Instance]:
-        """Serials only rise, so a page token stays valid whatever is launched or removed meanwhile."""
+        """The instances launched later. Serials only rise, so a page token stays valid through any change."""
         ids, by_id = self._ids, self.by_id
         for position in range(bisect.bisect_right(self._serials, serial), len(ids)):
             if instance := by_id.get(ids[position]):
@@ -42,6 +51,3 @@ class InstanceIndex:
 
     def __iter__(self) -> Iterator[Instance]:
         return iter(list(self.by_id.values()))
-
-    def __len__(self) -> int:
-        return len(self.by_id)

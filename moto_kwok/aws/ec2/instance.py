@@ -5,11 +5,12 @@ from __future__ import annotations
 import copy
 import datetime as dt
 from dataclasses import dataclass
-from typing import Any
 
 from moto.ec2.models import instances as stock
+from moto.ec2.models.elastic_network_interfaces import NetworkInterface
 
 from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.ec2.tags import tags_of
 from moto_kwok.market.pool import Pool
 
@@ -22,7 +23,7 @@ class Simulated:
     """What the simulator knows about an instance beyond what DescribeInstances shows."""
 
     scope: Scope
-    reservation: Any  # moto's Reservation, which holds the instance
+    reservation: stock.Reservation
     pool: Pool
     price: float
     serial: int = 0
@@ -37,7 +38,7 @@ class Simulated:
     at_risk: bool = False  # it had a rebalance recommendation
     warned: bool = False  # it had its two-minute warning
     impaired: dict[str, dt.datetime] | None = None  # since when, by status check
-    scheduled_events: tuple[dict[str, Any], ...] = ()
+    scheduled_events: tuple[dict[str, object], ...] = ()
 
 
 class Instance(stock.Instance):
@@ -46,22 +47,22 @@ class Instance(stock.Instance):
     sim: Simulated
     spot_instance_request_id: str | None = None
     capacity_reservation_id: str | None = None
-    capacity_reservation_specification: dict[str, Any] | None = None
-    cpu_options: dict[str, Any] | None = None
-    enclave_options: dict[str, Any] | None = None
-    maintenance_options: dict[str, Any] | None = None
-    private_dns_name_options: dict[str, Any] | None = None
+    capacity_reservation_specification: Data | None = None
+    cpu_options: dict[str, object] | None = None
+    enclave_options: dict[str, object] | None = None
+    maintenance_options: dict[str, object] | None = None
+    private_dns_name_options: dict[str, object] | None = None
     ena_support = True
 
     def __del__(self) -> None:
-        """moto frees the address here, by when another instance may hold it."""
+        """Does nothing. moto frees the address here, by when another instance may hold it."""
 
-    def prep_nics(self, *args: Any, **kwargs: Any) -> None:
-        """The launch path attaches the interfaces."""
+    def prep_nics(self, *args: object, **kwargs: object) -> None:
+        """Start with no interfaces, since the launch path attaches them."""
         self.nics = {}
 
-    def detach_eni(self, eni: Any) -> None:
-        """moto goes by the device index, which repeats from one network card to the next."""
+    def detach_eni(self, eni: NetworkInterface) -> None:
+        """Detach by slot. moto goes by the device index, which repeats on each network card."""
         eni.device_index = next((key for key, attached in self.nics.items() if attached is eni), None)
         super().detach_eni(eni)
 
@@ -96,7 +97,7 @@ class Instance(stock.Instance):
     # A terminated instance shows no address: another instance may have it by now.
 
     @property
-    def network_interfaces(self) -> list[Any]:
+    def network_interfaces(self) -> list[NetworkInterface]:
         return [] if self.state == "terminated" else list(self.nics.values())
 
     @property
@@ -107,9 +108,8 @@ class Instance(stock.Instance):
     def private_dns_name(self) -> str:
         if self.state == "terminated":
             return ""
-        if (self.private_dns_name_options or {}).get("HostnameType") == "resource-name" or ":" in str(
-            self.private_ip
-        ):
+        hostname_type = (self.private_dns_name_options or {}).get("HostnameType")
+        if hostname_type == "resource-name" or ":" in str(self.private_ip):
             domain = "ec2" if self.region_name == "us-east-1" else f"{self.region_name}.compute"
             return f"{self.id}.{domain}.internal"
         return super().private_dns_name
@@ -132,7 +132,7 @@ class Instance(stock.Instance):
         return str(self.platform).lower() == "windows"
 
     @property
-    def block_device_mappings(self) -> list[dict[str, Any]]:
+    def block_device_mappings(self) -> list[dict[str, object]]:
         return [
             {
                 "DeviceName": device,
@@ -147,14 +147,14 @@ class Instance(stock.Instance):
         ]
 
     @property
-    def instance_status(self) -> dict[str, Any]:
+    def instance_status(self) -> dict[str, object]:
         return self._status_check("instance") or super().instance_status
 
     @property
-    def system_status(self) -> dict[str, Any]:
+    def system_status(self) -> dict[str, object]:
         return self._status_check("system") or super().system_status
 
-    def _status_check(self, check: str) -> dict[str, Any] | None:
+    def _status_check(self, check: str) -> dict[str, object] | None:
         since = (self.sim.impaired or {}).get(check)
         if since is None or not self.is_running():
             return None

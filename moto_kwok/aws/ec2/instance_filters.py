@@ -4,21 +4,17 @@ from __future__ import annotations
 
 from moto.ec2.utils import filter_dict_attribute_mapping
 
-_ASSOCIATION = {
-    "allocation-id": "allocationId",
-    "association-id": "associationId",
-    "carrier-ip": "carrierIp",
-    "customer-owned-ip": "customerOwnedIp",
-    "ip-owner-id": "ipOwnerId",
-    "public-dns-name": "publicDnsName",
-    "public-ip": "publicIp",
-}
+from moto_kwok.aws.ec2.filters import by_name
+
+_ASSOCIATION = """allocation-id association-id carrier-ip customer-owned-ip ip-owner-id public-dns-name
+    public-ip"""
 _INTERFACE = {
-    **{f"association.{name}": f"association.{key}" for name, key in _ASSOCIATION.items()},
-    **{f"addresses.association.{name}": f"association.{key}" for name, key in _ASSOCIATION.items()},
-    "addresses.primary": "private_ip_addresses.Primary",
-    "addresses.private-dns-name": "private_ip_addresses.PrivateDnsName",
-    "addresses.private-ip-address": "private_ip_addresses.PrivateIpAddress",
+    **{
+        f"{prefix}association.{name}": f"association.{key[0].lower()}{key[1:]}"
+        for name, key in by_name(_ASSOCIATION).items()
+        for prefix in ("", "addresses.")
+    },
+    **by_name("primary private-dns-name private-ip-address", "addresses.", "private_ip_addresses."),
     "group-id": "group_set.id",
     "group-name": "group_set.name",
     "ipv6-address": "ipv6_addresses",
@@ -51,7 +47,9 @@ _PLAIN = """
 """
 _RESERVATION = "capacity-reservation-specification.capacity-reservation"
 _TARGET = "capacity_reservation_specification.CapacityReservationTarget"
-_DNS = "private-dns-name-options"
+_TARGETS = "capacity-reservation-id capacity-reservation-resource-group-arn"
+_DNS, _DNS_PATH = "private-dns-name-options.", "private_dns_name_options."
+_DISK = "block-device-mapping."
 
 FIELDS: dict[str, str] = {
     **filter_dict_attribute_mapping,
@@ -63,64 +61,43 @@ FIELDS: dict[str, str] = {
     **{f"network-interface.{name}": f"network_interfaces.{path}" for name, path in _INTERFACE.items()},
     "affinity": "placement.affinity",
     "availability-zone-id": "placement.availability_zone_id",
-    "block-device-mapping.attach-time": "block_device_mappings.Ebs.AttachTime",
-    "block-device-mapping.delete-on-termination": "block_device_mappings.Ebs.DeleteOnTermination",
-    "block-device-mapping.device-name": "block_device_mappings.DeviceName",
-    "block-device-mapping.status": "block_device_mappings.Ebs.Status",
-    "block-device-mapping.volume-id": "block_device_mappings.Ebs.VolumeId",
+    **by_name("device-name", _DISK, "block_device_mappings."),
+    **by_name("attach-time delete-on-termination status volume-id", _DISK, "block_device_mappings.Ebs."),
     f"{_RESERVATION}-preference": "capacity_reservation_specification.CapacityReservationPreference",
-    f"{_RESERVATION}-target.capacity-reservation-id": f"{_TARGET}.CapacityReservationId",
-    f"{_RESERVATION}-target.capacity-reservation-resource-group-arn": (
-        f"{_TARGET}.CapacityReservationResourceGroupArn"
-    ),
+    **by_name(_TARGETS, f"{_RESERVATION}-target.", f"{_TARGET}."),
     "enclave-options.enabled": "enclave_options.Enabled",
     "group-name": "security_groups.name",
     "hibernation-options.configured": "hibernation_options.Configured",
     "host-id": "placement.host_id",
-    "iam-instance-profile.arn": "iam_instance_profile.Arn",
-    "iam-instance-profile.id": "iam_instance_profile.Id",
+    **by_name("arn id", "iam-instance-profile.", "iam_instance_profile."),
     "instance-lifecycle": "lifecycle",
     "instance-state-code": "state_code",
     "launch-index": "ami_launch_index",
     "maintenance-options.auto-recovery": "maintenance_options.AutoRecovery",
     "placement-group-name": "placement.group_name",
     "placement-partition-number": "placement.partition_number",
-    f"{_DNS}.enable-resource-name-dns-a-record": "private_dns_name_options.EnableResourceNameDnsARecord",
-    f"{_DNS}.enable-resource-name-dns-aaaa-record": (
-        "private_dns_name_options.EnableResourceNameDnsAAAARecord"
-    ),
-    f"{_DNS}.hostname-type": "private_dns_name_options.HostnameType",
+    **by_name("enable-resource-name-dns-a-record hostname-type", _DNS, _DNS_PATH),
+    f"{_DNS}enable-resource-name-dns-aaaa-record": f"{_DNS_PATH}EnableResourceNameDnsAAAARecord",
     "reason": "state_transition_reason",
     "reservation-id": "sim.reservation.id",
     "state-reason-message": "state_reason.message",
     "tenancy": "placement.tenancy",
 }
 
+_EVENT = "code description instance-event-id not-after not-before not-before-deadline"
+_ABSENT_FROM_STATUS = """
+    application-status.status attached-ebs-status.status operator.managed operator.principal
+    performance-status.impaired-since performance-status.remediation performance-status.status
+"""
 STATUS_FIELDS = {
     "availability-zone": "availability_zone",
     "availability-zone-id": "placement.availability_zone_id",
-    "event.code": "sim.scheduled_events.Code",
-    "event.description": "sim.scheduled_events.Description",
-    "event.instance-event-id": "sim.scheduled_events.InstanceEventId",
-    "event.not-after": "sim.scheduled_events.NotAfter",
-    "event.not-before": "sim.scheduled_events.NotBefore",
-    "event.not-before-deadline": "sim.scheduled_events.NotBeforeDeadline",
+    **by_name(_EVENT, "event.", "sim.scheduled_events."),
     "instance-state-code": "state_code",
     "instance-state-name": "state",
     "instance-status.reachability": "instance_status.Details.Status",
     "instance-status.status": "instance_status.Status",
     "system-status.reachability": "system_status.Details.Status",
     "system-status.status": "system_status.Status",
-    **dict.fromkeys(
-        (
-            "application-status.status",
-            "attached-ebs-status.status",
-            "operator.managed",
-            "operator.principal",
-            "performance-status.impaired-since",
-            "performance-status.remediation",
-            "performance-status.status",
-        ),
-        "",
-    ),
+    **dict.fromkeys(_ABSENT_FROM_STATUS.split(), ""),
 }

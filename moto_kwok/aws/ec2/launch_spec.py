@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import base64
-import binascii
 import sys
-from dataclasses import dataclass
-from typing import Any
 
 from moto import settings
 from moto.ec2.exceptions import InvalidSecurityGroupNotFoundError, TagLimitExceeded
 from moto.ec2.models import EC2Backend
-from moto.iam.models import iam_backends
+from moto.ec2.models.amis import Ami
+from moto.ec2.models.security_groups import SecurityGroup
+from moto.ec2.models.subnets import Subnet
+from moto.iam.models import InstanceProfile, iam_backends
 from moto.ssm.models import ssm_backends
 
 from moto_kwok.aws.core.errors import ec2_error, invalid_value, missing
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2 import addresses
-from moto_kwok.aws.ec2.launch_data import Data, LaunchSource, is_true, overlay, tags_by_type
-from moto_kwok.aws.ec2.placement_groups import PlacementGroup, PlacementGroups
+from moto_kwok.aws.ec2.launch_data import Data, LaunchSource, is_true, nic_position, overlay, tags_by_type
+from moto_kwok.aws.ec2.placement_groups import PlacementGroups
 
 MAX_USER_DATA = 16384
 DEFAULT_ROOT_GIB = 8
@@ -26,46 +26,28 @@ _MAX_TAGS = 50
 _SSM_PREFIX = "resolve:ssm:"
 
 
-@dataclass(frozen=True)
 class LaunchSpec:
-    data: Data
-    image_id: str
-    groups: list[Any]
-    profile: Any
-    placement_group: PlacementGroup | None
-    interfaces: list[Data]  # the primary one first
-    root_device: str
-    default_root: bool
-    disks: list[Data]  # EBS mappings, the root first
-    tags: dict[str, dict[str, str]]
+    """Launch data for one subnet, checked and with its names resolved."""
+
+    def __init__(self, scope: Scope, source: LaunchSource, subnet: Subnet) -> None:
+        data, backend = source.data, scope[EC2Backend]
+        self.data, self.subnet = data, subnet
+        self.image_id = resolve_image(scope, data.get("ImageId"))
+        if settings.ENABLE_AMI_VALIDATION:
+            backend.describe_images(ami_ids=[self.image_id])
+        if settings.ENABLE_KEYPAIR_VALIDATION and data.get("KeyName"):
+            backend.describe_key_pairs(key_names=[data["KeyName"]])
+        self.interfaces = _interfaces(backend, data, subnet)  # the primary one first
+        self.disks, self.default_root = _disks(backend, data, backend.amis.get(self.image_id))
+        self.groups = _groups(backend, data, self.interfaces[0], subnet)
+        self.profile = _profile(scope, data.get("IamInstanceProfile") or {})
+        self.placement_group = scope[PlacementGroups].named_in(data.get("Placement") or {})
+        self.tags = _tags(source)
 
     @property
     def fixes_addresses(self) -> bool:
-        """Such a spec is good for one instance only."""
+        """Whether it names an address or an interface, and so is good for one instance only."""
         return any(nic.get("NetworkInterfaceId") or fixed_addresses(nic) for nic in self.interfaces)
-
-
-def resolve_spec(scope: Scope, source: LaunchSource, subnet: Any) -> LaunchSpec:
-    data, backend = source.data, scope[EC2Backend]
-    image_id = resolve_image(scope, data.get("ImageId"))
-    if settings.ENABLE_AMI_VALIDATION:
-        backend.describe_images(ami_ids=[image_id])
-    if settings.ENABLE_KEYPAIR_VALIDATION and data.get("KeyName"):
-        backend.describe_key_pairs(key_names=[data["KeyName"]])
-    interfaces = _interfaces(backend, data, subnet)
-    root_device, default_root, disks = _disks(backend, data, backend.amis.get(image_id))
-    return LaunchSpec(
-        data=data,
-        image_id=image_id,
-        groups=_groups(backend, data, interfaces[0], subnet),
-        profile=_profile(scope, data.get("IamInstanceProfile")),
-        placement_group=scope[PlacementGroups].named_in(data.get("Placement") or {}),
-        interfaces=interfaces,
-        root_device=root_device,
-        default_root=default_root,
-        disks=disks,
-        tags=_tags(source),
-    )
 
 
 def resolve_image(scope: Scope, image_id: str | None) -> str:
@@ -84,11 +66,11 @@ def resolve_image(scope: Scope, image_id: str | None) -> str:
 
 
 def user_data_bytes(user_data: object) -> bytes:
-    """CloudFormation and some direct callers leave it unencoded."""
+    """User data, decoded. CloudFormation and some direct callers leave it unencoded."""
     text = "" if user_data is None else str(user_data)
     try:
         return base64.b64decode("".join(text.split()), validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         return text.encode(errors="replace")
 
 
@@ -103,22 +85,19 @@ def check_tags(tags: dict[str, str]) -> None:
 
 
 def fixed_addresses(interface: Data) -> list[str]:
-    """The primary one first."""
-    listed = sorted(
-        interface.get("PrivateIpAddresses") or (), key=lambda entry: not is_true(entry.get("Primary"))
-    )
+    """The addresses that an interface asks for, the primary one first."""
+    listed = sorted(interface.get("PrivateIpAddresses") or (), key=lambda e: not is_true(e.get("Primary")))
     wanted = [interface.get("PrivateIpAddress"), *(entry.get("PrivateIpAddress") for entry in listed)]
     return [address for address in dict.fromkeys(wanted) if address]
 
 
-def _interfaces(backend: Any, data: Data, subnet: Any) -> list[Data]:
-    def position(interface: Data) -> tuple[int, int]:
-        return int(interface.get("NetworkCardIndex", 0)), int(interface.get("DeviceIndex", 0))
+def _interfaces(backend: EC2Backend, data: Data, subnet: Subnet) -> list[Data]:
 
-    interfaces = sorted(data.get("NetworkInterfaces") or (), key=position)
-    if len(set(map(position, interfaces))) < len(interfaces):
+    interfaces = sorted(data.get("NetworkInterfaces") or (), key=nic_position)
+    names_a_subnet = any(part.get("SubnetId") for part in (data, *interfaces))
+    if len(set(map(nic_position, interfaces))) < len(interfaces):
         raise invalid_value("Each network interface needs a device index of its own on its network card.")
-    if not interfaces or position(interfaces[0]) != (0, 0):
+    if not interfaces or nic_position(interfaces[0]) != (0, 0):
         interfaces.insert(0, {"Description": "Primary network interface"})
     instance_level = ("PrivateIpAddress", "Ipv6AddressCount", "Ipv6Addresses", "AssociatePublicIpAddress")
     primary = overlay({name: data.get(name) for name in instance_level}, interfaces[0])
@@ -130,17 +109,13 @@ def _interfaces(backend: Any, data: Data, subnet: Any) -> list[Data]:
             continue
         own_subnet = backend.get_subnet(interface.get("SubnetId") or subnet.id)
         for address in fixed_addresses(interface):
-            addresses.check(own_subnet, address, in_range=_names_a_subnet(data))
+            addresses.check(own_subnet, address, in_range=names_a_subnet)
         for group_id in interface.get("Groups") or ():
             _group(backend, group_id, subnet)
     return interfaces
 
 
-def _names_a_subnet(data: Data) -> bool:
-    return any(part.get("SubnetId") for part in (data, *(data.get("NetworkInterfaces") or ())))
-
-
-def _groups(backend: Any, data: Data, primary: Data, subnet: Any) -> list[Any]:
+def _groups(backend: EC2Backend, data: Data, primary: Data, subnet: Subnet) -> list[SecurityGroup]:
     if interface_id := primary.get("NetworkInterfaceId"):
         named = [group.id for group in backend.get_network_interface(interface_id).group_set]
     else:
@@ -150,15 +125,15 @@ def _groups(backend: Any, data: Data, primary: Data, subnet: Any) -> list[Any]:
     return groups or [group for group in [backend.get_default_security_group(subnet.vpc_id)] if group]
 
 
-def _group(backend: Any, name_or_id: str, subnet: Any) -> Any:
+def _group(backend: EC2Backend, name_or_id: str, subnet: Subnet) -> SecurityGroup:
     in_vpc = backend.get_security_group_by_name_or_id(name_or_id, subnet.vpc_id)
     if group := in_vpc or backend.get_security_group_from_name(name_or_id):
         return group
     raise InvalidSecurityGroupNotFoundError(name_or_id)
 
 
-def _profile(scope: Scope, specification: Data | None) -> Any:
-    name, arn = (specification or {}).get("Name"), (specification or {}).get("Arn")
+def _profile(scope: Scope, specification: Data) -> InstanceProfile | None:
+    name, arn = specification.get("Name"), specification.get("Arn")
     if not name and not arn:
         return None
     profiles = iam_backends[scope.account][scope.partition].instance_profiles
@@ -171,7 +146,8 @@ def _profile(scope: Scope, specification: Data | None) -> Any:
     )
 
 
-def _disks(backend: Any, data: Data, image: Any) -> tuple[str, bool, list[Data]]:
+def _disks(backend: EC2Backend, data: Data, image: Ami | None) -> tuple[list[Data], bool]:
+    """The EBS mappings, the root first, and whether nobody chose the root's size."""
     asked = [m for m in data.get("BlockDeviceMappings") or () if m.get("Ebs") and not _suppressed(m)]
     if any(not mapping.get("DeviceName") for mapping in asked):
         raise missing("device")
@@ -188,32 +164,29 @@ def _disks(backend: Any, data: Data, image: Any) -> tuple[str, bool, list[Data]]
     default_root = not (root_disk.get("VolumeSize") or root_disk.get("SnapshotId"))
     if default_root:
         root_disk["VolumeSize"] = DEFAULT_ROOT_GIB
-    disks: list[Data] = [
-        _disk(backend, device, ebs) for device, ebs in {root: root_disk, **by_device}.items()
-    ]
-    return root, default_root, disks
+    disks = [_disk(backend, device, ebs) for device, ebs in {root: root_disk, **by_device}.items()]
+    return disks, default_root
 
 
 def _suppressed(mapping: Data) -> bool:
     return mapping.get("NoDevice") not in (None, False, "false")
 
 
-def _disk(backend: Any, device: str, ebs: dict[str, Any]) -> Data:
+def _disk(backend: EC2Backend, device: str, ebs: Data) -> Data:
     snapshot = backend.get_snapshot(ebs["SnapshotId"]) if ebs.get("SnapshotId") else None
     size = int(ebs.get("VolumeSize") or (snapshot.volume.size if snapshot else 0))
     if size <= 0:
         raise missing("size or snapshotId")
     encrypted = is_true(ebs.get("Encrypted")) or backend.ebs_encryption_by_default
     if ebs.get("KmsKeyId") and not encrypted:
-        raise ec2_error(
-            "InvalidParameterDependency", "The parameter KmsKeyId requires the parameter Encrypted to be set."
-        )
-    delete = ebs.get("DeleteOnTermination")
-    return ebs | {
+        message = "The parameter KmsKeyId requires the parameter Encrypted to be set."
+        raise ec2_error("InvalidParameterDependency", message)
+    return {
+        **ebs,
         "DeviceName": device,
         "VolumeSize": size,
         "Encrypted": bool(encrypted or (snapshot and snapshot.encrypted)),
-        "DeleteOnTermination": delete is None or is_true(delete),
+        "DeleteOnTermination": is_true(ebs.get("DeleteOnTermination"), default=True),
     }
 
 
@@ -226,9 +199,7 @@ def _tags(source: LaunchSource) -> dict[str, dict[str, str]]:
     for pairs in tags.values():
         check_tags(pairs)
     if source.template_id and source.version:
-        origin = {
-            "aws:ec2launchtemplate:id": source.template_id,
-            "aws:ec2launchtemplate:version": source.version,
-        }
-        tags.setdefault("instance", {}).update(origin)
+        instance_tags = tags.setdefault("instance", {})
+        instance_tags["aws:ec2launchtemplate:id"] = source.template_id
+        instance_tags["aws:ec2launchtemplate:version"] = source.version
     return tags

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 from moto.core.exceptions import ServiceException
 from moto.ec2.models import EC2Backend
@@ -18,7 +17,8 @@ from moto_kwok.aws.ec2 import addresses, builder, capacity, lifecycle, spot_requ
 from moto_kwok.aws.ec2.choices import Choice
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import Instance, Simulated
-from moto_kwok.aws.ec2.launch_spec import LaunchSpec, fixed_addresses, resolve_spec
+from moto_kwok.aws.ec2.launch_data import spot_options
+from moto_kwok.aws.ec2.launch_spec import LaunchSpec, fixed_addresses
 from moto_kwok.aws.ec2.placement_groups import PlacementGroups
 from moto_kwok.aws.ec2.reservations import CapacityReservations
 from moto_kwok.aws.ec2.tags import set_tags
@@ -47,17 +47,14 @@ class Origin:
 
 
 class Launch:
-    """`plan` changes nothing. `build` then launches exactly what was planned, or nothing."""
+    """One request's launch. `plan` changes nothing; `build` launches exactly what was planned, or nothing."""
 
     def __init__(self, scope: Scope, origin: Origin) -> None:
         self._scope = scope
         self._origin = origin
         self._specs: dict[Choice, LaunchSpec] = {}
-        self._bucket = None
-        if origin.throttled:
-            self._bucket = scope.tenant.throttle.bucket(
-                "instances", scope.account, scope.region, "ec2", "RunInstances"
-            )
+        call = scope.account, scope.region, "ec2", "RunInstances"
+        self._bucket = scope.tenant.throttle.bucket("instances", *call) if origin.throttled else None
 
     def run(
         self, choices: Sequence[Choice], demand: Demand
@@ -67,7 +64,7 @@ class Launch:
 
     def plan(self, choices: Sequence[Choice], demand: Demand) -> Allocation[Choice]:
         scope = self._scope
-        placements = (d.get("Placement") or {} for c in choices for d in (c.source.data, c.override or {}))
+        placements = (d.get("Placement") or {} for c in choices for d in (c.source.data, c.override))
         if scope[PlacementGroups].keeps_to_one_zone(placements):
             demand = replace(demand, single_zone=True)
         allocation = allocate(choices, demand, self._limits)
@@ -80,7 +77,8 @@ class Launch:
 
     def spec(self, choice: Choice) -> LaunchSpec:
         if choice not in self._specs:
-            self._specs[choice] = resolve_spec(self._scope, choice.launch_source(), choice.subnet)
+            assert choice.subnet, "a blocked choice is never launched"
+            self._specs[choice] = LaunchSpec(self._scope, choice.launch_source(), choice.subnet)
         return self._specs[choice]
 
     def build(self, allocation: Allocation[Choice]) -> dict[Choice, list[Instance]]:
@@ -89,7 +87,7 @@ class Launch:
             for choice, count in allocation.counts.items():
                 # RunInstances answers with one reservation, even if a capacity reservation covers only part.
                 if self._origin.requester or not launched:
-                    reservation: Any = stock.Reservation(ids.resource_id("r"), self._scope.account)  # type: ignore[attr-defined,unused-ignore]
+                    reservation = stock.Reservation(ids.resource_id("r"), self._scope.account)
                 launched[choice] = [self._build_one(choice, reservation) for _ in range(count)]
         if self._bucket:
             self._bucket.take(sum(allocation.counts.values()))
@@ -98,15 +96,14 @@ class Launch:
                 lifecycle.boot(instance)
         return launched
 
-    def _build_one(self, choice: Choice, reservation: Any) -> Instance:
+    def _build_one(self, choice: Choice, reservation: stock.Reservation) -> Instance:
         scope, origin, spec = self._scope, self._origin, self.spec(choice)
-        sim = Simulated(
-            scope, reservation, choice.pool, choice.price, fleet_id=origin.fleet_id, weight=choice.weight
-        )
+        sim = Simulated(scope, reservation, choice.pool, choice.price)
+        sim.fleet_id, sim.weight = origin.fleet_id, choice.weight
         instance = builder.new_instance(sim, spec.data, spec.image_id, spec.groups)
         instance.ami_launch_index = len(reservation.instances)
         builder.register(instance)
-        builder.configure(instance, spec, choice.subnet)
+        builder.configure(instance, spec)
         if choice.reservation:
             instance.capacity_reservation_id = choice.reservation.id
             instance.lifecycle = choice.reservation.instance_lifecycle
@@ -115,9 +112,9 @@ class Launch:
             instance.lifecycle = "spot"
             instance.spot_instance_request_id = origin.spot_request_id
             if not origin.spot_request_id:
-                options = (spec.data.get("InstanceMarketOptions") or {}).get("SpotOptions") or {}
                 request_id = ids.resource_id("sir")
-                spot_requests.open_for(instance, request_id, options.get("SpotInstanceType", "one-time"))
+                request_type = spot_options(spec.data).get("SpotInstanceType", "one-time")
+                spot_requests.open_for(instance, request_id, request_type)
                 set_tags(scope, request_id, spec.tags.get("spot-instances-request"))
         return instance
 
@@ -127,11 +124,9 @@ class Launch:
             spec = self.spec(choice)
         except ServiceException as error:
             return [Limit(choice, 0, 1, Refusal(error.code, error.message))]
-        most = scope.settings.max_instances
+        max_instances, existing = scope.settings.max_instances, len(scope[InstanceIndex].everywhere)
         limits = [
-            Limit(
-                "instances", most - len(scope[InstanceIndex].everywhere), 1, refusals.too_many_instances(most)
-            ),
+            Limit("instances", max_instances - existing, 1, refusals.too_many_instances(max_instances)),
             Limit("request", MAX_PER_LAUNCH, 1, _TOO_MANY),
         ]
         if self._bucket:
@@ -144,26 +139,25 @@ class Launch:
             limits += scope[Usage].limits(choice.pool)
         if spec.placement_group:
             limits += scope[PlacementGroups].limits(spec.placement_group.id, choice.pool.zone)
-        for subnet_id, count in _addresses_needed(spec, choice.subnet.id).items():
+        for subnet_id, count in _addresses_needed(spec).items():
             free = addresses.free_in(scope[EC2Backend].get_subnet(subnet_id))
             limits.append(Limit(subnet_id, free, count, refusals.subnet_full(subnet_id)))
         return limits
 
 
-def _addresses_needed(spec: LaunchSpec, primary_subnet_id: str) -> Counter[str]:
+def _addresses_needed(spec: LaunchSpec) -> Counter[str]:
     needed: Counter[str] = Counter()
     for interface in spec.interfaces:
         if not interface.get("NetworkInterfaceId"):
+            primary = 0 if fixed_addresses(interface) else 1
             secondary = int(interface.get("SecondaryPrivateIpAddressCount") or 0)
-            needed[interface.get("SubnetId") or primary_subnet_id] += (
-                not fixed_addresses(interface)
-            ) + secondary
+            needed[interface.get("SubnetId") or spec.subnet.id] += primary + secondary
     return needed
 
 
 @contextmanager
 def all_or_nothing(scope: Scope) -> Iterator[None]:
-    """If the block fails, the instances that it launched are gone without trace."""
+    """A block whose launches are undone without trace if it fails."""
     newest_before = scope[InstanceIndex].last_serial
     with scope.transactions.unsent_on_failure():
         try:

@@ -30,7 +30,7 @@ _RETIREMENT = ("Server.ScheduledStop", "Stopped due to scheduled retirement")
 
 
 def boot(instance: Instance) -> None:
-    """From launch or start on. The instance holds its capacity already."""
+    """Take a launched or started instance to `running`, and register it. It holds its capacity already."""
     sim = instance.sim
     tenant = sim.scope.tenant
     sim.registered = False
@@ -44,10 +44,10 @@ def boot(instance: Instance) -> None:
 
 
 def start(instance: Instance) -> None:
-    check_startable(instance)
+    check_state(instance, "started")
     if instance.state != "stopped":
         return
-    capacity.reclaim(instance)
+    capacity.hold_again(instance)
     stock.Instance.start(instance)
     instance.launch_time = instance.sim.scope.clock.timestamp()
     instance.sim.boot += 1
@@ -55,20 +55,16 @@ def start(instance: Instance) -> None:
     boot(instance)
 
 
-def check_startable(instance: Instance) -> None:
+def check_state(instance: Instance, goal: str) -> None:
+    """Refuse to have an instance `started` or `stopped` once it is being terminated."""
     if instance.state in ENDING:
-        message = f"The instance '{instance.id}' is not in a state from which it can be started."
-        raise ec2_error("IncorrectInstanceState", message)
-
-
-def check_stoppable(instance: Instance) -> None:
-    if instance.state in ENDING:
-        message = f"This instance '{instance.id}' is not in a state from which it can be stopped."
+        article = "The" if goal == "started" else "This"  # as EC2 words them
+        message = f"{article} instance '{instance.id}' is not in a state from which it can be {goal}."
         raise ec2_error("IncorrectInstanceState", message)
 
 
 def stop(instance: Instance, reason: tuple[str, str] = _USER) -> None:
-    check_stoppable(instance)
+    check_state(instance, "stopped")
     if instance.state not in ACTIVE:
         return
     instance.sim.scope.timers.cancel_all(instance)
@@ -77,7 +73,7 @@ def stop(instance: Instance, reason: tuple[str, str] = _USER) -> None:
     capacity.release(instance)
     sim = instance.sim
     sim.impaired, sim.scheduled_events, sim.at_risk, sim.warned = None, (), False, False  # a new host
-    _give_reason(instance, reason)
+    _set_reason(instance, reason)
     spot_requests.follow(instance, "disabled", "instance-stopped-by-user")
     set_state(instance, "stopped")
 
@@ -92,7 +88,7 @@ def terminate(instance: Instance, reason: tuple[str, str] = _USER) -> None:
     if instance.state in ENDING:
         return
     instance.sim.scope.timers.cancel_all(instance)
-    _give_reason(instance, reason)
+    _set_reason(instance, reason)
     status = "instance-terminated-no-capacity" if reason is _SPOT else "instance-terminated-by-user"
     spot_requests.follow(instance, "closed", status)
     set_state(instance, "shutting-down")
@@ -144,12 +140,12 @@ def undo_launch(instance: Instance) -> None:
     """Leave no trace of an instance whose request failed after all."""
     private.spot_fleet_id.set(instance, None)  # its Spot Fleet has not counted it yet
     if instance.state != "terminated":
-        _release_holdings(instance)
+        _release_resources(instance)
     erase(instance)
 
 
 def schedule(instance: Instance, step: str, deadline: float) -> None:
-    instance.sim.scope.timers.set(instance, step, deadline, _take)
+    instance.sim.scope.timers.set(instance, step, deadline, _run_step)
     instance.sim.scope.report(instance.id)
 
 
@@ -160,10 +156,6 @@ def set_state(instance: Instance, name: str) -> None:
     if name in ("running", "stopped", "terminated"):
         _notify_like_moto(instance)
     notify(instance)
-
-
-def _run(instance: Instance) -> None:
-    set_state(instance, "running")
 
 
 def _register(instance: Instance) -> None:
@@ -179,14 +171,14 @@ def _finish_startup(instance: Instance) -> None:
 
 def _finish(instance: Instance) -> None:
     transition, reason = private.transition_reason.of(instance), instance.state_reason
-    _release_holdings(instance)
+    _release_resources(instance)
     private.transition_reason.set(instance, transition)
     instance.state_reason = reason
     set_state(instance, "terminated")
     _later(instance, "erase", VISIBLE_AFTER_TERMINATION)
 
 
-def _release_holdings(instance: Instance) -> None:
+def _release_resources(instance: Instance) -> None:
     backend = instance.sim.scope[EC2Backend]
     interfaces = list(instance.nics.values())
     for interface in interfaces:
@@ -203,7 +195,7 @@ def _release_holdings(instance: Instance) -> None:
 
 
 def _maintain(instance: Instance) -> None:
-    """A scheduled event's time has come."""
+    """Carry out the scheduled events, whose time has come."""
     codes = {event["Code"] for event in instance.sim.scheduled_events}
     instance.sim.scheduled_events = ()
     if codes & {"instance-stop", "instance-retirement"}:
@@ -213,7 +205,7 @@ def _maintain(instance: Instance) -> None:
 
 
 _STEPS: dict[str, Callable[[Instance], None]] = {
-    "run": _run,
+    "run": lambda instance: set_state(instance, "running"),
     "register": _register,
     "finish_startup": _finish_startup,
     "warn": warn,
@@ -228,20 +220,19 @@ def _later(instance: Instance, step: str, delay: float) -> None:
     if delay > 0:
         schedule(instance, step, instance.sim.scope.clock.now() + delay)
     else:
-        _take(instance, step)
+        _run_step(instance, step)
 
 
-def _take(instance: Instance, step: str) -> None:
+def _run_step(instance: Instance, step: str) -> None:
     instance.sim.scope.report(instance.id)
     _STEPS[step](instance)
 
 
-def _give_reason(instance: Instance, reason: tuple[str, str]) -> None:
+def _set_reason(instance: Instance, reason: tuple[str, str]) -> None:
     code, text = reason
     when = instance.sim.scope.clock.timestamp().isoformat(" ")[:19]
-    private.transition_reason.set(
-        instance, f"{'User' if reason is _USER else 'Service'} initiated ({when} UTC)"
-    )
+    initiator = "User" if reason is _USER else "Service"
+    private.transition_reason.set(instance, f"{initiator} initiated ({when} UTC)")
     instance.state_reason = stock.StateReason(f"{code}: {text}", code)
 
 

@@ -2,105 +2,99 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 from moto.ec2.exceptions import InvalidInstanceIdError, InvalidNetworkInterfaceIdError
 from moto.ec2.models import EC2Backend
+from moto.ec2.models import instances as stock
+from moto.ec2.models.amis import Ami
+from moto.ec2.models.elastic_block_store import Volume
+from moto.ec2.models.elastic_network_interfaces import NetworkInterface
+from moto.ec2.models.security_groups import SecurityGroup
+from moto.ec2.models.spot_requests import SpotInstanceRequest
 
+from moto_kwok.aws.compat import private
 from moto_kwok.aws.core.scope import Scoped
 from moto_kwok.aws.ec2.index import InstanceIndex
-
-
-class Narrowed:
-    """A backend that holds only some entries of one table, for moto's own search to run on."""
-
-    def __init__(self, backend: object, table: str, keys: Iterable[str]) -> None:
-        self._backend = backend
-        entries = getattr(backend, table)
-        setattr(self, table, {key: entries[key] for key in keys if key in entries})
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._backend, name)
+from moto_kwok.aws.ec2.instance import Instance
 
 
 class IndexedEC2Backend(EC2Backend, Scoped):
-    """moto's backend, without its searches."""
+    """moto's backend, without its searches. Its `filters` come in whichever form each caller chose."""
 
-    def get_instance(self, instance_id: str) -> Any:
-        if (instance := self.scope[InstanceIndex].by_id.get(instance_id)) is None:
+    def get_instance(self, instance_id: str) -> Instance:
+        if (instance := self.get_instance_by_id(instance_id)) is None:
             raise InvalidInstanceIdError(str(instance_id))
         return instance
 
-    def get_instance_by_id(self, instance_id: str) -> Any:
+    def get_instance_by_id(self, instance_id: str) -> Instance | None:
         return self.scope[InstanceIndex].by_id.get(instance_id)
 
-    def get_multi_instances_by_id(self, instance_ids: list[str], filters: Any = None) -> list[Any]:
-        by_id, wanted = self.scope[InstanceIndex].by_id, dict.fromkeys(instance_ids)
-        if unknown := [instance_id for instance_id in wanted if instance_id not in by_id]:
-            raise InvalidInstanceIdError(unknown)
-        return [by_id[instance_id] for instance_id in wanted if by_id[instance_id].applies(filters)]
+    def get_multi_instances_by_id(self, instance_ids: list[str], filters: Any = None) -> list[stock.Instance]:
+        return [found for found in self.scope[InstanceIndex].get_all(instance_ids) if found.applies(filters)]
 
-    def all_instances(self, filters: Any = None) -> list[Any]:
+    def all_instances(self, filters: Any = None) -> list[stock.Instance]:
         return [instance for instance in self.scope[InstanceIndex] if instance.applies(filters)]
 
     def describe_tags(self, filters: dict[str, list[str]] | None = None) -> list[dict[str, str]]:
         if not filters or (wanted := _plain_ids(filters.get("resource-id"))) is None:
             return super().describe_tags(filters)
-        others = {
-            name: values for name, values in filters.items() if name != "resource-id" or type(name) is not str
-        }
-        narrowed: Any = Narrowed(self, "tags", wanted)
-        return EC2Backend.describe_tags(narrowed, others or None)
+        # A repeated filter's name is a subclass of str (see `compat.responses`), and it must still apply.
+        others = {name: v for name, v in filters.items() if name != "resource-id" or type(name) is not str}
+        return EC2Backend.describe_tags(self._narrowed("tags", wanted), others or None)
 
     def describe_images(
         self,
         ami_ids: list[str] | None = None,
-        filters: Any = None,
-        exec_users: Any = None,
-        owners: Any = None,
-    ) -> list[Any]:
-        wanted = ami_ids or _plain_ids((filters or {}).get("image-id"))
-        if (
-            isinstance((filters or {}).get("image-id"), str) and wanted
-        ):  # moto's Instance asks so, for each instance
+        filters: dict[str, Any] | None = None,
+        exec_users: list[str] | None = None,
+        owners: list[str] | None = None,
+    ) -> list[Ami]:
+        filtered_ids = (filters or {}).get("image-id")
+        wanted = ami_ids or _plain_ids(filtered_ids)
+        if isinstance(filtered_ids, str) and wanted:  # moto's Instance asks so, for each instance
             return [self.amis[image_id] for image_id in wanted if image_id in self.amis]
-        source: Any = self if wanted is None else Narrowed(self, "amis", wanted)
-        return EC2Backend.describe_images(source, ami_ids, filters, exec_users, owners)
+        narrowed = self._narrowed("amis", wanted)
+        return EC2Backend.describe_images(narrowed, ami_ids, filters, exec_users, owners)
 
-    def describe_volumes(self, volume_ids: list[str] | None = None, filters: Any = None) -> list[Any]:
-        source: Any = Narrowed(self, "volumes", volume_ids) if volume_ids else self
-        return EC2Backend.describe_volumes(source, volume_ids and list(dict.fromkeys(volume_ids)), filters)
+    def describe_volumes(self, volume_ids: list[str] | None = None, filters: Any = None) -> list[Volume]:
+        wanted = volume_ids and list(dict.fromkeys(volume_ids))
+        return EC2Backend.describe_volumes(self._narrowed("volumes", wanted), wanted, filters)
 
-    def get_all_network_interfaces(self, eni_ids: list[str] | None = None, filters: Any = None) -> list[Any]:
-        source: Any = Narrowed(self, "enis", eni_ids) if eni_ids else self
-        return EC2Backend.get_all_network_interfaces(
-            source, eni_ids and list(dict.fromkeys(eni_ids)), filters
-        )
+    def get_all_network_interfaces(
+        self, eni_ids: list[str] | None = None, filters: Any = None
+    ) -> list[NetworkInterface]:
+        wanted = eni_ids and list(dict.fromkeys(eni_ids))
+        return EC2Backend.get_all_network_interfaces(self._narrowed("enis", wanted), wanted, filters)
 
     def describe_spot_instance_requests(
         self, filters: Any = None, spot_instance_ids: list[str] | None = None
-    ) -> list[Any]:
-        source: Any = (
-            Narrowed(self, "spot_instance_requests", spot_instance_ids) if spot_instance_ids else self
-        )
-        return EC2Backend.describe_spot_instance_requests(source, filters, spot_instance_ids)
+    ) -> list[SpotInstanceRequest]:
+        narrowed = self._narrowed("spot_instance_requests", spot_instance_ids)
+        return EC2Backend.describe_spot_instance_requests(narrowed, filters, spot_instance_ids)
 
-    def get_network_interface(self, eni_id: str) -> Any:
+    def get_network_interface(self, eni_id: str) -> NetworkInterface:
         if eni_id not in self.enis:
             raise InvalidNetworkInterfaceIdError(eni_id)
         return self.enis[eni_id]
 
-    def get_security_group_from_id(self, group_id: Any) -> Any:
-        if isinstance(group_id, dict):  # as moto's Spot Fleets pass it
-            group_id = group_id.get("GroupId")
+    def get_security_group_from_id(self, group_id: str | dict[str, str]) -> SecurityGroup | None:
+        """A group in any VPC. moto's Spot Fleets pass a dict."""
+        key = group_id.get("GroupId", "") if isinstance(group_id, dict) else group_id
         for groups in list(self.groups.values()):
-            if group_id in groups:
-                return groups[group_id]
+            if key in groups:
+                return groups[key]
         return None
 
+    def _narrowed(self, table: str, keys: list[str] | None) -> EC2Backend:
+        """This backend with only some entries in one table, for moto's own search to run on."""
+        if not keys:
+            return self
+        entries = getattr(self, table)
+        return private.altered(self, **{table: {key: entries[key] for key in keys if key in entries}})
 
-def _plain_ids(values: Any) -> list[str] | None:
+
+def _plain_ids(values: str | list[str] | None) -> list[str] | None:
     """A filter's values, if none of them is a pattern."""
     values = [values] if isinstance(values, str) else values
     if not values or any(mark in value for value in values for mark in "*?[\\"):

@@ -24,6 +24,8 @@ _SPREAD_FULL = Refusal(
 
 @dataclass(eq=False)
 class PlacementGroup:
+    """A placement group, with a count of what runs in it."""
+
     id: str
     name: str
     strategy: str
@@ -32,7 +34,7 @@ class PlacementGroup:
     running: Counter[tuple[str, int | None]] = field(default_factory=Counter)  # by zone and partition
 
     def place(self, instance: Instance, partition: int | None) -> None:
-        placement: Any = instance.placement
+        placement: Any = instance.placement  # moto's class lacks these fields
         placement.group_name, placement.group_id = self.name, self.id
         if self.partition_count:
             numbers = range(1, self.partition_count + 1)
@@ -47,15 +49,13 @@ class PlacementGroups:
         self.by_id: dict[str, PlacementGroup] = {}
 
     def find(self, name_or_id: str) -> PlacementGroup | None:
-        return self.by_id.get(name_or_id) or next(
-            (g for g in self.by_id.values() if g.name == name_or_id), None
-        )
+        named = (group for group in self.by_id.values() if group.name == name_or_id)
+        return self.by_id.get(name_or_id) or next(named, None)
 
     def get(self, name_or_id: str) -> PlacementGroup:
         if (group := self.find(name_or_id)) is None:
-            raise ec2_error(
-                "InvalidPlacementGroup.Unknown", f"The Placement Group '{name_or_id}' is unknown."
-            )
+            message = f"The Placement Group '{name_or_id}' is unknown."
+            raise ec2_error("InvalidPlacementGroup.Unknown", message)
         return group
 
     def named_in(self, placement: Data) -> PlacementGroup | None:
@@ -83,6 +83,5 @@ class PlacementGroups:
 
     def count(self, instance: Instance, change: int) -> None:
         if group := self.by_id.get(getattr(instance.placement, "group_id", "")):
-            group.running[instance.sim.pool.zone, getattr(instance.placement, "partition_number", None)] += (
-                change
-            )
+            partition = getattr(instance.placement, "partition_number", None)
+            group.running[instance.sim.pool.zone, partition] += change

@@ -6,15 +6,12 @@ import datetime as dt
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
-from moto_kwok.aws.core import catalog
-from moto_kwok.aws.core.errors import ec2_error, invalid_value
+from moto_kwok.aws.core.errors import ec2_error
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import ACTIVE, Instance
-from moto_kwok.aws.ec2.launch_data import tag_list
-from moto_kwok.aws.ec2.tags import tags_of
+from moto_kwok.aws.ec2.launch_data import reservation_wanted
 from moto_kwok.aws.ec2.usage import Usage, require_room
 from moto_kwok.market import refusals
 from moto_kwok.market.allocator import Limit
@@ -29,6 +26,8 @@ Fit = tuple[Pool, str, bool]  # what must agree with a reservation: pool, tenanc
 
 @dataclass(eq=False)
 class CapacityReservation:
+    """A capacity reservation of any kind, with the instances that run in it."""
+
     id: str
     instance_type: str
     zone: str
@@ -81,7 +80,7 @@ class CapacityReservations:
         require_room(limit._replace(cost=limit.cost * count) for limit in self._scope[Usage].limits(pool))
 
     def add(self, reservation: CapacityReservation) -> None:
-        """Also takes one from stored state, in whatever state it was."""
+        """Add a new reservation, or a stored one in whatever state it was."""
         self.by_id[reservation.id] = reservation
         if reservation.state == "active":
             self._scope[Usage].add(reservation.pool, reservation.total)
@@ -108,7 +107,7 @@ class CapacityReservations:
             self._scope.timers.set(reservation, "follow", deadline, lambda due, _: self.follow_clock(due))
 
     def resize(self, reservation: CapacityReservation, total: int) -> None:
-        """Members that no longer fit go on as plain instances, unless the capacity was only lent."""
+        """Change the count. Members that no longer fit go on as plain instances, unless it was only lent."""
         if reservation.state == "active":
             self._scope[Usage].add(reservation.pool, total - reservation.total)
         reservation.total = total
@@ -131,9 +130,8 @@ class CapacityReservations:
         self._scope.report(reservation.id)
 
     def lent_by(self, source: CapacityReservation) -> CapacityReservation | None:
-        return next(
-            (r for r in self.by_id.values() if r.source_id == source.id and r.state == "active"), None
-        )
+        lent = (r for r in self.by_id.values() if r.source_id == source.id and r.state == "active")
+        return next(lent, None)
 
     def open_for(self, wanted: Fit) -> list[CapacityReservation]:
         return [r for r in self.by_id.values() if r.match == "open" and r.available and r.fit == wanted]
@@ -147,9 +145,9 @@ class CapacityReservations:
     def for_restart(
         self, instance: Instance, pool: Pool, planned: Counter[str]
     ) -> CapacityReservation | None:
-        asked, wanted = instance.capacity_reservation_specification or {}, _fit_of(instance, pool)
-        preference = asked.get("CapacityReservationPreference")
-        if target := (asked.get("CapacityReservationTarget") or {}).get("CapacityReservationId"):
+        preference, target = reservation_wanted(instance.capacity_reservation_specification)
+        wanted = _fit_of(instance, pool)
+        if target:
             reservation, refusal = self.targeted(target, wanted)
             if refusal:
                 raise ec2_error(*refusal)
@@ -164,9 +162,8 @@ class CapacityReservations:
             return [Limit(pool, 0, 1, refusals.no_capacity(pool))]
         clock, end = self._scope.clock, reservation.end
         is_emptying = reservation.kind == BLOCK and end and end - BLOCK_EMPTIED_EARLY <= clock.timestamp()
-        return [
-            Limit(reservation.id, 0 if is_emptying else reservation.available, 1, refusals.RESERVATION_FULL)
-        ]
+        available = 0 if is_emptying else reservation.available
+        return [Limit(reservation.id, available, 1, refusals.RESERVATION_FULL)]
 
     def join(self, instance: Instance) -> bool:
         if reservation := self.by_id.get(instance.capacity_reservation_id or ""):
@@ -177,46 +174,6 @@ class CapacityReservations:
         reservation = self.by_id.get(instance.capacity_reservation_id or "")
         instance.capacity_reservation_id = None
         return bool(reservation and reservation.members.pop(instance.id, None))
-
-    def describe(self, reservation: CapacityReservation) -> dict[str, Any]:
-        scope = self._scope
-        described: dict[str, Any] = {
-            "CapacityReservationId": reservation.id,
-            "CapacityReservationArn": scope.arn("ec2", f"capacity-reservation/{reservation.id}"),
-            "OwnerId": scope.account,
-            "InstanceType": reservation.instance_type,
-            "InstancePlatform": reservation.platform,
-            "AvailabilityZone": reservation.zone,
-            "AvailabilityZoneId": catalog.ZONE_IDS.get(reservation.zone),
-            "Tenancy": reservation.tenancy,
-            "TotalInstanceCount": reservation.total,
-            "AvailableInstanceCount": reservation.available,
-            "EbsOptimized": False,
-            "EphemeralStorage": False,
-            "State": reservation.state,
-            "CreateDate": reservation.created,
-            "StartDate": reservation.start,
-            "EndDate": reservation.end,
-            "EndDateType": "limited" if reservation.end else "unlimited",
-            "InstanceMatchCriteria": reservation.match,
-            "ReservationType": BLOCK if reservation.kind == BLOCK else DEFAULT,
-            "Interruptible": reservation.kind == INTERRUPTIBLE,
-            "Tags": tag_list(tags_of(scope, reservation.id)),
-        }
-        if reservation.source_id:
-            described["InterruptionInfo"] = {
-                "SourceCapacityReservationId": reservation.source_id,
-                "InterruptionType": "adhoc",
-            }
-        if lent := self.lent_by(reservation):
-            described["InterruptibleCapacityAllocation"] = {
-                "InstanceCount": max(lent.total, len(lent.members)),
-                "TargetInstanceCount": lent.total,
-                "Status": "active",
-                "InterruptibleCapacityReservationId": lent.id,
-                "InterruptionType": "adhoc",
-            }
-        return described
 
     def _evict(self, reservation: CapacityReservation, keep: int) -> None:
         for member in list(reservation.members.values())[keep:]:
@@ -230,25 +187,17 @@ class CapacityReservations:
                 self._scope.report(member.id)
 
     def _absorb(self, reservation: CapacityReservation) -> None:
-        """Running instances that match an open reservation move into it."""
+        """Move the running instances that match an open reservation into it."""
         for instance in self._scope[InstanceIndex] if reservation.match == "open" else ():
             if not reservation.available:
                 return
-            is_open = (instance.capacity_reservation_specification or {}).get(
-                "CapacityReservationPreference"
-            ) == "open"
+            is_open = reservation_wanted(instance.capacity_reservation_specification)[0] == "open"
             matches = _fit_of(instance, instance.sim.pool) == reservation.fit
             if is_open and matches and instance.state in ACTIVE and not instance.capacity_reservation_id:
                 instance.capacity_reservation_id = reservation.id
                 self.join(instance)
                 self._scope[Usage].add(instance.sim.pool, -1)
                 self._scope.report(instance.id)
-
-
-def positive_count(params: Any, name: str = "InstanceCount") -> int:
-    if not 1 <= (count := int(params.get(name, 0))) <= 100_000:
-        raise invalid_value(f"Invalid value '{count}' for {name}: it must be between 1 and 100000.")
-    return count
 
 
 def _fit_of(instance: Instance, pool: Pool) -> Fit:

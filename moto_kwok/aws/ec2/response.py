@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from typing import Any
 
 from moto.core.common_types import TYPE_RESPONSE
 from moto.core.exceptions import ServiceException
 from moto.core.responses import ActionResult, EmptyResult
 from moto.core.utils import get_service_model
-from moto.ec2.models import EC2Backend
 
 from moto_kwok.aws.compat.responses import EC2Response
 from moto_kwok.aws.core import errors
@@ -19,6 +17,7 @@ from moto_kwok.aws.core.response import ExtendedResponse
 from moto_kwok.aws.core.wire.query_parser import FieldError, QueryParser
 from moto_kwok.aws.ec2 import addresses
 from moto_kwok.aws.ec2.actions import (
+    actions_in,
     catalog,
     fleets,
     images,
@@ -28,32 +27,29 @@ from moto_kwok.aws.ec2.actions import (
     reserved_offerings,
     templates,
 )
+from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.launch_spec import check_user_data, fixed_addresses
 from moto_kwok.aws.ec2.placement_groups import PlacementGroups
 from moto_kwok.aws.ec2.reservations import CapacityReservations
 
 _MODULES = (catalog, fleets, images, instances, placement_groups, reservations, reserved_offerings, templates)
-_LONG_LISTS = (
-    "DescribeSubnets",
-    "DescribeVolumes",
-    "DescribeNetworkInterfaces",
-    "DescribeSpotInstanceRequests",
-    "DescribeTags",
-)
+_LONG_LISTS = ("Subnets", "Volumes", "NetworkInterfaces", "SpotInstanceRequests", "Tags")
 
 
 class KwokEC2Response(ExtendedResponse, EC2Response):
-    FAST_XML_ACTIONS = frozenset(_LONG_LISTS)
+    """moto's handler, with the checks that it lacks."""
+
+    FAST_XML_ACTIONS = frozenset(f"Describe{resources}" for resources in _LONG_LISTS)
     INVALID_CODE = "InvalidParameterValue"
     MISSING_CODE = "MissingParameter"
 
     def call_action(self) -> TYPE_RESPONSE:
-        """A scope is stored once it is in use, and the caller may be about to see its default VPC."""
+        """Put the scope in use first. Only then is it stored, and the caller may see its default VPC."""
         with contextlib.suppress(KeyError):  # moto refuses an unknown region in its own words
             self.scope  # noqa: B018
         return super().call_action()
 
-    def parse_parameters(self, request: Any) -> None:
+    def parse_parameters(self, request: object) -> None:
         action = self.action
         fields = ((name, values[0]) for name, values in self.querystring.items())
         try:
@@ -67,20 +63,17 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
         return super().serialized(action_result)
 
     def create_launch_template(self) -> ActionResult:
-        check_user_data(
-            self.params.get("LaunchTemplateData", {}).get("UserData"), "InvalidUserData.Malformed"
-        )
+        user_data = self.params.get("LaunchTemplateData", {}).get("UserData")
+        check_user_data(user_data, "InvalidUserData.Malformed")
         return super().create_launch_template()
 
     def modify_instance_attribute(self) -> ActionResult:
-        check_user_data(
-            self.params.get("UserData", {}).get("Value", b"").decode(errors="replace"),
-            "InvalidParameterValue",
-        )
+        user_data = self.params.get("UserData", {}).get("Value", b"")
+        check_user_data(user_data.decode(errors="replace"), "InvalidParameterValue")
         return super().modify_instance_attribute()
 
     def create_network_interface(self) -> ActionResult:
-        """Checked here: other services reserve an address first, and then ask the backend for it."""
+        """Check the addresses here: other services reserve one first, and then ask the backend for it."""
         subnet = self.ec2_backend.get_subnet(self.params["SubnetId"])
         for address in fixed_addresses(self.params):
             addresses.check(subnet, address, in_range=False)
@@ -94,13 +87,13 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
         return super().assign_private_ip_addresses()
 
     def create_subnet(self) -> ActionResult:
-        """moto picks a zone at random, and some offer few types, so a launch would fail now and then."""
+        """Default to the first zone. moto picks one at random, and some offer few types."""
         if not (self.params.get("AvailabilityZone") or self.params.get("AvailabilityZoneId")):
             self.params["AvailabilityZone"] = self.ec2_backend.describe_availability_zones()[0].name
         return super().create_subnet()
 
-    def modify_subnet_attribute(self) -> Any:
-        """moto ignores the host name options, so tools that set them never see them applied."""
+    def modify_subnet_attribute(self) -> ActionResult:
+        """Apply the host name options too, which moto ignores."""
         options = self.ec2_backend.get_subnet(self.params["SubnetId"]).private_dns_name_options_on_launch
         if hostname_type := self.params.get("PrivateDnsHostnameTypeOnLaunch"):
             options["HostnameType"] = hostname_type
@@ -121,11 +114,9 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
         return super().delete_tags()
 
     def _require_resources(self) -> None:
-        """moto lets an unknown instance pass, and knows nothing of the other two."""
+        """Refuse an unknown instance, capacity reservation or placement group, which moto lets pass."""
         resource_ids, scope = self.params.get("Resources", ()), self.scope
-        scope[EC2Backend].get_multi_instances_by_id(
-            [wanted for wanted in resource_ids if wanted.startswith("i-")]
-        )
+        scope[InstanceIndex].get_all(wanted for wanted in resource_ids if wanted.startswith("i-"))
         for wanted in resource_ids:
             if wanted.startswith("cr-"):
                 scope[CapacityReservations].get(wanted)
@@ -138,4 +129,5 @@ def _parser(action: str) -> QueryParser:
     return QueryParser(get_service_model("ec2").operation_model(action).input_shape)
 
 
-KwokEC2Response.add_actions({action.__name__: action for module in _MODULES for action in module.ACTIONS})
+for _module in _MODULES:
+    KwokEC2Response.add_actions(actions_in(_module))

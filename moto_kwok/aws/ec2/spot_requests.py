@@ -54,14 +54,14 @@ class SpotInstanceRequest(stock.SpotInstanceRequest):
         return self.instance
 
     @property
-    def create_time(self) -> Any:
+    def create_time(self) -> Any:  # a datetime, where moto's is text
         return self.created
 
     @property
-    def status(self) -> dict[str, Any]:
+    def status(self) -> dict[str, object]:
         return super().status | {"UpdateTime": self.created}
 
-    def get_filter_value(self, filter_name: str, method_name: str | None = None) -> Any:
+    def get_filter_value(self, filter_name: str, method_name: str | None = None) -> object:
         if filter_name == "status-code":
             return private.status_code.of(self)
         return super().get_filter_value(filter_name, method_name)

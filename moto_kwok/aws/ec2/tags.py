@@ -10,7 +10,7 @@ from moto_kwok.aws.core.scope import Scope
 
 
 def tags_of(scope: Scope, resource_id: str) -> dict[str, str]:
-    """Read with `get`: moto's table would make an entry for each id that is asked for."""
+    """A resource's tags. Indexing moto's table would make an entry for each id that is asked for."""
     return scope[EC2Backend].tags.get(resource_id) or {}
 
 

@@ -42,9 +42,8 @@ class Usage:
                 if quota.covers(account, other.instance_type, region, other.capacity_type)
             )
             vcpus = catalog.instance_type(pool.instance_type).vcpus
-            limits.append(
-                Limit(quota.patterns, quota.vcpus - used, vcpus, refusals.over_quota(pool, quota.vcpus))
-            )
+            refusal = refusals.over_quota(pool, quota.vcpus)
+            limits.append(Limit(quota.patterns, quota.vcpus - used, vcpus, refusal))
         return limits
 
 

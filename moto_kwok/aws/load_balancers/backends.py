@@ -5,9 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from moto.elb.models import ELBBackend
+from moto.elb.models import ELBBackend, LoadBalancer
 from moto.elbv2.exceptions import TargetGroupNotFoundError
-from moto.elbv2.models import ELBv2Backend
+from moto.elbv2.models import (
+    AvailabilityZone,
+    ELBv2Backend,
+    FakeHealthStatus,
+    FakeLoadBalancer,
+    FakeTargetGroup,
+)
 
 from moto_kwok.aws.core.scope import Scoped
 from moto_kwok.aws.load_balancers import interfaces, membership
@@ -16,7 +22,7 @@ from moto_kwok.aws.load_balancers import interfaces, membership
 class KwokELBBackend(ELBBackend, Scoped):
     def deregister_instances(
         self, load_balancer_name: str, instance_ids: Iterable[str], from_autoscaling: bool = False
-    ) -> Any:
+    ) -> LoadBalancer:
         balancer = self.get_load_balancer(load_balancer_name)
         with self.tenant.lock:
             membership.deregister_classic(balancer, set(instance_ids))
@@ -24,7 +30,7 @@ class KwokELBBackend(ELBBackend, Scoped):
 
 
 class KwokELBv2Backend(ELBv2Backend, Scoped):
-    def create_load_balancer(self, *args: Any, **kwargs: Any) -> Any:
+    def create_load_balancer(self, *args: Any, **kwargs: Any) -> FakeLoadBalancer:
         with self.transaction():
             balancer = super().create_load_balancer(*args, **kwargs)
             try:
@@ -34,7 +40,7 @@ class KwokELBv2Backend(ELBv2Backend, Scoped):
                 raise
             return balancer
 
-    def set_subnets(self, arn: str, *args: Any, **kwargs: Any) -> Any:
+    def set_subnets(self, arn: str, *args: Any, **kwargs: Any) -> list[AvailabilityZone]:
         with self.transaction():
             before = getattr(self.load_balancers.get(arn), "subnets", [])
             zones = super().set_subnets(arn, *args, **kwargs)
@@ -53,17 +59,19 @@ class KwokELBv2Backend(ELBv2Backend, Scoped):
             if balancer:
                 interfaces.match(self.ec2_backend, balancer, [])
 
-    def deregister_targets(self, target_group_arn: str, instances: list[Any]) -> None:
-        """A target that is draining or not registered is no error."""
+    def deregister_targets(self, target_group_arn: str, instances: list[dict[str, Any]]) -> None:
+        """Deregister at once. A target that is draining or not registered is no error."""
         with self.tenant.lock:
             membership.deregister_targets(self._target_group(target_group_arn), [t["Id"] for t in instances])
 
-    def describe_target_health(self, target_group_arn: str, targets: list[dict[str, Any]]) -> list[Any]:
-        """moto would put an instance that is not registered on port 80."""
+    def describe_target_health(
+        self, target_group_arn: str, targets: list[dict[str, Any]]
+    ) -> list[FakeHealthStatus]:
+        """Each target's health, on the group's port. moto would put an unregistered instance on port 80."""
         port = self._target_group(target_group_arn).port
         return super().describe_target_health(target_group_arn, [{"Port": port, **t} for t in targets or ()])
 
-    def _target_group(self, arn: str) -> Any:
+    def _target_group(self, arn: str) -> FakeTargetGroup:
         if arn not in self.target_groups:
             raise TargetGroupNotFoundError()
         return self.target_groups[arn]

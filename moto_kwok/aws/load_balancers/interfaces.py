@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
+from moto.ec2.models import EC2Backend
+from moto.ec2.models.subnets import Subnet
 from moto.elbv2.exceptions import ELBClientError
+from moto.elbv2.models import FakeLoadBalancer
 
 from moto_kwok.aws.ec2 import addresses
 
 
-def match(ec2: Any, balancer: Any, subnets: Sequence[Any]) -> None:
+def match(ec2: EC2Backend, balancer: FakeLoadBalancer, subnets: Sequence[Subnet]) -> None:
     """Leave the load balancer with one interface in each of `subnets`, and no other."""
     if balancer.type != "network":
         return
@@ -22,7 +24,7 @@ def match(ec2: Any, balancer: Any, subnets: Sequence[Any]) -> None:
         if addresses.free_in(subnet) < 1:
             raise ELBClientError("InvalidSubnet", f"Not enough IP space available in {subnet.id}.")
     for subnet in missing:
-        interface = ec2.create_network_interface(subnet, None, description=description)
+        interface = ec2.create_network_interface(subnet, "", description=description)
         interface.interface_type, interface.status = "network_load_balancer", "in-use"
         interface.requester_managed = True
     for key in held.keys() - wanted.keys():

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from moto.elb.models import elb_backends
+from moto.elb.models import LoadBalancer, elb_backends
 from moto.elbv2.models import FakeTargetGroup, elbv2_backends
 
 from moto_kwok.aws.compat import private
@@ -27,7 +27,7 @@ class InstanceIds(dict[str, None]):
 
 
 class LoadBalancers:
-    """`attached` holds LoadBalancerNames and TargetGroupARNs. Those that no longer exist are skipped."""
+    """One scope's load balancers. `attached` has LoadBalancerNames and TargetGroupARNs, which may be gone."""
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
@@ -35,23 +35,23 @@ class LoadBalancers:
         self._ended: set[str] = set()
 
     @property
-    def classic(self) -> dict[str, Any]:
+    def classic(self) -> dict[str, LoadBalancer]:
         return backend.load_balancers if (backend := private.existing(elb_backends, *self._place)) else {}
 
     @property
-    def target_groups(self) -> dict[str, Any]:
+    def target_groups(self) -> dict[str, FakeTargetGroup]:
         return backend.target_groups if (backend := private.existing(elbv2_backends, *self._place)) else {}
 
     def join(self, attached: Data, instance_ids: Collection[str]) -> None:
-        for balancer in _among(self.classic, attached["LoadBalancerNames"]):
+        for balancer in filter(None, map(self.classic.get, attached["LoadBalancerNames"])):
             _group_members(balancer).extend(instance_ids)
-        for target_group in _among(self.target_groups, attached["TargetGroupARNs"]):
+        for target_group in filter(None, map(self.target_groups.get, attached["TargetGroupARNs"])):
             target_group.targets.update({key: {"Id": key, "Port": target_group.port} for key in instance_ids})
 
     def leave(self, attached: Data, instance_ids: Collection[str]) -> None:
-        for balancer in _among(self.classic, attached["LoadBalancerNames"]):
+        for balancer in filter(None, map(self.classic.get, attached["LoadBalancerNames"])):
             deregister_classic(balancer, instance_ids)
-        for target_group in _among(self.target_groups, attached["TargetGroupARNs"]):
+        for target_group in filter(None, map(self.target_groups.get, attached["TargetGroupARNs"])):
             deregister_targets(target_group, instance_ids)
 
     def follow_instance(self, instance: Instance) -> None:
@@ -60,7 +60,7 @@ class LoadBalancers:
             self._scope.transactions.soon(self, self._drop_ended)
 
     def _drop_ended(self) -> None:
-        """A terminated target drains for its group's deregistration delay."""
+        """Deregister terminated instances. A target drains for its group's deregistration delay."""
         ended, self._ended = self._ended, set()
         for balancer in self.classic.values():
             deregister_classic(balancer, ended)
@@ -72,16 +72,16 @@ class LoadBalancers:
                 self._scope.timers.set(target_group, key, deadline, _end_draining)
 
 
-def deregister_classic(balancer: Any, instance_ids: Collection[str]) -> None:
-    """moto keeps a group's registrations apart, where deregistration does not look."""
+def deregister_classic(balancer: LoadBalancer, instance_ids: Collection[str]) -> None:
+    """Deregister instances, a group's included: moto keeps those apart, and does not look there."""
     members = _group_members(balancer)
     for key in instance_ids:
         members.pop(key, None)
     balancer.instance_sparse_ids = [key for key in balancer.instance_sparse_ids if key not in instance_ids]
 
 
-def deregister_targets(target_group: Any, target_ids: Iterable[str]) -> None:
-    """No connection is open, so there is nothing to wait for."""
+def deregister_targets(target_group: FakeTargetGroup, target_ids: Iterable[str]) -> None:
+    """Deregister targets at once, since no connection is open."""
     for key in target_ids:
         target_group.terminated_targets.pop(key, None)
         target = target_group.targets.pop(key, None)
@@ -94,11 +94,8 @@ def _end_draining(target_group: FakeTargetGroup, key: str) -> None:
 
 
 def _group_members(balancer: Any) -> InstanceIds:
-    if not isinstance(balancer.instance_autoscaling_ids, InstanceIds):
-        balancer.instance_autoscaling_ids = InstanceIds.fromkeys(balancer.instance_autoscaling_ids)
-    members: InstanceIds = balancer.instance_autoscaling_ids
+    """The instances that groups registered, in a set that takes the place of moto's list."""
+    members = balancer.instance_autoscaling_ids
+    if not isinstance(members, InstanceIds):
+        members = balancer.instance_autoscaling_ids = InstanceIds((key, None) for key in members)
     return members
-
-
-def _among(table: dict[str, Any], keys: Iterable[str]) -> Iterator[Any]:
-    return (table[key] for key in keys if key in table)

@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Mapping
+from types import ModuleType
+
 from moto.ec2.exceptions import DryRunClientError
 
-from moto_kwok.aws.ec2.launch_data import Data
+from moto_kwok.aws.core.response import Action
 
 
-def stop_if_dry_run(params: Data) -> None:
+def actions_in(module: ModuleType) -> dict[str, Action]:
+    """A module's actions, which are the public functions that it defines."""
+    functions = inspect.getmembers(module, inspect.isfunction)
+    return {name: f for name, f in functions if f.__module__ == module.__name__ and not name.startswith("_")}
+
+
+def stop_if_dry_run(params: Mapping[str, object]) -> None:
     if params.get("DryRun"):
         raise DryRunClientError()

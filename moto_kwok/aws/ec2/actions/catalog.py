@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from moto.ec2.exceptions import InvalidInstanceTypeError
 from moto.ec2.models.instance_types import INSTANCE_TYPE_OFFERINGS, InstanceTypeBackend
 
@@ -16,20 +18,18 @@ from moto_kwok.aws.ec2.choices import types_meeting
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.market.pool import SPOT, Pool
 
+if TYPE_CHECKING:
+    from types_boto3_ec2 import type_defs as api
+
 _TYPES = {described["InstanceType"]: Constant(described) for described in InstanceTypeBackend.instance_types}
 _TYPE_FIELDS = {name: ".".join(path) for name, path in private.INSTANCE_TYPE_FILTERS.items()}
-_PRICE_FIELDS = {
-    "availability-zone": "AvailabilityZone",
-    "availability-zone-id": "AvailabilityZoneId",
-    "instance-type": "InstanceType",
-    "product-description": "ProductDescription",
-    "spot-price": "SpotPrice",
-    "timestamp": "Timestamp",
-}
+_PRICE_FIELDS = filters.by_name(
+    "availability-zone availability-zone-id instance-type product-description spot-price timestamp"
+)
 _LINUX = ("Linux/UNIX", "Linux/UNIX (Amazon VPC)")
 
 
-def describe_instance_types(scope: Scope, params: Data) -> object:
+def describe_instance_types(scope: Scope, params: api.DescribeInstanceTypesRequestTypeDef) -> object:
     names = list(dict.fromkeys(params.get("InstanceTypes") or _TYPES))
     if unknown := {name for name in names if name not in _TYPES}:
         raise InvalidInstanceTypeError(unknown, error_type="InvalidInstanceType")  # type: ignore[arg-type,unused-ignore]
@@ -48,18 +48,10 @@ def describe_instance_type_offerings(scope: Scope, params: Data) -> object:
     return filters.page(matching, params, "InstanceTypeOfferings")
 
 
-def describe_spot_price_history(scope: Scope, params: Data) -> object:
+def describe_spot_price_history(scope: Scope, params: api.DescribeSpotPriceHistoryRequestTypeDef) -> object:
     """One row a pool, at the price that a fleet would pay now."""
     stop_if_dry_run(params)
-    asked = [
-        *params.get("ProductDescriptions", ()),
-        *(
-            v
-            for f in params.get("Filters", ())
-            if f.get("Name") == "product-description"
-            for v in f.get("Values", ())
-        ),
-    ]
+    asked = [*params.get("ProductDescriptions", ()), *filters.values_of(params, "product-description")]
     product = next((name for name in _LINUX if filters.value_test(asked or _LINUX)(name)), None)
     since = scope.clock.timestamp().replace(minute=0, second=0, microsecond=0)
     wanted = set(params.get("InstanceTypes", ()))
@@ -75,27 +67,14 @@ def describe_spot_price_history(scope: Scope, params: Data) -> object:
         for zone in scope.zones
         if product and params.get("AvailabilityZone", zone) == zone
         if params.get("AvailabilityZoneId", catalog.ZONE_IDS[zone]) == catalog.ZONE_IDS[zone]
-        for name in sorted(
-            wanted & catalog.types_in_zone(scope.region, zone)
-            if wanted
-            else catalog.types_in_zone(scope.region, zone)
-        )
+        for name in sorted(catalog.types_in_zone(scope.region, zone))
+        if not wanted or name in wanted
     )
     return filters.page(filters.select(rows, params, _PRICE_FIELDS), params, "SpotPriceHistory")
 
 
 def get_instance_types_from_instance_requirements(scope: Scope, params: Data) -> object:
-    wanted = params.get("InstanceRequirements", {})
-    matches = types_meeting(
-        scope, wanted, params.get("ArchitectureTypes", ()), params.get("VirtualizationTypes", ())
-    )
+    architectures, virtualization = params.get("ArchitectureTypes", ()), params.get("VirtualizationTypes", ())
+    matches = types_meeting(scope, params.get("InstanceRequirements", {}), architectures, virtualization)
     stop_if_dry_run(params)
     return filters.page([{"InstanceType": match.name} for match in matches], params, "InstanceTypes")
-
-
-ACTIONS = (
-    describe_instance_types,
-    describe_instance_type_offerings,
-    describe_spot_price_history,
-    get_instance_types_from_instance_requirements,
-)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from moto.ec2.models import EC2Backend
 
@@ -14,32 +14,30 @@ from moto_kwok.aws.ec2.backend import FLEET_ARGUMENTS, KwokEC2Backend
 from moto_kwok.aws.ec2.fleet import Fleet
 from moto_kwok.aws.ec2.fleet_request import INSTANT
 from moto_kwok.aws.ec2.fleets import Fleets
-from moto_kwok.aws.ec2.launch_data import Data
 
-_FIELDS = {
-    "activity-status": "ActivityStatus",
-    "excess-capacity-termination-policy": "ExcessCapacityTerminationPolicy",
-    "fleet-state": "FleetState",
-    "replace-unhealthy-instances": "ReplaceUnhealthyInstances",
-    "type": "Type",
-}
+if TYPE_CHECKING:
+    from types_boto3_ec2 import type_defs as api
+
+_FIELDS = filters.by_name(
+    "activity-status excess-capacity-termination-policy fleet-state replace-unhealthy-instances type"
+)
 _NO_SUCH_FLEET = ("fleetIdDoesNotExist", "The fleet ID does not exist.")
 _MUST_TERMINATE = ("NoTerminateInstancesNotSupported", "An instant fleet is deleted only with its instances.")
 
 
-def create_fleet(scope: Scope, params: Data) -> object:
+def create_fleet(scope: Scope, params: api.CreateFleetRequestTypeDef) -> object:
     arguments: dict[str, Any] = dict.fromkeys(FLEET_ARGUMENTS.values())
     arguments |= {FLEET_ARGUMENTS.get(name, name): value for name, value in params.items()}
     fleet = scope[KwokEC2Backend].create_fleet(**arguments)
     return {"FleetId": fleet.id, **fleet.outcome}
 
 
-def modify_fleet(scope: Scope, params: Data) -> object:
+def modify_fleet(scope: Scope, params: api.ModifyFleetRequestTypeDef) -> object:
     scope[Fleets].modify(params)
     return {"Return": True}
 
 
-def delete_fleets(scope: Scope, params: Data) -> object:
+def delete_fleets(scope: Scope, params: api.DeleteFleetsRequestTypeDef) -> object:
     stop_if_dry_run(params)
     terminate, deleted, failed = params["TerminateInstances"], [], []
     for fleet_id in dict.fromkeys(params.get("FleetIds", ())):
@@ -53,26 +51,23 @@ def delete_fleets(scope: Scope, params: Data) -> object:
             scope[EC2Backend].delete_fleets([fleet_id], terminate)
         elif previous not in ("deleted", "deleted_terminating"):
             scope[Fleets].delete(fleet, terminate)
-        deleted.append(
-            {"FleetId": fleet_id, "PreviousFleetState": previous, "CurrentFleetState": fleet.state}
-        )
+        states = {"PreviousFleetState": previous, "CurrentFleetState": fleet.state}
+        deleted.append({"FleetId": fleet_id, **states})
     return {"SuccessfulFleetDeletions": deleted, "UnsuccessfulFleetDeletions": failed}
 
 
-def describe_fleets(scope: Scope, params: Data) -> object:
+def describe_fleets(scope: Scope, params: api.DescribeFleetsRequestTypeDef) -> object:
     stop_if_dry_run(params)
     known = scope[EC2Backend].fleets
     if fleet_ids := params.get("FleetIds"):
         fleets = [known.get(fleet_id) or scope[Fleets].get(fleet_id) for fleet_id in dict.fromkeys(fleet_ids)]
     else:  # EC2 lists an instant fleet only when it is asked for by id
         fleets = [fleet for fleet in known.values() if fleet.fleet_type != INSTANT]
-    described: list[Any] = filters.select(
-        (f.describe() for f in fleets if isinstance(f, Fleet)), params, _FIELDS
-    )
+    described = filters.select((f.describe() for f in fleets if isinstance(f, Fleet)), params, _FIELDS)
     return filters.page([*(f for f in fleets if not isinstance(f, Fleet)), *described], params, "Fleets")
 
 
-def describe_fleet_instances(scope: Scope, params: Data) -> object:
+def describe_fleet_instances(scope: Scope, params: api.DescribeFleetInstancesRequestTypeDef) -> object:
     fleet = scope[Fleets].get(params["FleetId"])
     if fleet.fleet_type == INSTANT:
         message = (
@@ -91,6 +86,3 @@ def describe_fleet_instances(scope: Scope, params: Data) -> object:
     )
     matching = filters.select(active, params, {"instance-type": "InstanceType"})
     return {"FleetId": fleet.id, **filters.page(matching, params, "ActiveInstances")}
-
-
-ACTIONS = (create_fleet, modify_fleet, delete_fleets, describe_fleets, describe_fleet_instances)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from moto.ec2.models import EC2Backend
 
 from moto_kwok.aws.core import ids
@@ -11,8 +13,11 @@ from moto_kwok.aws.ec2 import filters
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.images import provider
 from moto_kwok.aws.ec2.images.ami import Ami
-from moto_kwok.aws.ec2.launch_data import Data, tags_by_type
+from moto_kwok.aws.ec2.launch_data import tags_by_type
 from moto_kwok.aws.ec2.tags import set_tags, tags_of
+
+if TYPE_CHECKING:
+    from types_boto3_ec2 import type_defs as api
 
 _ARCHITECTURES = ("i386", "x86_64", "arm64", "x86_64_mac", "arm64_mac")
 _PLAIN = """architecture creation-date description hypervisor image-type is-public kernel-id name owner-alias
@@ -23,13 +28,13 @@ _FIELDS = {
     "product-code": "product_codes",
     "sriov-net-support": "sriov",
     "block-device-mapping.device-name": "block_device_mappings.DeviceName",
-    "block-device-mapping.snapshot-id": "block_device_mappings.Ebs.SnapshotId",
-    "block-device-mapping.volume-size": "block_device_mappings.Ebs.VolumeSize",
-    "block-device-mapping.volume-type": "block_device_mappings.Ebs.VolumeType",
+    **filters.by_name(
+        "snapshot-id volume-size volume-type", "block-device-mapping.", "block_device_mappings.Ebs."
+    ),
 }
 
 
-def register_image(scope: Scope, params: Data) -> object:
+def register_image(scope: Scope, params: api.RegisterImageRequestTypeDef) -> object:
     architecture = params.get("Architecture", "x86_64")
     if architecture not in _ARCHITECTURES:
         raise invalid_value(f"Invalid value '{architecture}' for architecture.")
@@ -46,32 +51,23 @@ def register_image(scope: Scope, params: Data) -> object:
         creation_date=scope.clock.timestamp(),  # type: ignore[arg-type,unused-ignore]
     )
     # Snapshots are left out of what a launch inherits, since they are often made up.
-    sized = [
-        m
-        for m in params.get("BlockDeviceMappings", ())
-        if m.get("DeviceName") and m.get("Ebs", {}).get("VolumeSize")
-    ]
     image.launch_mappings = [
-        {**m, "Ebs": {k: v for k, v in m["Ebs"].items() if k != "SnapshotId"}} for m in sized
+        {**mapping, "Ebs": {name: value for name, value in mapping["Ebs"].items() if name != "SnapshotId"}}
+        for mapping in params.get("BlockDeviceMappings", ())
+        if mapping.get("DeviceName") and mapping.get("Ebs", {}).get("VolumeSize")
     ]
     scope[EC2Backend].amis[image.id] = image
     set_tags(scope, image.id, tags_by_type(params.get("TagSpecifications")).get("image"))
     return {"ImageId": image.id}
 
 
-def describe_images(scope: Scope, params: Data) -> object:
+def describe_images(scope: Scope, params: api.DescribeImagesRequestTypeDef) -> object:
     stop_if_dry_run(params)
     backend, entries = scope[EC2Backend], params.get("Filters", ())
-    for entry in entries:
-        if entry.get("Name") == "name":
-            provider.provide_named(scope, entry.get("Values", ()))
+    provider.provide_named(scope, filters.values_of(params, "name"))
     ours = [e for e in entries if e.get("Name") in _FIELDS or e.get("Name", "tag").startswith("tag")]
-    motos = {entry["Name"]: entry.get("Values", []) for entry in entries if entry not in ours}
-    images = backend.describe_images(
-        params.get("ImageIds"), motos, params.get("ExecutableUsers"), params.get("Owners")
-    )
-    passes = filters.compile_filters(ours, _FIELDS, lambda image: tags_of(scope, image.id))
-    return filters.page(list(filter(passes, images)), params, "Images")
-
-
-ACTIONS = (register_image, describe_images)
+    others = {entry["Name"]: entry.get("Values", []) for entry in entries if entry not in ours}
+    image_ids, users = list(params.get("ImageIds", ())), list(params.get("ExecutableUsers", ()))
+    images = backend.describe_images(image_ids, others, users, list(params.get("Owners", ())))
+    matching = filters.matching(images, ours, _FIELDS, lambda image: tags_of(scope, image.id))
+    return filters.page(list(matching), params, "Images")

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from moto.ec2.exceptions import InvalidParameterCombination, InvalidRequest, MissingParameterError
 from moto.ec2.models import EC2Backend
@@ -12,7 +12,7 @@ from moto.ec2.utils import parse_user_data
 
 from moto_kwok.aws.core.errors import invalid_value
 from moto_kwok.aws.core.scope import Scope
-from moto_kwok.aws.ec2 import filters, instance_filters, tokens
+from moto_kwok.aws.ec2 import filters, instance_filters
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.backend import KwokEC2Backend, StateChanges
 from moto_kwok.aws.ec2.index import InstanceIndex
@@ -21,61 +21,58 @@ from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.ec2.launch_spec import check_user_data
 from moto_kwok.aws.ec2.launcher import Origin
 from moto_kwok.aws.ec2.run_request import RunRequest
-from moto_kwok.aws.ec2.tokens import ClientTokens
+from moto_kwok.aws.ec2.tokens import ClientToken
+
+if TYPE_CHECKING:
+    from types_boto3_ec2 import type_defs as api
 
 _NOT_LAUNCH_DATA = ("DryRun", "MinCount", "MaxCount", "LaunchTemplate")
 
 
-def run_instances(scope: Scope, params: Data) -> object:
-    least, most = params["MinCount"], params["MaxCount"]
-    if not 1 <= least <= most:
-        raise invalid_value(f"MinCount ({least}) must be at least 1 and at most MaxCount ({most}).")
-    digest = tokens.digest(tokens.canonical(params))
-    earlier = scope[ClientTokens].earlier_result("RunInstances", params.get("ClientToken"), digest)
-    if earlier and not params.get("DryRun"):
-        return scope[EC2Backend].reservations[earlier]
+def run_instances(scope: Scope, params: api.RunInstancesRequestTypeDef) -> object:
+    min_count, max_count = params["MinCount"], params["MaxCount"]
+    if not 1 <= min_count <= max_count:
+        raise invalid_value(f"MinCount ({min_count}) must be at least 1 and at most MaxCount ({max_count}).")
+    token = ClientToken(scope, "RunInstances", params)
+    if token.earlier_result and not params.get("DryRun"):
+        return scope[EC2Backend].reservations[token.earlier_result]
     request = RunRequest(scope, params.get("LaunchTemplate"), _launch_data(params), Origin(throttled=True))
     stop_if_dry_run(params)
-    reservation = request.launch(least, most)
-    scope[ClientTokens].remember("RunInstances", params.get("ClientToken"), digest, reservation.id)
+    reservation = request.launch(min_count, max_count)
+    token.remember(reservation.id)
     return reservation
 
 
-def terminate_instances(scope: Scope, params: Data) -> object:
+def terminate_instances(scope: Scope, params: api.TerminateInstancesRequestTypeDef) -> object:
     changes = scope[KwokEC2Backend].terminate_instances(_checked_ids(scope, params))
     return {"TerminatingInstances": _described(changes, "shutting-down", 32, "terminated")}
 
 
-def stop_instances(scope: Scope, params: Data) -> object:
+def stop_instances(scope: Scope, params: api.StopInstancesRequestTypeDef) -> object:
     changes = scope[KwokEC2Backend].stop_instances(_checked_ids(scope, params))
     return {"StoppingInstances": _described(changes, "stopping", 64, "stopped")}
 
 
-def start_instances(scope: Scope, params: Data) -> object:
+def start_instances(scope: Scope, params: api.StartInstancesRequestTypeDef) -> object:
     changes = scope[KwokEC2Backend].start_instances(_checked_ids(scope, params))
     return {"StartingInstances": _described(changes, "pending", 0, "running")}
 
 
-def describe_instances(scope: Scope, params: Data) -> object:
+def describe_instances(scope: Scope, params: api.DescribeInstancesRequestTypeDef) -> object:
     instances, token = _page(scope, params, instance_filters.FIELDS)
-    reservations: dict[str, dict[str, Any]] = {}
+    by_reservation: dict[str, list[Instance]] = {}
     for instance in instances:
-        reservation_id = instance.sim.reservation.id
-        if reservation_id not in reservations:
-            described = {
-                "ReservationId": reservation_id,
-                "OwnerId": scope.account,
-                "Groups": (),
-                "Instances": [],
-            }
-            reservations[reservation_id] = described
-        reservations[reservation_id]["Instances"].append(instance)
-    return {"Reservations": reservations.values(), "NextToken": token}
+        by_reservation.setdefault(instance.sim.reservation.id, []).append(instance)
+    reservations = [
+        {"ReservationId": reservation_id, "OwnerId": scope.account, "Groups": (), "Instances": members}
+        for reservation_id, members in by_reservation.items()
+    ]
+    return {"Reservations": reservations, "NextToken": token}
 
 
-def describe_instance_status(scope: Scope, params: Data) -> object:
+def describe_instance_status(scope: Scope, params: api.DescribeInstanceStatusRequestTypeDef) -> object:
     if not params.get("IncludeAllInstances"):
-        running = {"Name": "instance-state-name", "Values": ["running"]}
+        running: api.FilterTypeDef = {"Name": "instance-state-name", "Values": ["running"]}
         params = {**params, "Filters": [running, *params.get("Filters", ())]}
     instances, token = _page(scope, params, instance_filters.STATUS_FIELDS)
     statuses = [
@@ -93,7 +90,7 @@ def describe_instance_status(scope: Scope, params: Data) -> object:
     return {"InstanceStatuses": statuses, "NextToken": token}
 
 
-def _launch_data(params: Data) -> dict[str, Any]:
+def _launch_data(params: api.RunInstancesRequestTypeDef) -> Data:
     if params.get("NetworkInterfaces") and params.get("SubnetId"):
         raise InvalidParameterCombination(
             "Network interfaces and an instance-level subnet ID may not be specified on the same request"
@@ -112,17 +109,17 @@ def _launch_data(params: Data) -> dict[str, Any]:
 def _checked_ids(scope: Scope, params: Data) -> list[str]:
     instance_ids: list[str] = params.get("InstanceIds", [])
     stop_if_dry_run(params)
-    scope[EC2Backend].get_multi_instances_by_id(instance_ids)  # one unknown id changes nothing
+    scope[InstanceIndex].get_all(instance_ids)  # one unknown id changes nothing
     return instance_ids
 
 
-def _described(changes: StateChanges, passing: str, code: int, goal: str) -> list[Data]:
-    """The answer shows the passing state, even where the instance is through it already."""
+def _described(changes: StateChanges, transitional: str, code: int, goal: str) -> list[Data]:
+    """State changes for an answer. It shows the transitional state, even if the instance is past it."""
     return [
         {
             "InstanceId": instance.id,
             "PreviousState": previous,
-            "CurrentState": previous if previous.name == goal else {"Code": code, "Name": passing},
+            "CurrentState": previous if previous.name == goal else {"Code": code, "Name": transitional},
         }
         for instance, previous in changes
     ]
@@ -131,32 +128,20 @@ def _described(changes: StateChanges, passing: str, code: int, goal: str) -> lis
 def _page(scope: Scope, params: Data, fields: filters.Fields) -> tuple[list[Instance], str | None]:
     size, instance_ids = filters.page_size(params), params.get("InstanceIds")
     if instance_ids and size:
-        raise InvalidParameterCombination(
-            "The parameter instancesSet cannot be used with the parameter maxResults"
-        )
-    tags = scope[EC2Backend].tags
-    passes = filters.compile_filters(
-        params.get("Filters", ()), fields, lambda instance: tags.get(instance.id) or {}
-    )
+        message = "The parameter instancesSet cannot be used with the parameter maxResults"
+        raise InvalidParameterCombination(message)
+    index, tags = scope[InstanceIndex], scope[EC2Backend].tags
+
+    def candidates() -> Iterator[Instance]:  # lazy, so that a bad filter and DryRun are reported first
+        if instance_ids:
+            yield from sorted(index.get_all(instance_ids), key=lambda instance: instance.sim.serial)
+        else:
+            yield from index.after(filters.read_token(params))
+
+    entries = params.get("Filters", ())
+    matching = filters.matching(candidates(), entries, fields, lambda instance: tags.get(instance.id) or {})
     stop_if_dry_run(params)
-    candidates: Iterable[Instance]
-    if instance_ids:
-        candidates = sorted(
-            scope[KwokEC2Backend].get_multi_instances_by_id(instance_ids), key=lambda i: i.sim.serial
-        )
-    else:
-        candidates = scope[InstanceIndex].after(filters.read_token(params))
-    found = list(itertools.islice(filter(passes, candidates), size and size + 1))
+    found = list(itertools.islice(matching, size and size + 1))
     if size and len(found) > size:
         return found[:size], str(found[size - 1].sim.serial)
     return found, None
-
-
-ACTIONS = (
-    run_instances,
-    terminate_instances,
-    stop_instances,
-    start_instances,
-    describe_instances,
-    describe_instance_status,
-)

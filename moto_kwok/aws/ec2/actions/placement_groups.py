@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from moto.ec2.models import EC2Backend
 
@@ -13,20 +13,17 @@ from moto_kwok.aws.ec2 import filters
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import ENDING
-from moto_kwok.aws.ec2.launch_data import Data, tag_list, tags_by_type
+from moto_kwok.aws.ec2.launch_data import tag_list, tags_by_type
 from moto_kwok.aws.ec2.placement_groups import MAX_PER_ZONE, PlacementGroup, PlacementGroups
 from moto_kwok.aws.ec2.tags import set_tags, tags_of
 
-_FIELDS = {
-    "group-name": "GroupName",
-    "group-arn": "GroupArn",
-    "spread-level": "SpreadLevel",
-    "state": "State",
-    "strategy": "Strategy",
-}
+if TYPE_CHECKING:
+    from types_boto3_ec2 import type_defs as api
+
+_FIELDS = filters.by_name("group-name group-arn spread-level state strategy")
 
 
-def create_placement_group(scope: Scope, params: Data) -> object:
+def create_placement_group(scope: Scope, params: api.CreatePlacementGroupRequestTypeDef) -> object:
     name, strategy = params.get("GroupName"), params.get("Strategy", "cluster")
     if not name:
         raise missing("groupName")
@@ -34,9 +31,8 @@ def create_placement_group(scope: Scope, params: Data) -> object:
         raise invalid_value(f"Invalid value '{strategy}' for Strategy.")
     partitions = params.get("PartitionCount", 2 if strategy == "partition" else None)
     if partitions is not None and (strategy != "partition" or not 1 <= partitions <= MAX_PER_ZONE):
-        raise invalid_value(
-            f"PartitionCount needs the partition strategy, and a value from 1 to {MAX_PER_ZONE}."
-        )
+        message = f"PartitionCount needs the partition strategy, and a value from 1 to {MAX_PER_ZONE}."
+        raise invalid_value(message)
     if scope[PlacementGroups].find(name):
         raise ec2_error("InvalidPlacementGroup.Duplicate", f"The placement group '{name}' already exists.")
     stop_if_dry_run(params)
@@ -47,7 +43,7 @@ def create_placement_group(scope: Scope, params: Data) -> object:
     return {"PlacementGroup": _described(scope, group)}
 
 
-def describe_placement_groups(scope: Scope, params: Data) -> object:
+def describe_placement_groups(scope: Scope, params: api.DescribePlacementGroupsRequestTypeDef) -> object:
     stop_if_dry_run(params)
     groups = scope[PlacementGroups]
     wanted = [*params.get("GroupNames", ()), *params.get("GroupIds", ())] or groups.by_id
@@ -55,7 +51,7 @@ def describe_placement_groups(scope: Scope, params: Data) -> object:
     return {"PlacementGroups": filters.select(described, params, _FIELDS)}
 
 
-def delete_placement_group(scope: Scope, params: Data) -> object:
+def delete_placement_group(scope: Scope, params: api.DeletePlacementGroupRequestTypeDef) -> object:
     group = scope[PlacementGroups].get(params["GroupName"])
     members = (i for i in scope[InstanceIndex] if getattr(i.placement, "group_id", None) == group.id)
     if any(member.state not in ENDING for member in members):
@@ -66,7 +62,7 @@ def delete_placement_group(scope: Scope, params: Data) -> object:
     return {}
 
 
-def _described(scope: Scope, group: PlacementGroup) -> dict[str, Any]:
+def _described(scope: Scope, group: PlacementGroup) -> dict[str, object]:
     return {
         "GroupId": group.id,
         "GroupName": group.name,
@@ -77,6 +73,3 @@ def _described(scope: Scope, group: PlacementGroup) -> dict[str, Any]:
         "SpreadLevel": group.spread_level,
         "Tags": tag_list(tags_of(scope, group.id)),
     }
-
-
-ACTIONS = (create_placement_group, describe_placement_groups, delete_placement_group)

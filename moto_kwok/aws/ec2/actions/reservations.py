@@ -2,60 +2,46 @@
 
 from __future__ import annotations
 
-import base64
 import datetime as dt
 
 from moto_kwok.aws.core import catalog, ids
 from moto_kwok.aws.core.errors import ec2_error, invalid_value, missing, refused
 from moto_kwok.aws.core.scope import Scope
-from moto_kwok.aws.ec2 import filters, tokens
+from moto_kwok.aws.ec2 import filters
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
-from moto_kwok.aws.ec2.launch_data import Data, tags_by_type
+from moto_kwok.aws.ec2.launch_data import Data, tag_list, tags_by_type
 from moto_kwok.aws.ec2.reservations import (
     BLOCK,
     DEFAULT,
     INTERRUPTIBLE,
     CapacityReservation,
     CapacityReservations,
-    positive_count,
 )
-from moto_kwok.aws.ec2.tags import set_tags
-from moto_kwok.aws.ec2.tokens import ClientTokens
+from moto_kwok.aws.ec2.tags import set_tags, tags_of
+from moto_kwok.aws.ec2.tokens import ClientToken
 from moto_kwok.market import refusals
 from moto_kwok.market.pool import ON_DEMAND, Pool
 
-_FIELDS = {
-    "availability-zone": "AvailabilityZone",
-    "end-date": "EndDate",
-    "end-date-type": "EndDateType",
-    "instance-match-criteria": "InstanceMatchCriteria",
-    "instance-platform": "InstancePlatform",
-    "instance-type": "InstanceType",
-    "outpost-arn": "",
-    "owner-id": "OwnerId",
-    "placement-group-arn": "",
-    "start-date": "StartDate",
-    "state": "State",
-    "tenancy": "Tenancy",
-}
+_FIELDS = filters.by_name("""availability-zone end-date end-date-type instance-match-criteria
+    instance-platform instance-type outpost-arn owner-id placement-group-arn start-date state tenancy""")
+_MAX_COUNT = 100_000
 _MAX_BLOCK_HOURS = 182 * 24
 
 
 def create_capacity_reservation(scope: Scope, params: Data) -> object:
-    digest = tokens.digest(tokens.canonical(params))
-    if earlier := scope[ClientTokens].earlier_result(
-        "CreateCapacityReservation", params.get("ClientToken"), digest
-    ):
-        return _answer(scope, scope[CapacityReservations].get(earlier))
-    zone = params.get("AvailabilityZone") or catalog.zone_with_id(
-        scope.region, params.get("AvailabilityZoneId", "")
-    )
+    token = ClientToken(scope, "CreateCapacityReservation", params)
+    if token.earlier_result:
+        return {
+            "CapacityReservation": _described(scope, scope[CapacityReservations].get(token.earlier_result))
+        }
+    zone_id = params.get("AvailabilityZoneId", "")
+    zone = params.get("AvailabilityZone") or catalog.zone_with_id(scope.region, zone_id)
     now = scope.clock.timestamp()
     reservation = CapacityReservation(
         ids.resource_id("cr"),
         params["InstanceType"],
         _checked_zone(scope, params["InstanceType"], zone),
-        positive_count(params),
+        _instance_count(params),
         created=now,
         start=max(now, params.get("StartDate", now)),
         end=_end(params, now),
@@ -65,9 +51,7 @@ def create_capacity_reservation(scope: Scope, params: Data) -> object:
     )
     stop_if_dry_run(params)
     scope[CapacityReservations].require_room(reservation.pool, reservation.total)
-    scope[ClientTokens].remember(
-        "CreateCapacityReservation", params.get("ClientToken"), digest, reservation.id
-    )
+    token.remember(reservation.id)
     return _add(scope, reservation, params)
 
 
@@ -75,18 +59,15 @@ def describe_capacity_reservations(scope: Scope, params: Data) -> object:
     stop_if_dry_run(params)
     reservations = scope[CapacityReservations]
     wanted = dict.fromkeys(params.get("CapacityReservationIds") or reservations.by_id)
-    described = [reservations.describe(reservations.get(reservation_id)) for reservation_id in wanted]
+    described = [_described(scope, reservations.get(reservation_id)) for reservation_id in wanted]
     return filters.page(filters.select(described, params, _FIELDS), params, "CapacityReservations")
 
 
 def modify_capacity_reservation(scope: Scope, params: Data) -> object:
     reservation = _changeable(scope, params)
-    total = positive_count(params) if "InstanceCount" in params else reservation.total
-    end = (
-        _end(params, scope.clock.timestamp())
-        if params.keys() & {"EndDate", "EndDateType"}
-        else reservation.end
-    )
+    total = _instance_count(params) if "InstanceCount" in params else reservation.total
+    changes_end = "EndDate" in params or "EndDateType" in params
+    end = _end(params, scope.clock.timestamp()) if changes_end else reservation.end
     match = _match(params.get("InstanceMatchCriteria", reservation.match))
     stop_if_dry_run(params)
     if total > reservation.total:
@@ -105,9 +86,9 @@ def cancel_capacity_reservation(scope: Scope, params: Data) -> object:
 
 
 def create_interruptible_capacity_reservation_allocation(scope: Scope, params: Data) -> object:
-    source, count = _changeable(scope, params), positive_count(params)
+    source, count = _changeable(scope, params), _instance_count(params)
     if scope[CapacityReservations].lent_by(source):
-        raise ec2_error("InvalidParameterValue", f"{source.id} has an interruptible allocation already.")
+        raise invalid_value(f"{source.id} has an interruptible allocation already.")
     _require_unused(source, count)
     stop_if_dry_run(params)
     now = scope.clock.timestamp()
@@ -126,30 +107,29 @@ def create_interruptible_capacity_reservation_allocation(scope: Scope, params: D
     )
     scope[CapacityReservations].resize(source, source.total - count)
     _add(scope, lent, params)
-    return _allocation(source, lent)
+    return {"SourceCapacityReservationId": source.id, **_allocation(lent)}
 
 
 def update_interruptible_capacity_reservation_allocation(scope: Scope, params: Data) -> object:
-    """Taking capacity back warns the instances that no longer fit, and terminates them two minutes later."""
+    """Lend more or less. Instances that no longer fit are warned, and terminated two minutes later."""
     source, target = _changeable(scope, params), params.get("TargetInstanceCount", -1)
     lent = scope[CapacityReservations].lent_by(source)
     if lent is None or target < 0:
-        raise invalid_value(
-            f"{source.id} needs an interruptible allocation, and TargetInstanceCount of 0 or more."
-        )
+        message = f"{source.id} needs an interruptible allocation, and TargetInstanceCount of 0 or more."
+        raise invalid_value(message)
     _require_unused(source, target - lent.total)
     stop_if_dry_run(params)
     scope[CapacityReservations].resize(source, source.total + lent.total - target)
     scope[CapacityReservations].resize(lent, target)
     if target == 0 and params.get("ZeroSizePreference") != "retain":
         scope[CapacityReservations].close(lent, "cancelled")
-    return _allocation(source, lent)
+    return {"SourceCapacityReservationId": source.id, **_allocation(lent)}
 
 
 def describe_capacity_block_offerings(scope: Scope, params: Data) -> object:
     """One offering a zone, from the start of the range, at the on-demand price. Its id holds its terms."""
     name, hours = params.get("InstanceType"), params.get("CapacityDurationHours", 0)
-    count = positive_count({"InstanceCount": 1, **params})
+    count = _instance_count({"InstanceCount": 1, **params})
     if not name:
         raise missing("InstanceType")
     if not 1 <= hours <= _MAX_BLOCK_HOURS:
@@ -157,13 +137,10 @@ def describe_capacity_block_offerings(scope: Scope, params: Data) -> object:
     stop_if_dry_run(params)
     now = scope.clock.timestamp()
     start = max(now, params.get("StartDateRange", now)).replace(microsecond=0)
-    end = start + dt.timedelta(hours=hours)
+    begins, end = start.isoformat(), start + dt.timedelta(hours=hours)
     offerings = [
         {
-            "CapacityBlockOfferingId": "cbo-"
-            + base64.b16encode(f"{name} {zone} {count} {start.isoformat()} {hours}".encode())
-            .decode()
-            .lower(),
+            "CapacityBlockOfferingId": "cbo-" + f"{name} {zone} {count} {begins} {hours}".encode().hex(),
             "InstanceType": name,
             "AvailabilityZone": zone,
             "InstanceCount": count,
@@ -209,16 +186,41 @@ def purchase_capacity_block(scope: Scope, params: Data) -> object:
 def _add(scope: Scope, reservation: CapacityReservation, params: Data) -> object:
     set_tags(scope, reservation.id, tags_by_type(params.get("TagSpecifications")).get("capacity-reservation"))
     scope[CapacityReservations].add(reservation)
-    return _answer(scope, reservation)
+    return {"CapacityReservation": _described(scope, reservation)}
 
 
-def _answer(scope: Scope, reservation: CapacityReservation) -> object:
-    return {"CapacityReservation": scope[CapacityReservations].describe(reservation)}
-
-
-def _allocation(source: CapacityReservation, lent: CapacityReservation) -> object:
+def _described(scope: Scope, reservation: CapacityReservation) -> dict[str, object]:
+    lent = scope[CapacityReservations].lent_by(reservation)
+    source = {"SourceCapacityReservationId": reservation.source_id, "InterruptionType": "adhoc"}
     return {
-        "SourceCapacityReservationId": source.id,
+        "CapacityReservationId": reservation.id,
+        "CapacityReservationArn": scope.arn("ec2", f"capacity-reservation/{reservation.id}"),
+        "OwnerId": scope.account,
+        "InstanceType": reservation.instance_type,
+        "InstancePlatform": reservation.platform,
+        "AvailabilityZone": reservation.zone,
+        "AvailabilityZoneId": catalog.ZONE_IDS.get(reservation.zone),
+        "Tenancy": reservation.tenancy,
+        "TotalInstanceCount": reservation.total,
+        "AvailableInstanceCount": reservation.available,
+        "EbsOptimized": False,
+        "EphemeralStorage": False,
+        "State": reservation.state,
+        "CreateDate": reservation.created,
+        "StartDate": reservation.start,
+        "EndDate": reservation.end,
+        "EndDateType": "limited" if reservation.end else "unlimited",
+        "InstanceMatchCriteria": reservation.match,
+        "ReservationType": BLOCK if reservation.kind == BLOCK else DEFAULT,
+        "Interruptible": reservation.kind == INTERRUPTIBLE,
+        "InterruptionInfo": source if reservation.source_id else None,
+        "InterruptibleCapacityAllocation": lent and _allocation(lent),
+        "Tags": tag_list(tags_of(scope, reservation.id)),
+    }
+
+
+def _allocation(lent: CapacityReservation) -> dict[str, object]:
+    return {
         "InterruptibleCapacityReservationId": lent.id,
         "InstanceCount": max(lent.total, len(lent.members)),
         "TargetInstanceCount": lent.total,
@@ -230,12 +232,19 @@ def _allocation(source: CapacityReservation, lent: CapacityReservation) -> objec
 def _changeable(scope: Scope, params: Data, kinds: tuple[str, ...] = (DEFAULT,)) -> CapacityReservation:
     reservation = scope[CapacityReservations].get(params["CapacityReservationId"])
     if reservation.kind not in kinds:
-        raise ec2_error(
-            "UnsupportedOperation", f"A reservation of type {reservation.kind} does not support this."
-        )
+        message = f"A reservation of type {reservation.kind} does not support this."
+        raise ec2_error("UnsupportedOperation", message)
     if reservation.state not in ("active", "scheduled"):
         raise ec2_error("IncorrectCapacityReservationState", f"{reservation.id} is {reservation.state}.")
     return reservation
+
+
+def _instance_count(params: Data) -> int:
+    if not 1 <= (count := int(params.get("InstanceCount", 0))) <= _MAX_COUNT:
+        raise invalid_value(
+            f"Invalid value '{count}' for InstanceCount: it must be between 1 and {_MAX_COUNT}."
+        )
+    return count
 
 
 def _require_unused(source: CapacityReservation, count: int) -> None:
@@ -260,21 +269,8 @@ def _match(criteria: str) -> str:
 def _end(params: Data, now: dt.datetime) -> dt.datetime | None:
     end: dt.datetime | None = params.get("EndDate")
     if (params.get("EndDateType", "limited" if end else "unlimited") == "limited") != bool(end):
-        raise ec2_error(
-            "InvalidParameterCombination", "EndDate goes with an EndDateType of limited, and only so."
-        )
+        message = "EndDate goes with an EndDateType of limited, and only so."
+        raise ec2_error("InvalidParameterCombination", message)
     if end and end <= now:
         raise invalid_value("EndDate must be in the future.")
     return end
-
-
-ACTIONS = (
-    create_capacity_reservation,
-    describe_capacity_reservations,
-    modify_capacity_reservation,
-    cancel_capacity_reservation,
-    create_interruptible_capacity_reservation_allocation,
-    update_interruptible_capacity_reservation_allocation,
-    describe_capacity_block_offerings,
-    purchase_capacity_block,
-)

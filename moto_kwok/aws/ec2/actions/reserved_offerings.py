@@ -15,28 +15,14 @@ _YEAR = 31_536_000
 _SHARE_OF_ON_DEMAND = 0.63  # modelled
 _SHARE_UP_FRONT = {"No Upfront": 0.0, "Partial Upfront": 0.5, "All Upfront": 1.0}
 _LISTED_BY_DEFAULT = ("t2.micro", "t3.small", "m5.large")  # as in moto: all types would make 20,000 rows
-_FIELDS = {
-    "availability-zone": "AvailabilityZone",
-    "duration": "Duration",
-    "fixed-price": "FixedPrice",
-    "instance-type": "InstanceType",
-    "marketplace": "Marketplace",
-    "offering-type": "OfferingType",
-    "product-description": "ProductDescription",
-    "reserved-instances-offering-id": "ReservedInstancesOfferingId",
-    "scope": "Scope",
-    "usage-price": "UsagePrice",
-}
+_FIELDS = filters.by_name("""availability-zone duration fixed-price instance-type marketplace offering-type
+    product-description reserved-instances-offering-id scope usage-price""")
 
 
 def describe_reserved_instances_offerings(scope: Scope, params: Data) -> object:
     stop_if_dry_run(params)
-    patterns = [
-        v for f in params.get("Filters", ()) if f.get("Name") == "instance-type" for v in f.get("Values", ())
-    ]
-    wanted = filters.value_test(
-        [params["InstanceType"]] if "InstanceType" in params else patterns or _LISTED_BY_DEFAULT
-    )
+    patterns = filters.values_of(params, "instance-type") or _LISTED_BY_DEFAULT
+    wanted = filters.value_test([params["InstanceType"]] if "InstanceType" in params else patterns)
     offerings = (
         _offering(scope, params, name, zone, payment)
         for name in sorted(filter(wanted, catalog.types_in_region(scope.region)))
@@ -52,10 +38,9 @@ def describe_reserved_instances_offerings(scope: Scope, params: Data) -> object:
 def _offering(scope: Scope, params: Data, name: str, zone: str | None, payment: str) -> dict[str, object]:
     hourly = _SHARE_OF_ON_DEMAND * scope.price(Pool(name, zone or "", ON_DEMAND))
     up_front = _SHARE_UP_FRONT[payment]
+    offering_id = uuid.uuid5(uuid.NAMESPACE_URL, f"{scope.region} {zone} {name} {payment}")
     return {
-        "ReservedInstancesOfferingId": str(
-            uuid.uuid5(uuid.NAMESPACE_URL, f"{scope.region} {zone} {name} {payment}")
-        ),
+        "ReservedInstancesOfferingId": str(offering_id),
         "InstanceType": name,
         "AvailabilityZone": zone,
         "Scope": "Availability Zone" if zone else "Region",
@@ -70,6 +55,3 @@ def _offering(scope: Scope, params: Data, name: str, zone: str | None, payment: 
         "CurrencyCode": "USD",
         "Marketplace": False,
     }
-
-
-ACTIONS = (describe_reserved_instances_offerings,)

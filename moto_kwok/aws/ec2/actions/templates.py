@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from moto.ec2.models import EC2Backend
+from moto.ec2.models.launch_templates import LaunchTemplate
 from moto.ec2.utils import parse_user_data
 
 from moto_kwok.aws.core.scope import Scope
@@ -13,6 +14,9 @@ from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.launch_data import Data, find_template, find_version, tag_list
 from moto_kwok.aws.ec2.launch_spec import check_user_data
 from moto_kwok.aws.ec2.tags import tags_of
+
+if TYPE_CHECKING:
+    from types_boto3_ec2 import type_defs as api
 
 _FIELDS = {"launch-template-name": "LaunchTemplateName", "create-time": "CreateTime"}
 _REPLACES = {"InstanceType": "InstanceRequirements", "InstanceRequirements": "InstanceType"}
@@ -26,11 +30,11 @@ def create_launch_template_version(scope: Scope, params: Data) -> object:
         check_user_data(data["UserData"], "InvalidUserData.Malformed")
     if source := params.get("SourceVersion"):
         replaced = {_REPLACES[name] for name in data.keys() & _REPLACES}
-        data = {
-            name: value for name, value in find_version(template, source).data.items() if name not in replaced
-        } | data
+        inherited = find_version(template, source).data
+        data = {name: value for name, value in inherited.items() if name not in replaced} | data
     stop_if_dry_run(params)
-    version = template.create_version(data, params.get("VersionDescription"))
+    description: Any = params.get("VersionDescription")  # moto takes None, though its type says not
+    version = template.create_version(data, description)
     scope.report(template.id)
     described = {
         **_described(scope, template),
@@ -43,22 +47,16 @@ def create_launch_template_version(scope: Scope, params: Data) -> object:
     return {"LaunchTemplateVersion": described}
 
 
-def describe_launch_templates(scope: Scope, params: Data) -> object:
+def describe_launch_templates(scope: Scope, params: api.DescribeLaunchTemplatesRequestTypeDef) -> object:
     stop_if_dry_run(params)
     backend = scope[EC2Backend]
-    templates = [
-        find_template(backend, {"LaunchTemplateId": wanted}) for wanted in params.get("LaunchTemplateIds", ())
-    ]
-    templates = templates or backend.describe_launch_templates(
-        template_names=params.get("LaunchTemplateNames")
-    )
-    matching = filters.select(
-        (_described(scope, template) for template in dict.fromkeys(templates)), params, _FIELDS
-    )
-    return filters.page(matching, params, "LaunchTemplates")
+    by_id = [find_template(backend, {"LaunchTemplateId": key}) for key in params.get("LaunchTemplateIds", ())]
+    templates = by_id or backend.describe_launch_templates(list(params.get("LaunchTemplateNames", ())))
+    described = (_described(scope, template) for template in dict.fromkeys(templates))
+    return filters.page(filters.select(described, params, _FIELDS), params, "LaunchTemplates")
 
 
-def delete_launch_template(scope: Scope, params: Data) -> object:
+def delete_launch_template(scope: Scope, params: api.DeleteLaunchTemplateRequestTypeDef) -> object:
     template = find_template(scope[EC2Backend], params)
     stop_if_dry_run(params)
     described = _described(scope, template)
@@ -66,7 +64,7 @@ def delete_launch_template(scope: Scope, params: Data) -> object:
     return {"LaunchTemplate": described}
 
 
-def _described(scope: Scope, template: Any) -> dict[str, Any]:
+def _described(scope: Scope, template: LaunchTemplate) -> dict[str, object]:
     return {
         "LaunchTemplateId": template.id,
         "LaunchTemplateName": template.name,
@@ -76,6 +74,3 @@ def _described(scope: Scope, template: Any) -> dict[str, Any]:
         "LatestVersionNumber": template.latest_version_number,
         "Tags": tag_list(tags_of(scope, template.id)),
     }
-
-
-ACTIONS = (create_launch_template_version, describe_launch_templates, delete_launch_template)

@@ -10,6 +10,8 @@ from moto_kwok.aws.ec2.images.spec import ImageSpec
 
 
 class Ami(stock.Ami):
+    """An image that knows its disks."""
+
     launch_mappings: list[dict[str, Any]] | None = None  # the disks that an instance starts from
     spec: ImageSpec | None = None  # of a public image that we made
     deprecation_time: str | None = None

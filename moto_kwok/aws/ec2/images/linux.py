@@ -57,14 +57,11 @@ def candidates(pattern: str, releases: Releases) -> Iterator[ImageSpec]:
     for debian_name, amazon_name in (("amd64", "x86_64"), ("arm64", "arm64")):
         made += [_ubuntu(v, debian_name, pinned(r"-server-(\d{8}(?:\.\d)?)$"), releases) for v in _UBUNTU]
         made += [_debian(v, debian_name, pinned(r"-(\d{8}-\d{1,5})$"), releases) for v in _DEBIAN]
-        made += [
-            _flatcar(channel, amazon_name, pinned(r"-(\d{4}\.\d{1,2}\.\d{1,2})-"), releases)
-            for channel in ("stable", "beta", "alpha")
-        ]
+        build = pinned(r"-(\d{4}\.\d{1,2}\.\d{1,2})-")
+        made += [_flatcar(channel, amazon_name, build, releases) for channel in ("stable", "beta", "alpha")]
         build = pinned(r"-(2023\.\d{1,2}\.\d{8}\.\d)-")
-        made += [
-            _al2023(m, k, amazon_name, build, releases) for m in ("", "minimal-") for k in ("6.1", "6.12")
-        ]
+        for minimal in ("", "minimal-"):
+            made += [_al2023(minimal, kernel, amazon_name, build, releases) for kernel in ("6.1", "6.12")]
         build = pinned(r"-(2\.0\.\d{8}\.\d)-")
         made += [_al2(kernel, amazon_name, build, releases) for kernel in ("", "kernel-5.10-")]
     return filter(None, made)
@@ -99,9 +96,8 @@ def _al2023(
 
 def _al2(kernel: str, architecture: str, build: str | None, releases: Releases) -> ImageSpec | None:
     build = build or f"2.0.{release_date(releases, 'amazon-linux'):%Y%m%d}.0"
-    return _dated(
-        "amazon-linux", f"amzn2-ami-{kernel}hvm-{build}-{architecture}-gp2", architecture, build.split(".")[2]
-    )
+    name = f"amzn2-ami-{kernel}hvm-{build}-{architecture}-gp2"
+    return _dated("amazon-linux", name, architecture, build.split(".")[2])
 
 
 def _dated(family: str, name: str, architecture: str, date: str, root: str = "/dev/xvda") -> ImageSpec | None:
@@ -119,5 +115,5 @@ def _ubuntu_volume(version: str) -> str:
 
 
 def _number(versions: dict[str, str], spelled: str) -> str | None:
-    """A release goes by its number or its code name."""
+    """The number of a release, given that or its code name."""
     return next((number for number, name in versions.items() if spelled in (number, name)), None)

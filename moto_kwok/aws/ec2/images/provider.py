@@ -37,26 +37,16 @@ def provide(scope: Scope, spec: ImageSpec) -> str:
             root_device_name=spec.disks[0][0],
         )
         image.spec = spec
+        ebs = {"VolumeType": "gp3", "DeleteOnTermination": True}
         image.launch_mappings = [
-            {
-                "DeviceName": device,
-                "Ebs": {"VolumeSize": size, "VolumeType": "gp3", "DeleteOnTermination": True},
-            }
-            for device, size in spec.disks
+            {"DeviceName": device, "Ebs": {"VolumeSize": size, **ebs}} for device, size in spec.disks
         ]
         scope.report(image_id)
     return image_id
 
 
-def parameter(scope: Scope, path: str) -> tuple[str, dt.datetime] | None:
-    """A public parameter's value and when it was set."""
-    releases = scope.tenant.image_releases
-    spec = eks.at_path(path, releases) or linux.at_path(path, releases)
-    return (provide(scope, spec), spec.created) if spec else None
-
-
 def provide_named(scope: Scope, patterns: Sequence[str]) -> None:
-    """Only for patterns that name a family, so that a wide listing does not conjure images up."""
+    """Make the images that name filters ask for. A pattern must name a family, so a wide one makes none."""
     version, releases = scope.settings.kubernetes_minor, scope.tenant.image_releases
     for pattern in patterns:
         if pattern.startswith(eks.NAME_PREFIXES):
@@ -72,17 +62,14 @@ def provide_named(scope: Scope, patterns: Sequence[str]) -> None:
 
 
 def publish(tenant: Tenant, scopes: Iterable[Scope], family: str) -> None:
-    """Older images become deprecated, which is what makes Karpenter drop its cached `latest`."""
+    """Release a new image. Older ones become deprecated, which makes Karpenter drop its cached `latest`."""
     tenant.image_releases[family] += 1
     newest = release_date(tenant.image_releases, family)
     now = tenant.clock.timestamp() - dt.timedelta(seconds=tenant.clock.skipped)  # as clients tell time
     for scope in scopes:
         for image in scope[EC2Backend].amis.values():
-            if (
-                isinstance(image, Ami)
-                and (spec := image.spec)
-                and spec.family == family
-                and spec.created < newest
-            ):
+            if not (isinstance(image, Ami) and image.spec):
+                continue
+            if image.spec.family == family and image.spec.created < newest:
                 image.deprecation_time = image.deprecation_time or f"{now.isoformat()[:19]}.000Z"
                 scope.report(image.id)

@@ -6,7 +6,7 @@ from moto.ec2.models import EC2Backend
 from moto.ssm.models import Parameter, SimpleSystemManagerBackend
 
 from moto_kwok.aws.core.scope import Scoped
-from moto_kwok.aws.ec2.images import provider
+from moto_kwok.aws.ec2.images import eks, linux, provider
 
 
 class KwokSSMBackend(SimpleSystemManagerBackend, Scoped):
@@ -19,17 +19,17 @@ class KwokSSMBackend(SimpleSystemManagerBackend, Scoped):
         return found | {name: parameter for name, parameter in usable.items() if parameter}
 
     def _usable(self, name: str, stock: Parameter | None) -> Parameter | None:
-        """moto's own public parameters name sample images, which it may not have loaded."""
+        """A parameter whose image exists. moto's public ones name samples that it may not have loaded."""
         if not name.startswith("/aws/service/"):
             return stock
         with self.transaction():
             scope = self.scope
             if stock and stock.value in scope[EC2Backend].amis:
                 return stock
-            published = provider.parameter(scope, name)
-        if published is None:
-            return stock
-        value, modified = published
+            releases = scope.tenant.image_releases
+            if (spec := eks.at_path(name, releases) or linux.at_path(name, releases)) is None:
+                return stock
+            value, modified = provider.provide(scope, spec), spec.created
         parameter = object.__new__(Parameter)  # moto would keep one built in the usual way for ever
         Parameter.__init__(parameter, "", name, value, "String", None, None, None, modified, 1, "text")  # type: ignore[arg-type,unused-ignore]
         return parameter
