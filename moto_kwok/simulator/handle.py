@@ -223,7 +223,7 @@ class Simulator(Scenario):
         self._tenant.transactions.after_unlock(self._reconciler.flush)  # a seeded moto will reuse its ids
         self._set_the_scene()
         if self._persistence:
-            self._persistence.note_everything()
+            self._persistence.mark_all_stale()
 
     def _stop(self) -> None:
         """End the threads and let go of the cluster. moto stays patched until `_detach`."""

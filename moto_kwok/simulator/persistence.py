@@ -1,4 +1,4 @@
-"""Ties a tenant to a store: restores it at start-up, and then records each transaction."""
+"""A tenant's link to its store, which restores it at start-up and then records each transaction."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def store_for(settings: Settings, cluster: Cluster, on_replaced: Callable[[], No
 
 @contextmanager
 def collection_paused() -> Iterator[None]:
-    """A restore builds no garbage, and looking for some took a quarter of its time."""
+    """Pause the garbage collector. A restore makes no garbage, and looking took a quarter of its time."""
     was_collecting = gc.isenabled()
     gc.disable()
     try:
@@ -73,13 +73,13 @@ class Persistence:
             log.info("Restored %d instances from %s", count, self.store.description)
 
     def start_recording(self) -> None:
-        """Nothing is written before this, so a start that fails leaves the store as it was."""
+        """Record each transaction from now on. A start that fails before this leaves the store as it was."""
         self._tenant.transactions.subscribers.append(self._commit)
         self._is_recording = True
-        self.note_everything()
+        self.mark_all_stale()
 
-    def note_everything(self) -> None:
-        self._recorder.note_everything()
+    def mark_all_stale(self) -> None:
+        self._recorder.mark_all_stale()
 
     def close(self) -> None:
         try:
@@ -92,7 +92,7 @@ class Persistence:
         with self._tenant.lock:
             try:
                 with self._tenant.transaction():
-                    self.note_everything()  # a host may have changed moto's backends without a request
+                    self.mark_all_stale()  # a host may have changed moto's backends without a request
             finally:
                 self._is_recording = False
 

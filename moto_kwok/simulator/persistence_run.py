@@ -12,6 +12,8 @@ TABLE = ("Simulator", "", "")
 
 
 class RunRecords:
+    """The two records that belong to no account: "run" and "scenario"."""
+
     def __init__(self, tenant: Tenant) -> None:
         self.owner: str | None = None
         self.steps_taken: list[str] = []  # the configured ones, which a restart must not take again
@@ -32,14 +34,14 @@ class RunRecords:
             tenant.throttle.set_limits(_load_limits(scenario["RateLimits"]))
 
     def resume_meter(self) -> None:
-        """The instances went on running while we were down."""
+        """Restore the bill, with what the instances cost while we were down."""
         if self._meter:
             meter, hours = self._tenant.meter, max(0.0, self._tenant.clock.now() - self._meter["At"]) / 3600
             meter.spent = self._meter["Spent"] + meter.hourly * hours
 
     def record(self, ledger: Ledger) -> None:
         tenant = self._tenant
-        if self._differs("run", (tenant.clock.skipped, tenant.meter, tenant.meter.hourly)):
+        if self._has_changed("run", (tenant.clock.skipped, tenant.meter, tenant.meter.hourly)):
             run = {
                 "Owner": self.owner,
                 "SecondsSkipped": tenant.clock.skipped,
@@ -48,19 +50,17 @@ class RunRecords:
             }
             ledger.put(TABLE, "run", run)
         limits = tenant.throttle.limits
-        if self._differs("scenario", (tenant.rules.revision, tenant.image_releases.total(), limits)):
+        if self._has_changed("scenario", (tenant.rules.revision, tenant.image_releases.total(), limits)):
             scenario: Json = {
                 "ConfiguredSteps": self.steps_taken,
                 "Rules": tenant.rules.dump(),
                 "ImageReleases": tenant.image_releases,
             }
-            if (
-                limits != tenant.settings.rate_limits
-            ):  # a step set them; otherwise the next run's setting holds
+            if limits != tenant.settings.rate_limits:  # a step set them; else the next run's setting holds
                 scenario["RateLimits"] = limits and _dump_limits(limits)
             ledger.put(TABLE, "scenario", scenario)
 
-    def _differs(self, record_id: str, signature: object) -> bool:
+    def _has_changed(self, record_id: str, signature: object) -> bool:
         before, self._recorded[record_id] = self._recorded.get(record_id), signature
         return before != signature
 

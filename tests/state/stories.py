@@ -97,9 +97,13 @@ def instances(aws, kwok):
     ec2.replace_iam_instance_profile_association(
         AssociationId=associations[0]["AssociationId"], IamInstanceProfile={"Name": "second"}
     )
-    ec2.disassociate_iam_instance_profile(AssociationId=associations[1]["AssociationId"])
+    yield "another profile, by the association's id"
+    ec2.disassociate_iam_instance_profile(AssociationId=associations[2]["AssociationId"])
+    yield "no profile, by the association's id"
+    ec2.associate_iam_instance_profile(InstanceId=three, IamInstanceProfile={"Name": "second"})
+    yield "a new profile association"
     aws.iam.delete_instance_profile(InstanceProfileName="first")
-    yield "changes of profile"
+    yield "the deletion of a profile that an instance still has"
     ec2.start_instances(InstanceIds=[one])
     ec2.terminate_instances(InstanceIds=[three])
     kwok.impair(one)
@@ -127,9 +131,14 @@ def attachments(aws, kwok):
     association = ec2.associate_address(AllocationId=address, InstanceId=one)["AssociationId"]
     yield "a snapshot and an Elastic IP"
     ec2.disassociate_address(AssociationId=association)
+    yield "the end of an Elastic IP's association"
     ec2.detach_network_interface(AttachmentId=attached["AttachmentId"])
+    yield "detaching an interface"
     ec2.detach_volume(VolumeId=volume, InstanceId=one, Device="/dev/sdf")
-    yield "detaching"
+    yield "detaching a volume"
+    ec2.attach_volume(VolumeId=volume, InstanceId=one, Device="/dev/sdg")
+    yield "attaching it again"
+    ec2.detach_volume(VolumeId=volume, InstanceId=one, Device="/dev/sdg")
     ec2.delete_volume(VolumeId=volume)
     ec2.associate_address(AllocationId=address, InstanceId=two)
     ec2.terminate_instances(InstanceIds=[two])
@@ -299,3 +308,10 @@ def groups(aws, kwok):
         clusterName="demo", nodegroupName="workers", scalingConfig={"desiredSize": 2}
     )
     yield "a replacement, and a larger node group"
+    scaling.put_lifecycle_hook(
+        AutoScalingGroupName="plain",
+        LifecycleHookName="join",
+        LifecycleTransition="autoscaling:EC2_INSTANCE_LAUNCHING",
+    )
+    scaling.start_instance_refresh(AutoScalingGroupName="plain")
+    yield "a refresh that waits for a lifecycle hook"

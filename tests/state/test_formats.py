@@ -14,6 +14,7 @@ from moto_kwok.cluster.embedded import EmbeddedCluster
 from moto_kwok.cluster.protocol import config_maps, ensure_namespace
 from moto_kwok.state.config_map_store import ConfigMapStore
 from moto_kwok.state.file_store import FileStore
+from moto_kwok.state.ledger import Ledger
 from moto_kwok.state.store import FORMAT
 from tests.state.describe import describe
 from tests.state.write_fixture import NAMESPACE, WRITTEN_AT
@@ -42,6 +43,22 @@ def test_the_file_gives_the_answers_that_it_gave_then(fixture, aws, state):
         answers = describe(aws) | {"nodes": sorted(node["metadata"]["name"] for node in kwok.nodes())}
         answers["scenario"] = kwok.rules()
     assert narrowed(answers, expected) == expected
+
+
+def test_every_field_of_every_record_is_restored(fixture, state):
+    """A clean stop dumps everything again, so this holds the fields that no answer shows too."""
+
+    def records():
+        with contextlib.closing(FileStore(state)) as file:
+            tables = Ledger(file).open()
+        del tables["Simulator", "", ""]  # the bill runs on
+        text = json.dumps({" ".join(table): rows for table, rows in tables.items()})
+        return json.loads(text.replace(".000Z", "+00:00"))  # two spellings of one time
+
+    stored = records()
+    with time_machine.travel(WRITTEN_AT, tick=False), mock_kwok(state=state):
+        pass
+    assert narrowed(records(), stored) == stored
 
 
 def test_the_config_maps_hold_the_same_records(fixture, state):

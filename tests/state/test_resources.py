@@ -11,9 +11,9 @@ from tests.state.stories import STORIES
 def test_every_change_outlives_a_crash(name, aws, state, as_after_a_crash):
     tell, services = STORIES[name]
     with mock_kwok(state=state) as kwok:
-        moments = [(what, as_after_a_crash(), describe(aws, services)) for what in tell(aws, kwok)]
+        crashes = [(what, as_after_a_crash(), describe(aws, services)) for what in tell(aws, kwok)]
 
-    for what, crashed, before in moments:
+    for what, crashed, before in crashes:
         with mock_kwok(state=crashed):
             assert describe(aws, services) == before, f"after {what}"
 

@@ -1,10 +1,9 @@
 """Placement groups, capacity reservations and fleets. Each instance finds its own way back into them."""
 
-from __future__ import annotations
-
 import base64
-from collections.abc import Mapping
-from typing import Any
+
+from moto.ec2.models import EC2Backend, ec2_backends
+from moto.ec2.models import fleets as stock
 
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.fleet import Fleet
@@ -13,104 +12,21 @@ from moto_kwok.aws.ec2.placement_groups import PlacementGroup, PlacementGroups
 from moto_kwok.aws.ec2.reservations import CapacityReservation, CapacityReservations
 from moto_kwok.aws.ec2.tokens import ClientTokens
 from moto_kwok.aws.ec2.usage import Usage
-from moto_kwok.aws.records.kind import Ec2Kind, Fields, Json, Records, moment
+from moto_kwok.aws.records.fields import Fields, Json, parse_time
+from moto_kwok.aws.records.kind import Kind, scope_of
 
-_GROUP = Fields(
-    GroupName="name", Strategy="strategy", PartitionCount="partition_count", SpreadLevel="spread_level"
-)
 _RESERVATION = Fields(
-    InstanceType="instance_type",
+    "InstanceType Tenancy State",
     AvailabilityZone="zone",
     TotalInstanceCount="total",
-    CreateDate=("created", moment),
-    StartDate=("start", moment),
-    EndDate=("end", moment),
+    CreateDate=("created", parse_time),
+    StartDate=("start", parse_time),
+    EndDate=("end", parse_time),
     ReservationType="kind",
     InstanceMatchCriteria="match",
     InstancePlatform="platform",
-    Tenancy="tenancy",
-    State="state",
     SourceCapacityReservationId="source_id",
 )
-_FLEET = Fields(FleetState="state", ActivityStatus="activity_status")
-
-
-class PlacementGroupKind(Ec2Kind):
-    name, prefix = "PlacementGroup", "pg"
-
-    def resources(self, backend: Any) -> Mapping[str, Any]:
-        return dict(backend.scope[PlacementGroups].by_id)
-
-    def dump(self, backend: Any, group: PlacementGroup) -> Json:
-        return _GROUP.dump(group)
-
-    def load(self, backend: Any, records: Records) -> None:
-        for group_id, record in records.items():
-            group = backend.scope[PlacementGroups].by_id[group_id] = PlacementGroup(group_id, "", "")
-            _GROUP.load(group, record)
-
-
-class ReservationKind(Ec2Kind):
-    name, prefix = "CapacityReservation", "cr"
-
-    def resources(self, backend: Any) -> Mapping[str, Any]:
-        scope: Scope = backend.scope
-        return scope[CapacityReservations].by_id
-
-    def dump(self, backend: Any, reservation: CapacityReservation) -> Json:
-        return _RESERVATION.dump(reservation) | dump_token(backend.scope, reservation.id)
-
-    def load(self, backend: Any, records: Records) -> None:
-        for reservation_id, record in records.items():
-            created = moment(record["CreateDate"])
-            reservation = CapacityReservation(reservation_id, "", "", 0, created, created)
-            _RESERVATION.load(reservation, record)
-            backend.scope[CapacityReservations].by_id[reservation_id] = reservation
-            if reservation.state == "active":
-                backend.scope[Usage].add(reservation.pool, reservation.total)
-            load_token(backend.scope, reservation_id, record)
-
-    def resume(self, backend: Any, records: Records) -> None:
-        """After the instances, since one that ended meanwhile evicts its members."""
-        reservations = backend.scope[CapacityReservations]
-        for reservation_id in records:
-            reservations.follow_clock(reservations.by_id[reservation_id])
-
-
-class FleetKind(Ec2Kind):
-    """A request with hundreds of overrides is stored as the fleet holds it: JSON, deflated."""
-
-    name, prefix, is_numerous = "Fleet", "fleet", True
-    shared = ("DeflatedRequest", "Tags")
-
-    def resources(self, backend: Any) -> Mapping[str, Any]:
-        fleets: Mapping[str, Any] = backend.fleets
-        return fleets
-
-    def dump(self, backend: Any, fleet: Any) -> Json | None:
-        if not isinstance(fleet, Fleet):  # moto made it before the plugin came
-            return None
-        return {
-            "Type": fleet.fleet_type,
-            "CreateTime": fleet.create_time,
-            **_FLEET.dump(fleet),
-            "Due": backend.scope.timers.pending(fleet),
-            "DeflatedRequest": base64.b64encode(fleet.packed_request).decode(),
-            "DeflatedOutcome": base64.b64encode(fleet.packed_outcome).decode(),
-            **dump_token(backend.scope, fleet.id),
-        }
-
-    def load(self, backend: Any, records: Records) -> None:
-        scope: Scope = backend.scope
-        for fleet_id, record in records.items():
-            fleet = Fleet(backend, fleet_id, record["Type"], b"", moment(record["CreateTime"]))
-            _FLEET.load(fleet, record)
-            fleet.packed_request = base64.b64decode(record["DeflatedRequest"])
-            fleet.packed_outcome = base64.b64decode(record["DeflatedOutcome"])
-            backend.fleets[fleet_id] = fleet
-            load_token(scope, fleet_id, record)
-            for step, deadline in record["Due"].items():
-                scope[Fleets].schedule(fleet, step, deadline)
 
 
 def dump_token(scope: Scope, resource_id: str) -> Json:
@@ -123,4 +39,68 @@ def load_token(scope: Scope, resource_id: str, record: Json) -> None:
         scope[ClientTokens].restore(resource_id, entry["Token"], entry["RequestDigest"])
 
 
-KINDS = (PlacementGroupKind(), ReservationKind(), FleetKind())
+PLACEMENT_GROUPS = Kind[EC2Backend, PlacementGroup](
+    "PlacementGroup",
+    ec2_backends,
+    prefix="pg",
+    table=lambda ec2: scope_of(ec2)[PlacementGroups].by_id,
+    build=lambda ec2, group_id, record: PlacementGroup(group_id, "", ""),
+    fields=Fields("Strategy PartitionCount SpreadLevel", GroupName="name"),
+)
+
+
+def _build_reservation(ec2: EC2Backend, reservation_id: str, record: Json) -> CapacityReservation:
+    created = parse_time(record["CreateDate"])
+    reservation = _RESERVATION.load(CapacityReservation(reservation_id, "", "", 0, created, created), record)
+    if reservation.state == "active":
+        scope_of(ec2)[Usage].add(reservation.pool, reservation.total)
+    load_token(scope_of(ec2), reservation_id, record)
+    return reservation
+
+
+RESERVATIONS = Kind[EC2Backend, CapacityReservation](
+    "CapacityReservation",
+    ec2_backends,
+    prefix="cr",
+    table=lambda ec2: scope_of(ec2)[CapacityReservations].by_id,
+    build=_build_reservation,
+    dump=lambda ec2, reservation: _RESERVATION.dump(reservation) | dump_token(scope_of(ec2), reservation.id),
+    # After the instances, since one that ended meanwhile evicts its members.
+    resume=lambda ec2, reservation, record: scope_of(ec2)[CapacityReservations].follow_clock(reservation),
+)
+
+
+def _dump_fleet(ec2: EC2Backend, fleet: stock.Fleet) -> Json | None:
+    """A fleet's record. Its request may have hundreds of overrides, and so stays deflated JSON."""
+    if not isinstance(fleet, Fleet):  # moto made it before the plugin came
+        return None
+    return {
+        "CreateTime": fleet.create_time,
+        "Due": scope_of(ec2).timers.pending(fleet),
+        "DeflatedRequest": base64.b64encode(fleet.packed_request).decode(),
+        "DeflatedOutcome": base64.b64encode(fleet.packed_outcome).decode(),
+        **dump_token(scope_of(ec2), fleet.id),
+    }
+
+
+def _build_fleet(ec2: EC2Backend, fleet_id: str, record: Json) -> Fleet:
+    fleet = Fleet(ec2, fleet_id, record["Type"], b"", parse_time(record["CreateTime"]))
+    fleet.packed_request = base64.b64decode(record["DeflatedRequest"])
+    fleet.packed_outcome = base64.b64decode(record["DeflatedOutcome"])
+    load_token(scope_of(ec2), fleet_id, record)
+    for step, deadline in record["Due"].items():
+        scope_of(ec2)[Fleets].schedule(fleet, step, deadline)
+    return fleet
+
+
+FLEETS = Kind[EC2Backend, stock.Fleet](
+    "Fleet",
+    ec2_backends,
+    prefix="fleet",
+    is_numerous=True,
+    shared=("DeflatedRequest", "Tags"),
+    table=lambda ec2: ec2.fleets,
+    build=_build_fleet,
+    dump=_dump_fleet,
+    fields=Fields("ActivityStatus", FleetState="state", Type="fleet_type"),
+)

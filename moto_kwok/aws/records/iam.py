@@ -1,114 +1,81 @@
 """Roles, the account's own managed policies, and instance profiles."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
-from typing import Any
-
-from moto.iam.models import InstanceProfile, ManagedPolicy, PolicyVersion, Role, iam_backends
+from moto.iam.models import IAMBackend, InstanceProfile, ManagedPolicy, PolicyVersion, Role, iam_backends
 
 from moto_kwok.aws.compat import private
-from moto_kwok.aws.records.kind import Fields, Json, Kind, Records, moment
+from moto_kwok.aws.records.fields import Fields, Json, parse_time
+from moto_kwok.aws.records.kind import Kind
 
-_POLICY = Fields(
-    PolicyId="id",
-    Description="description",
-    DefaultVersionId="default_version_id",
-    NextVersionNumber="next_version_num",
-    CreateDate=("create_date", moment),
-    UpdateDate=("update_date", moment),
+_VERSION = Fields("VersionId Document", IsDefaultVersion="is_default", CreateDate=("create_date", parse_time))
+
+
+def _dump_policy(iam: IAMBackend, policy: ManagedPolicy) -> Json:
+    return {"Versions": list(map(_VERSION.dump, policy.versions)), "Tags": list(policy.tags.values())}
+
+
+def _build_policy(iam: IAMBackend, arn: str, record: Json) -> ManagedPolicy:
+    policy = ManagedPolicy(record["PolicyName"], iam.account_id, iam.region_name, path=record["Path"])
+    policy.tags = {tag["Key"]: tag for tag in record["Tags"]}
+    policy.versions = [_VERSION.load(PolicyVersion(arn, None), stored) for stored in record["Versions"]]
+    iam.managed_policies[arn] = policy
+    return policy
+
+
+POLICIES = Kind[IAMBackend, ManagedPolicy](
+    "Policy",
+    iam_backends,
+    table=lambda iam: {
+        arn: own for arn, own in list(iam.managed_policies.items()) if ":iam::aws:" not in arn
+    },
+    build=_build_policy,
+    dump=_dump_policy,
+    fields=Fields(
+        "Description DefaultVersionId Path",
+        PolicyId="id",
+        NextVersionNumber="next_version_num",
+        CreateDate=("create_date", parse_time),
+        UpdateDate=("update_date", parse_time),
+        PolicyName="name",
+    ),
 )
-_POLICY_VERSION = Fields(
-    VersionId="version_id",
-    Document="document",
-    IsDefaultVersion="is_default",
-    CreateDate=("create_date", moment),
+
+
+def _build_role(iam: IAMBackend, role_id: str, record: Json) -> Role:
+    for replaced in [role for role in iam.roles.values() if role.name == record["RoleName"]]:
+        del iam.roles[replaced.id]
+    role = Role(iam.account_id, iam.partition, role_id, "", "", "/", None, "", [], "3600")
+    for arn in record["AttachedPolicyArns"]:
+        if policy := iam.managed_policies.get(arn):  # moto loads AWS's own only on request
+            policy.attach_to(role)
+    return role
+
+
+ROLES = Kind[IAMBackend, Role](
+    "Role",
+    iam_backends,
+    table=lambda iam: iam.roles,
+    build=_build_role,
+    dump=lambda iam, role: {"AttachedPolicyArns": list(role.managed_policies)},
+    fields=Fields(
+        "Path AssumeRolePolicyDocument Description PermissionsBoundaryArn MaxSessionDuration Tags",
+        RoleName="name",
+        AWSServiceName=private.linked_service.name,
+        CreateDate=("create_date", parse_time),
+        RolePolicies="policies",
+    ),
 )
-_ROLE = Fields(
-    RoleName="name",
-    Path="path",
-    AssumeRolePolicyDocument="assume_role_policy_document",
-    Description="description",
-    PermissionsBoundaryArn="permissions_boundary_arn",
-    MaxSessionDuration="max_session_duration",
-    AWSServiceName=private.linked_service.name,
-    CreateDate=("create_date", moment),
-    RolePolicies="policies",
-    Tags="tags",
+
+
+def _build_profile(iam: IAMBackend, name: str, record: Json) -> InstanceProfile:
+    roles = [iam.roles[role_id] for role_id in record["RoleIds"] if role_id in iam.roles]
+    return InstanceProfile(iam.account_id, iam.region_name, "", name, "/", roles)
+
+
+PROFILES = Kind[IAMBackend, InstanceProfile](
+    "InstanceProfile",
+    iam_backends,
+    table=lambda iam: iam.instance_profiles,
+    build=_build_profile,
+    dump=lambda iam, profile: {"RoleIds": [role.id for role in profile.roles]},
+    fields=Fields("Path Tags", InstanceProfileId="id", CreateDate=("create_date", parse_time)),
 )
-_PROFILE = Fields(InstanceProfileId="id", Path="path", CreateDate=("create_date", moment), Tags="tags")
-
-
-class _IamKind(Kind):
-    service, backends = "iam", iam_backends
-
-
-class PolicyKind(_IamKind):
-    name = "Policy"
-
-    def resources(self, backend: Any) -> Mapping[str, Any]:
-        policies = list(backend.managed_policies.items())
-        return {arn: policy for arn, policy in policies if ":iam::aws:" not in arn}
-
-    def dump(self, backend: Any, policy: Any) -> Json:
-        return {
-            "PolicyName": policy.name,
-            "Path": policy.path,
-            **_POLICY.dump(policy),
-            "Versions": [_POLICY_VERSION.dump(version) for version in policy.versions],
-            "Tags": list(policy.tags.values()),
-        }
-
-    def load(self, backend: Any, records: Records) -> None:
-        for arn, record in records.items():
-            policy = ManagedPolicy(
-                record["PolicyName"], backend.account_id, backend.region_name, path=record["Path"]
-            )
-            _POLICY.load(policy, record)
-            policy.tags = {tag["Key"]: tag for tag in record["Tags"]}
-            policy.versions = [PolicyVersion(arn, None) for _ in record["Versions"]]
-            for version, stored in zip(policy.versions, record["Versions"], strict=True):
-                _POLICY_VERSION.load(version, stored)
-            backend.managed_policies[arn] = policy
-
-
-class RoleKind(_IamKind):
-    name = "Role"
-
-    def resources(self, backend: Any) -> Mapping[str, Any]:
-        return dict(backend.roles)
-
-    def dump(self, backend: Any, role: Any) -> Json:
-        return {**_ROLE.dump(role), "AttachedPolicyArns": list(role.managed_policies)}
-
-    def load(self, backend: Any, records: Records) -> None:
-        names = {record["RoleName"] for record in records.values()}
-        for role_id in [role.id for role in backend.roles.values() if role.name in names]:
-            del backend.roles[role_id]
-        for role_id, record in records.items():
-            role = Role(backend.account_id, backend.partition, role_id, "", "", "/", None, "", [], "3600")
-            _ROLE.load(role, record)
-            for arn in record["AttachedPolicyArns"]:
-                if policy := backend.managed_policies.get(arn):  # moto loads AWS's own only on request
-                    policy.attach_to(role)
-            backend.roles[role_id] = role
-
-
-class InstanceProfileKind(_IamKind):
-    name = "InstanceProfile"
-
-    def resources(self, backend: Any) -> Mapping[str, Any]:
-        return dict(backend.instance_profiles)
-
-    def dump(self, backend: Any, profile: Any) -> Json:
-        return {**_PROFILE.dump(profile), "RoleIds": [role.id for role in profile.roles]}
-
-    def load(self, backend: Any, records: Records) -> None:
-        for name, record in records.items():
-            roles = [backend.roles[role_id] for role_id in record["RoleIds"] if role_id in backend.roles]
-            profile = InstanceProfile(backend.account_id, backend.region_name, "", name, "/", roles)
-            _PROFILE.load(profile, record)
-            backend.instance_profiles[name] = profile
-
-
-KINDS = (PolicyKind(), RoleKind(), InstanceProfileKind())

@@ -1,113 +1,125 @@
-"""How one kind of resource is stored. `kinds.KINDS` lists them all."""
+"""The description of one kind of stored resource. `kinds.KINDS` lists them all."""
 
 from __future__ import annotations
 
-import datetime as dt
-import functools
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from operator import attrgetter
-from typing import Any, ClassVar
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Generic, Protocol, TypeVar
 
-from moto.core.types import Base64EncodedString
-from moto.ec2.models import ec2_backends
+from moto.core.base_backend import BackendDict, BaseBackend
+from moto.ec2.models import EC2Backend
 
-Json = dict[str, Any]
+from moto_kwok.aws.compat import private
+from moto_kwok.aws.core.scope import Scope, Scoped
+from moto_kwok.aws.ec2.tags import set_tags
+from moto_kwok.aws.records.fields import Fields, Json
+
 Records = Mapping[str, Json]  # by id, in the order in which they were first stored
+Dump = tuple[Json | None, tuple[str, ...]]  # a record, if there is one, and the ids of its resource's parts
+Backend = TypeVar("Backend", bound=BaseBackend)
+Resource = TypeVar("Resource")
 
 
-class Kind:
-    """`backend` is always moto's backend of this kind's service, for one account and region."""
+class StoredKind(Protocol):
+    """A `Kind` as the recorder uses it, whatever its backend and resource."""
 
-    name: ClassVar[str]  # part of the stored format
-    service: ClassVar[str]  # as botocore spells it
-    backends: ClassVar[Any]  # moto's BackendDict
-    # Top-level fields that many records have in common. Each value is stored once, so `load` must copy
+    name: str
+    service: str
+    prefix: str
+    shared: tuple[str, ...]
+
+    def places(self) -> list[tuple[str, str]]: ...
+    def stale_ids(
+        self, account: str, region: str, stored: Collection[str], action: str | None
+    ) -> list[str]: ...
+    def dumper(self, account: str, region: str) -> Callable[[str], Dump]: ...
+    def load(self, account: str, region: str, records: Records) -> None: ...
+    def finish(self, account: str, region: str, records: Records) -> None: ...
+
+
+@dataclass
+class Kind(Generic[Backend, Resource]):
+    """A kind of resource: where moto keeps it, what its record holds, and how to build it again."""
+
+    name: str  # part of the stored format
+    backends: BackendDict[Backend]
+    # The resources by id. Where this is a copy and not the backend's own, `build` must register them.
+    table: Callable[[Backend], dict[str, Resource]]
+    # Makes one from its id and record, for `fields` to fill in; None skips it. Earlier kinds are loaded.
+    build: Callable[[Backend, str, Json], Resource | None]
+    fields: Fields = field(default_factory=Fields)
+    # The rest of its record, or None if it is not stored. Datetimes become ISO text, and sets sorted lists.
+    dump: Callable[[Backend, Resource], Json | None] = lambda backend, resource: {}
+    # Runs for each one once every kind is loaded, for references to later ones.
+    resume: Callable[[Backend, Resource, Json], object] | None = None
+    # Sort keys, where the order of storing will not do.
+    load_order: Callable[[Json], int] = lambda record: 0
+    resume_order: Callable[[Resource], int] = lambda resource: 0
+    prefix: str = ""  # of its ids, if they are EC2's. Its tags are then dumped and loaded for it.
+    # The ids of the EC2 resources that may change along with one.
+    parts: Callable[[Resource], tuple[str, ...]] = lambda resource: ()
+    # Top-level fields that many records have in common. Each value is stored once, so `build` must copy
     # one that will be changed in place.
-    shared: ClassVar[tuple[str, ...]] = ()
-    # Too many to dump after each request. A change to one needs `Scope.report`.
-    is_numerous: ClassVar[bool] = False
+    shared: tuple[str, ...] = ()
+    # Too many to dump after each request: a change needs `Scope.report`, and `table` must be no copy.
+    is_numerous: bool = False
+    # The ids of those of a numerous kind that an action may have changed without naming or reporting them.
+    affected_by: Callable[[Backend, str], Iterable[str]] = lambda backend, action: ()
 
-    def resources(self, backend: Any) -> Mapping[str, Any]:
-        """By id. A numerous kind must return a table that exists already."""
-        raise NotImplementedError
+    def __post_init__(self) -> None:
+        self.service = self.backends.service_name
 
-    def dump(self, backend: Any, resource: Any) -> Json | None:
-        """None if this one is not stored. Datetimes become ISO text, and sets sorted lists."""
-        raise NotImplementedError
+    def places(self) -> list[tuple[str, str]]:
+        """The accounts and regions that have a backend."""
+        return [
+            (account, region) for account, regions in list(self.backends.items()) for region in list(regions)
+        ]
 
-    def load(self, backend: Any, records: Records) -> None:
-        """Rebuild the resources without side effects. The kinds listed earlier are loaded already."""
-        raise NotImplementedError
+    def stale_ids(self, account: str, region: str, stored: Collection[str], action: str | None) -> list[str]:
+        """The ids to dump again: all, or of a numerous kind those that the action may have changed."""
+        backend = private.existing(self.backends, account, region)
+        live = self.table(backend) if backend else {}
+        if action is None or backend is None or not self.is_numerous:
+            return [*live, *stored]
+        added = [key for key in list(live) if key not in stored]
+        return [*added, *(key for key in stored if key not in live), *self.affected_by(backend, action)]
 
-    def resume(self, backend: Any, records: Records) -> None:
-        """Runs once every kind is loaded, for references to later kinds."""
+    def dumper(self, account: str, region: str) -> Callable[[str], Dump]:
+        """A function that dumps the resource with a given id."""
+        backend = private.existing(self.backends, account, region)
+        resources = self.table(backend) if backend else {}
+        tags = backend.tags if self.prefix and isinstance(backend, EC2Backend) else {}
 
-    def parts(self, resource: Any) -> tuple[str, ...]:
-        """The ids of the EC2 resources that may change along with this one."""
-        return ()
+        def dump(key: str) -> Dump:
+            resource = resources.get(key)
+            if backend is None or resource is None or (rest := self.dump(backend, resource)) is None:
+                return None, ()
+            record = self.fields.dump(resource) | rest
+            if own_tags := tags.get(key):
+                record["Tags"] = own_tags
+            return record, self.parts(resource)
 
-    def suspects(self, backend: Any, action: str) -> Iterable[str]:
-        """Those of a numerous kind that the action may have changed without naming or touching them."""
-        return ()
+        return dump
 
+    def load(self, account: str, region: str, records: Records) -> None:
+        """Rebuild the resources without side effects."""
+        backend = self.backends[account][region]
+        table = self.table(backend)
+        for key in sorted(records, key=lambda key: self.load_order(records[key])):
+            if (resource := self.build(backend, key, records[key])) is not None:
+                table[key] = self.fields.load(resource, records[key])
+            if self.prefix:
+                set_tags(scope_of(backend), key, records[key].get("Tags"))
 
-class Ec2Kind(Kind):
-    """A resource with an EC2 id. Its tags are dumped and loaded for it."""
-
-    service = "ec2"
-    backends = ec2_backends
-    prefix: ClassVar[str]  # of its ids
-
-
-class Fields:
-    """Stored names, each with the attribute that holds it and, if need be, what reads its JSON back."""
-
-    def __init__(self, **fields: str | tuple[str, Callable[[Any], Any]]) -> None:
-        specs = {name: (spec, None) if isinstance(spec, str) else spec for name, spec in fields.items()}
-        self._paths = {name: path for name, (path, _) in specs.items()}
-        self._get_all = attrgetter(*self._paths.values())
-        self._setters = []
-        for name, (path, read) in specs.items():
-            parent, _, attribute = path.rpartition(".")
-            self._setters.append((name, attrgetter(parent) if parent else None, attribute, read))
-
-    def dump(self, resource: Any) -> Json:
-        try:
-            values = self._get_all(resource)
-        except AttributeError:  # one that this release of moto lacks, or sets only at times
-            dumped = {}
-            for name, path in self._paths.items():
-                with suppress(AttributeError):
-                    dumped[name] = attrgetter(path)(resource)
-            return dumped
-        return dict(zip(self._paths, values if len(self._paths) > 1 else [values], strict=True))
-
-    def load(self, resource: Any, record: Json) -> None:
-        """A field that the record lacks keeps the value that moto gave it."""
-        for name, parent_of, attribute, read in self._setters:
-            if name in record:
-                value = record[name]
-                value = value if read is None or value is None else read(value)
-                setattr(parent_of(resource) if parent_of else resource, attribute, value)
+    def finish(self, account: str, region: str, records: Records) -> None:
+        if self.resume:
+            backend = self.backends[account][region]
+            for key, resource in sorted(
+                self.table(backend).items(), key=lambda item: self.resume_order(item[1])
+            ):
+                if key in records:
+                    self.resume(backend, resource, records[key])
 
 
-def moment(text: Any) -> Any:
-    """A datetime from its stored text. Some of moto's times are numbers or free text, and stay so."""
-    try:
-        return dt.datetime.fromisoformat(text)
-    except (TypeError, ValueError):
-        return text
-
-
-def dump_user_data(user_data: object) -> str | None:
-    return None if user_data is None else str(user_data)
-
-
-@functools.lru_cache(maxsize=64)
-def load_user_data(text: str | None) -> Any:
-    """CloudFormation and some direct callers leave it unencoded."""
-    try:
-        return text and Base64EncodedString(text)
-    except ValueError:
-        return text
+def scope_of(backend: BaseBackend) -> Scope:
+    return Scoped.scopes.get(backend.account_id, backend.region_name)

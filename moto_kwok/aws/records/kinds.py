@@ -1,11 +1,9 @@
 """Every stored kind, in the order of loading: each comes after those that it refers to."""
 
-from __future__ import annotations
-
 from moto_kwok.aws.records import (
     attachments,
     capacity,
-    clusters,
+    eks,
     groups,
     iam,
     images,
@@ -16,20 +14,10 @@ from moto_kwok.aws.records import (
     routing,
     templates,
 )
-from moto_kwok.aws.records.kind import Kind
+from moto_kwok.aws.records.kind import Kind, StoredKind
 
-_FAMILIES = (
-    iam,
-    network,
-    images,
-    templates,
-    capacity,
-    instances,
-    attachments,
-    routing,
-    clusters,
-    messaging,
-    parameters,
-    groups,
-)
-KINDS: tuple[Kind, ...] = tuple(kind for family in _FAMILIES for kind in family.KINDS)
+_EC2 = (network, images, templates, capacity, instances, attachments, routing)
+_MODULES = (iam, *_EC2, messaging, parameters, groups, eks)
+KINDS: list[StoredKind] = [
+    kind for module in _MODULES for kind in vars(module).values() if isinstance(kind, Kind)
+]

@@ -1,60 +1,41 @@
 """The account's own SSM parameters. The public ones are made on demand."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
-from typing import Any
-
-from moto.ssm.models import Parameter, ssm_backends
+from moto.ssm.models import Parameter, SimpleSystemManagerBackend, ssm_backends
 
 from moto_kwok.aws.compat import private
-from moto_kwok.aws.records.kind import Fields, Json, Kind, Records, moment
+from moto_kwok.aws.records.fields import Fields, Json, parse_time
+from moto_kwok.aws.records.kind import Kind
 
 _VERSION = Fields(
-    Name="name",
-    Version="version",
+    "Name Version Value DataType Description AllowedPattern Labels Tier Policies",
     Type="parameter_type",
-    Value="value",
-    DataType="data_type",
-    Description="description",
-    AllowedPattern="allowed_pattern",
     KeyId="keyid",
-    LastModifiedDate=("last_modified_date", moment),
-    Labels="labels",
-    Tier="tier",
-    Policies="policies",
+    LastModifiedDate=("last_modified_date", parse_time),
 )
 
 
-class ParameterKind(Kind):
-    name, service, backends = "Parameter", "ssm", ssm_backends
-
-    def resources(self, backend: Any) -> Mapping[str, Any]:
-        entries = list(dict.items(private.parameters.of(backend)))
-        return {name: versions for name, versions in entries if versions and not name.startswith("/aws/")}
-
-    def dump(self, backend: Any, versions: list[Any]) -> Json:
-        tagged, name = private.resource_tags.of(backend).get("Parameter", {}), versions[-1].name
-        # moto files the tags of a top-level parameter under whichever spelling the caller used.
-        spellings = dict.fromkeys([name, name.removeprefix("/"), "/" + name.removeprefix("/")])
-        return {
-            "History": [_VERSION.dump(version) for version in versions],
-            "TagsByResourceId": {spelled: tagged[spelled] for spelled in spellings if tagged.get(spelled)},
-        }
-
-    def load(self, backend: Any, records: Records) -> None:
-        for name, record in records.items():
-            private.parameters.of(backend)[name] = [
-                _new_version(backend, stored) for stored in record["History"]
-            ]
-            private.resource_tags.of(backend)["Parameter"].update(record["TagsByResourceId"])
+def _own(ssm: SimpleSystemManagerBackend) -> dict[str, list[Parameter]]:
+    entries = list(dict.items(private.parameters.of(ssm)))
+    return {name: versions for name, versions in entries if versions and not name.startswith("/aws/")}
 
 
-def _new_version(backend: Any, record: Json) -> Any:
-    modified = moment(record["LastModifiedDate"])
-    version = Parameter(backend.account_id, "", "", "String", None, None, None, modified, 1, "text")
-    _VERSION.load(version, record)
-    return version
+def _dump(ssm: SimpleSystemManagerBackend, versions: list[Parameter]) -> Json:
+    tagged, name = private.resource_tags.of(ssm).get("Parameter", {}), versions[-1].name
+    # moto files the tags of a top-level parameter under whichever spelling the caller used.
+    spellings = dict.fromkeys([name, name.removeprefix("/"), "/" + name.removeprefix("/")])
+    tags = {spelling: tagged[spelling] for spelling in spellings if tagged.get(spelling)}
+    return {"History": list(map(_VERSION.dump, versions)), "TagsByResourceId": tags}
 
 
-KINDS = (ParameterKind(),)
+def _build(ssm: SimpleSystemManagerBackend, name: str, record: Json) -> list[Parameter]:
+    versions = private.parameters.of(ssm)[name] = []
+    for stored in record["History"]:
+        blank = Parameter(
+            ssm.account_id, "", "", "String", None, None, None, stored["LastModifiedDate"], 1, "text"
+        )
+        versions.append(_VERSION.load(blank, stored))
+    private.resource_tags.of(ssm)["Parameter"].update(record["TagsByResourceId"])
+    return versions
+
+
+PARAMETERS = Kind("Parameter", ssm_backends, table=_own, build=_build, dump=_dump)

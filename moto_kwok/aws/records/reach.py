@@ -11,6 +11,8 @@ from moto_kwok.aws.core.transactions import Change
 
 
 class Reach(enum.Enum):
+    """The records that a change may have touched."""
+
     NAMED = enum.auto()  # the resources that the change or its request names
     SERVICE = enum.auto()  # and the service's few-of-a-kind resources, and whatever came or went
     ALL_SERVICES = enum.auto()  # the same, in every service
@@ -43,7 +45,7 @@ _REACH_ANYTHING = ("cloudformation", "cloudcontrol", "resourcegroupstaggingapi")
 
 
 def reach_of(change: Change) -> Reach | None:
-    """None if it changes nothing that is stored. An action that is new to us reaches far."""
+    """A change's reach, or None if it touches nothing that is stored. An unknown action reaches far."""
     if change.request is None:
         return Reach.NAMED if change.resource_id else Reach.ALL_SERVICES
     service, action = change.request.service, change.request.action

@@ -1,152 +1,135 @@
 """Network ACLs, internet gateways, route tables and Elastic IPs."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
-from typing import Any
-
+from moto.ec2.models import EC2Backend, ec2_backends
 from moto.ec2.models.elastic_ip_addresses import ElasticAddress
 from moto.ec2.models.internet_gateways import InternetGateway
 from moto.ec2.models.network_acls import NetworkAcl, NetworkAclAssociation, NetworkAclEntry
 from moto.ec2.models.route_tables import Route, RouteTable
 
 from moto_kwok.aws.compat import private
-from moto_kwok.aws.records.kind import Ec2Kind, Fields, Json, Records
+from moto_kwok.aws.records.fields import Fields, Json
+from moto_kwok.aws.records.kind import Kind
 
-_ENTRY_FIELDS = {
-    "RuleNumber": "rule_number",
-    "Protocol": "protocol",
-    "RuleAction": "rule_action",
-    "Egress": "egress",
-    "CidrBlock": "cidr_block",
-    "Ipv6CidrBlock": "ipv6_cidr_block",
-    "IcmpCode": "icmp_code",
-    "IcmpType": "icmp_type",
-    "FromPort": "port_range_from",
-    "ToPort": "port_range_to",
-}
-_ENTRY = Fields(**_ENTRY_FIELDS)
+_ENTRY = Fields(
+    "RuleNumber Protocol RuleAction Egress CidrBlock Ipv6CidrBlock IcmpCode IcmpType",
+    FromPort="port_range_from",
+    ToPort="port_range_to",
+)
+_TARGETS = Fields(InstanceId="instance", NetworkInterfaceId="eni")  # of an address; stored by their ids
 
 
-class NetworkAclKind(Ec2Kind):
-    name, prefix = "NetworkAcl", "acl"
+def _dump_acl(ec2: EC2Backend, acl: NetworkAcl) -> Json:
+    subnets = {key: association.subnet_id for key, association in private.acl_associations.of(acl).items()}
+    return {"Entries": list(map(_ENTRY.dump, acl.network_acl_entries)), "Associations": subnets}
 
-    def resources(self, backend: Any) -> Mapping[str, Any]:
-        return dict(backend.network_acls)
 
-    def dump(self, backend: Any, acl: Any) -> Json:
-        return {
-            "VpcId": acl.vpc_id,
-            "IsDefault": acl.default,
-            "Entries": [_ENTRY.dump(entry) for entry in acl.network_acl_entries],
-            "Associations": {
-                key: association.subnet_id for key, association in private.acl_associations.of(acl).items()
-            },
+def _build_acl(ec2: EC2Backend, acl_id: str, record: Json) -> NetworkAcl:
+    acl = NetworkAcl(ec2, acl_id, record["VpcId"])
+    for entry in record["Entries"]:
+        arguments = {attribute: entry[name] for name, attribute in _ENTRY.paths.items()}
+        acl.network_acl_entries.append(NetworkAclEntry(ec2, acl_id, **arguments))
+    for key, subnet_id in record["Associations"].items():
+        private.acl_associations.of(acl)[key] = NetworkAclAssociation(ec2, key, subnet_id, acl_id)
+    return acl
+
+
+ACLS = Kind[EC2Backend, NetworkAcl](
+    "NetworkAcl",
+    ec2_backends,
+    prefix="acl",
+    table=lambda ec2: ec2.network_acls,
+    build=_build_acl,
+    dump=_dump_acl,
+    fields=Fields("VpcId", IsDefault="default"),
+)
+
+
+def _build_gateway(ec2: EC2Backend, gateway_id: str, record: Json) -> InternetGateway:
+    gateway = ec2.internet_gateways[gateway_id] = InternetGateway(ec2)
+    gateway.id = gateway_id
+    if record["VpcId"] in ec2.vpcs:
+        ec2.attach_internet_gateway(gateway_id, record["VpcId"])
+    return gateway
+
+
+GATEWAYS = Kind[EC2Backend, InternetGateway](
+    "InternetGateway",
+    ec2_backends,
+    prefix="igw",
+    table=lambda ec2: ec2.internet_gateways,
+    build=_build_gateway,
+    dump=lambda ec2, gateway: {"VpcId": gateway.vpc and gateway.vpc.id},
+)
+
+
+def _dump_routes(ec2: EC2Backend, table: RouteTable) -> Json:
+    routes = [
+        {
+            "DestinationCidrBlock": route.destination_cidr_block,
+            "DestinationIpv6CidrBlock": route.destination_ipv6_cidr_block,
+            "GatewayId": "local" if route.local else route.gateway and route.gateway.id,
+            "InstanceId": route.instance and route.instance.id,
+            "NetworkInterfaceId": route.interface and route.interface.id,
         }
-
-    def load(self, backend: Any, records: Records) -> None:
-        for acl_id, record in records.items():
-            acl = NetworkAcl(backend, acl_id, record["VpcId"], record["IsDefault"])
-            acl.network_acl_entries = [
-                NetworkAclEntry(backend, acl_id, **{key: entry[name] for name, key in _ENTRY_FIELDS.items()})
-                for entry in record["Entries"]
-            ]
-            for key, subnet_id in record["Associations"].items():
-                private.acl_associations.of(acl)[key] = NetworkAclAssociation(backend, key, subnet_id, acl_id)
-            backend.network_acls[acl_id] = acl
+        for route in private.routes.of(table).values()
+        if not route.destination_prefix_list
+    ]
+    return {"Routes": routes}
 
 
-class InternetGatewayKind(Ec2Kind):
-    name, prefix = "InternetGateway", "igw"
-
-    def resources(self, backend: Any) -> Mapping[str, Any]:
-        return dict(backend.internet_gateways)
-
-    def dump(self, backend: Any, gateway: Any) -> Json:
-        return {"VpcId": _id_of(gateway.vpc)}
-
-    def load(self, backend: Any, records: Records) -> None:
-        for gateway_id, record in records.items():
-            gateway = backend.internet_gateways[gateway_id] = InternetGateway(backend)
-            gateway.id, gateway.vpc = gateway_id, backend.vpcs.get(record["VpcId"])
-
-
-class RouteTableKind(Ec2Kind):
-    name, prefix = "RouteTable", "rtb"
-
-    def resources(self, backend: Any) -> Mapping[str, Any]:
-        return dict(backend.route_tables)
-
-    def dump(self, backend: Any, table: Any) -> Json:
-        routes = [
-            {
-                "DestinationCidrBlock": route.destination_cidr_block,
-                "DestinationIpv6CidrBlock": route.destination_ipv6_cidr_block,
-                "GatewayId": "local" if route.local else _id_of(route.gateway),
-                "InstanceId": _id_of(route.instance),
-                "NetworkInterfaceId": _id_of(route.interface),
-            }
-            for route in private.routes.of(table).values()
-            if not route.destination_prefix_list
-        ]
-        return {
-            "VpcId": table.vpc_id,
-            "MainAssociationId": table.main_association_id,
-            "Associations": private.subnet_associations.of(table),
-            "Routes": routes,
+def _build_route_table(ec2: EC2Backend, table_id: str, record: Json) -> RouteTable:
+    table = RouteTable(ec2, table_id, record["VpcId"])
+    for entry in record["Routes"]:
+        target = {
+            "local": entry["GatewayId"] == "local",
+            "gateway": ec2.internet_gateways.get(entry["GatewayId"]),
+            "instance": ec2.get_instance_by_id(entry["InstanceId"]),
+            "interface": ec2.enis.get(entry["NetworkInterfaceId"]),
         }
-
-    def load(self, backend: Any, records: Records) -> None:
-        for table_id, record in records.items():
-            table = backend.route_tables[table_id] = RouteTable(backend, table_id, record["VpcId"])
-            table.main_association_id = record["MainAssociationId"]
-            private.subnet_associations.set(table, record["Associations"])
-            for entry in record["Routes"]:
-                target = {
-                    "local": entry["GatewayId"] == "local",
-                    "gateway": backend.internet_gateways.get(entry["GatewayId"]),
-                    "instance": backend.get_instance_by_id(entry["InstanceId"]),
-                    "interface": backend.enis.get(entry["NetworkInterfaceId"]),
-                }
-                if any(target.values()):  # other targets are not stored
-                    blocks = entry["DestinationCidrBlock"], entry["DestinationIpv6CidrBlock"]
-                    route = Route(table, *blocks, **target)
-                    private.routes.of(table)[route.id] = route
+        if any(target.values()):  # other targets are not stored
+            route = Route(table, entry["DestinationCidrBlock"], entry["DestinationIpv6CidrBlock"], **target)
+            private.routes.of(table)[route.id] = route
+    return table
 
 
-class AddressKind(Ec2Kind):
-    name, prefix = "Address", "eipalloc"
-
-    def resources(self, backend: Any) -> Mapping[str, Any]:
-        return {address.allocation_id or address.public_ip: address for address in list(backend.addresses)}
-
-    def dump(self, backend: Any, address: Any) -> Json:
-        return {
-            "PublicIp": address.public_ip,
-            "Domain": address.domain,
-            "AllocationId": address.allocation_id,
-            "AssociationId": address.association_id,
-            "InstanceId": _id_of(address.instance),
-            "NetworkInterfaceId": _id_of(address.eni),
-        }
-
-    def parts(self, address: Any) -> tuple[str, ...]:
-        return (address.eni.id,) if address.eni else ()
-
-    def load(self, backend: Any, records: Records) -> None:
-        for record in records.values():
-            address = ElasticAddress(backend, record["Domain"], record["PublicIp"])
-            address.id = address.allocation_id = record["AllocationId"]
-            # Termination ends an association without touching this record, so the interface decides.
-            interface = backend.enis.get(record["NetworkInterfaceId"])
-            if interface and interface.public_ip == address.public_ip:
-                address.eni, address.association_id = interface, record["AssociationId"]
-                address.instance = backend.get_instance_by_id(record["InstanceId"])
-            backend.addresses.append(address)
+ROUTE_TABLES = Kind[EC2Backend, RouteTable](
+    "RouteTable",
+    ec2_backends,
+    prefix="rtb",
+    table=lambda ec2: ec2.route_tables,
+    build=_build_route_table,
+    dump=_dump_routes,
+    fields=Fields("VpcId MainAssociationId", Associations=private.subnet_associations.name),
+)
 
 
-def _id_of(resource: Any) -> str | None:
-    return resource.id if resource else None
+def _dump_association(ec2: EC2Backend, address: ElasticAddress) -> Json:
+    ids = {name: target and target.id for name, target in _TARGETS.dump(address).items()}
+    return ids | {"AssociationId": address.association_id}
 
 
-KINDS = (NetworkAclKind(), InternetGatewayKind(), RouteTableKind(), AddressKind())
+def _build_address(ec2: EC2Backend, key: str, record: Json) -> ElasticAddress:
+    address = ElasticAddress(ec2, record["Domain"], record["PublicIp"])
+    address.id = record["AllocationId"]
+    # Termination ends an association without touching this record, so the interface decides.
+    interface = ec2.enis.get(record["NetworkInterfaceId"])
+    if interface and interface.public_ip == address.public_ip:
+        address.association_id = record["AssociationId"]
+        instance = ec2.get_instance_by_id(record["InstanceId"])
+        _TARGETS.load(address, {"InstanceId": instance, "NetworkInterfaceId": interface})
+    ec2.addresses.append(address)
+    return address
+
+
+ADDRESSES = Kind[EC2Backend, ElasticAddress](
+    "Address",
+    ec2_backends,
+    prefix="eipalloc",
+    table=lambda ec2: {
+        address.allocation_id or address.public_ip: address for address in list(ec2.addresses)
+    },
+    build=_build_address,
+    dump=_dump_association,
+    parts=lambda address: (address.eni.id,) if address.eni else (),
+    fields=Fields("PublicIp Domain AllocationId"),
+)
