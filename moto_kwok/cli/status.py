@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _overview(status: Mapping[str, Any]) -> dict[str, str]:
-    sync = status["sync"]
+    sync, timers = status["sync"], status["background"]
     failure = f"; failing: {sync['last_error']}" if sync["last_error"] else ""
     problem = f"; failing: {status['store_problem']}" if status["store_problem"] else ""
     return {
@@ -58,7 +58,7 @@ def _overview(status: Mapping[str, Any]) -> dict[str, str]:
         "Nodes": f"{status['nodes']:,}, owner {status['owner']}",
         "Cost": f"${status['hourly_cost']:,.2f} an hour, ${status['cost_so_far']:,.2f} so far",
         "Sync": f"{sync['backlog']:,} waiting, {sync['errors']:,} errors{failure}",
-    }
+    } | ({"Timers": f"{timers['errors']:,} errors; last: {timers['last_error']}"} if timers["errors"] else {})
 
 
 def _terms(rule: Mapping[str, object]) -> str:

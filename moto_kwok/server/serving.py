@@ -8,11 +8,12 @@ import re
 import secrets
 import socket
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from moto_kwok.cluster.embedded import EmbeddedCluster
 from moto_kwok.cluster.kubeconfig import server_url
+from moto_kwok.errors import BackgroundError
 from moto_kwok.server.aws_api import AwsApi
 from moto_kwok.server.history import History
 from moto_kwok.server.routes import PREFIX, ControlRoutes
@@ -45,6 +46,7 @@ class Server:
                 embedded = EmbeddedCluster(settings.host, settings.kube_port, settings.token)
                 embedded.start_server()
             self.simulator = INSTALLATION.acquire(settings, embedded, default_owner=_default_owner(http.port))
+            cleanup.enter_context(suppress(BackgroundError))  # logged and counted when it happened
             cleanup.callback(INSTALLATION.release)
             cleanup.callback(http.stop, drain=True)  # first, so that no request meets stock moto
             if settings.kubeconfig_out:

@@ -51,6 +51,8 @@ async function refresh() {
     const failures = [
       status.sync.last_error && `The Node sync is failing, and will retry: ${status.sync.last_error}`,
       status.store_problem && `The state is not being stored: ${status.store_problem}`,
+      status.background.errors &&
+        `Timers and follow-ups have failed (${status.background.errors}), last with ${status.background.last_error}`,
     ];
     showSignIn(false);
     showConnection("live", "good", failures.filter(Boolean).join("\n"));
