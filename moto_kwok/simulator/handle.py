@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 class Simulator(Scenario):
-    """Get one from `mock_kwok`, `install`, `current` or the `kwok` fixture."""
+    """The handle on one run. Get it from `mock_kwok`, `install`, `current` or the `kwok` fixture."""
 
     def __init__(
         self, settings: Settings, embedded: EmbeddedCluster | None = None, default_owner: str | None = None

@@ -29,6 +29,8 @@ class Gauges(NamedTuple):
 
 
 class Status:
+    """A read-only summary of one simulator."""
+
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
         self._tenant = simulator._tenant
@@ -56,7 +58,7 @@ class Status:
         markets = _largest_first(_grouped(live, lambda cohort: cohort.pool.capacity_type))
         return {
             "version": VERSION,
-            "time": self._simulator._tenant.clock.timestamp(),
+            "time": self._tenant.clock.timestamp(),
             "cluster": self._simulator.cluster_description,
             "owner": self._simulator.owner,
             "store": self._simulator.store_description,

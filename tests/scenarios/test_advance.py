@@ -16,7 +16,7 @@ from tests.support.aws import Account
 @pytest.fixture
 def still_time(monkeypatch):
     """Only `advance` moves the clock."""
-    monkeypatch.setattr("moto_kwok.clock.real_seconds", lambda: 0.0)
+    monkeypatch.setattr("moto_kwok.clock.Clock.now", lambda clock: clock.skipped)
     with time_machine.travel(1_800_000_000, tick=False):
         yield
     mock_random.seed()
@@ -25,6 +25,8 @@ def still_time(monkeypatch):
 def stage(kwok, aws, rng):
     """Leaves timers of every kind pending."""
     kwok.bootstrap("demo")
+    queue = aws.sqs.get_queue_url(QueueName="demo")["QueueUrl"]
+    aws.sqs.set_queue_attributes(QueueUrl=queue, Attributes={"MessageRetentionPeriod": "86400"})
     group = Group(aws, "workers")
     group.create_auto_scaling_group(
         MinSize=2, MaxSize=4, AvailabilityZones=ZONES, LaunchTemplate=aws.template()

@@ -13,16 +13,11 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from moto.core.utils import unix_time_millis
-from moto.sqs.models import Message, Queue, SQSBackend
-
 from moto_kwok.aws.compat.patches import Patches
-from moto_kwok.clock import real_seconds
 
 _NAMES = ("datetime", "date", "time")
 # Clients check Cognito's tokens, and make its one-time passwords, by their own clocks.
 _UNSHIFTED = {("moto.cognitoidp.models", "time"), ("moto.cognitoidp.utils", "time")}
-_POLL_SECONDS = 0.1  # how soon a long poll notices a message that time has made visible
 
 
 def follow(patches: Patches, skipped: Callable[[], float]) -> Callable[[], None]:
@@ -37,10 +32,7 @@ def follow(patches: Patches, skipped: Callable[[], float]) -> Callable[[], None]
         if not is_shifted:
             is_shifted = True
             _shift_modules(patches, skipped)
-            patches.wrap(SQSBackend, "receive_message", _without_expired)
-            patches.wrap(SQSBackend, "get_queue_attributes", _without_expired)
 
-    patches.wrap(SQSBackend, "receive_message", _poll_in_real_time)
     if skipped():  # restored from a store
         before_move()
     return before_move
@@ -152,36 +144,3 @@ def _shift_modules(patches: Patches, skipped: Callable[[], float]) -> None:
 
     patches.on_undo(undo)
     shift("moto")
-
-
-def _poll_in_real_time(
-    stock: Callable[..., list[Message]],
-    backend: SQSBackend,
-    queue_name: str,
-    count: int,
-    wait_seconds_timeout: int,
-    *args: object,
-    **kwargs: object,
-) -> list[Message]:
-    """moto's long poll ends by the time that it reads: empty-handed after a skip, and never when frozen."""
-    queue, end = backend.get_queue(queue_name), real_seconds() + wait_seconds_timeout
-    while backend.queues.get(queue_name) is queue:
-        messages = stock(backend, queue_name, count, 0, *args, **kwargs)
-        if messages or (left := end - real_seconds()) <= 0:
-            return messages
-        with queue._messages_lock:
-            queue._messages_lock.wait(min(left, _POLL_SECONDS))
-    return []
-
-
-def _without_expired(
-    stock: Callable[..., object], backend: SQSBackend, queue_name: str, *args: object, **kwargs: object
-) -> object:
-    """moto keeps expired messages and counts them, and a receive stops at the first that it meets."""
-    queue: Queue = backend.get_queue(queue_name)
-    oldest = unix_time_millis() - 1000 * queue.message_retention_period  # type: ignore[attr-defined]
-    with queue._messages_lock:
-        if expired := {message for message in queue._messages if (message.sent_timestamp or 0) <= oldest}:
-            queue._messages[:] = [message for message in queue._messages if message not in expired]
-            queue._pending_messages -= expired
-    return stock(backend, queue_name, *args, **kwargs)

@@ -31,6 +31,8 @@ def require(owner: object, *names: str) -> None:
 
 
 class Patches:
+    """The changes made so far, each with what undoes it."""
+
     def __init__(self) -> None:
         self._undo = ExitStack()
 

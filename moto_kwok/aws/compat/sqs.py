@@ -1,48 +1,81 @@
-"""Keep moto's SQS quick and safe with thousands of events queued. It counts every message on each call."""
+"""Patches that keep moto's SQS quick and safe with thousands of events queued, and as the clock moves."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from moto.core.utils import unix_time_millis
 from moto.sqs.models import Message, Queue, SQSBackend
 
 from moto_kwok.aws.compat.patches import Patches
+from moto_kwok.clock import real_seconds
 
 _MAX_DELETED_HANDLES = 20_000  # moto remembers them, so that deleting twice is no error
+_POLL_SECONDS = 0.1  # how soon a long poll notices a message that time has made visible
 
 
 def attach(patches: Patches) -> None:
     patches.replace(Queue, "messages", property(_visible_messages))
-    patches.replace(SQSBackend, "is_message_valid_based_on_retention_period", _is_retained)
+    # moto counts every message to answer this. `_live_queue` has dropped the expired ones before it asks.
+    patches.replace(SQSBackend, "is_message_valid_based_on_retention_period", lambda *_: True)
+    patches.wrap(SQSBackend, "receive_message", _receive_message)
+    patches.wrap(SQSBackend, "get_queue_attributes", _get_queue_attributes)
     patches.wrap(Queue, "delete_message", _delete_message)
 
 
-def send(backend: Any, queue_name: str, message_id: str, body: str, group_id: str | None) -> None:
-    queue = backend.get_queue(queue_name)
-    with queue._messages_lock:  # moto keeps expired messages, so a queue that nobody reads would only grow
-        while queue._messages and not _is_retained(backend, queue_name, queue._messages[0]):
-            queue._pending_messages.discard(queue._messages.pop(0))
+def send(backend: SQSBackend, queue_name: str, message_id: str, body: str, group_id: str | None) -> None:
+    queue = _live_queue(backend, queue_name)
     if queue.fifo_queue:
         backend.send_message(queue_name, body, group_id=group_id)
         return
     message = Message(message_id, body)
-    message.mark_sent(queue.delay_seconds)
+    message.mark_sent(queue.delay_seconds)  # type: ignore[attr-defined]
     queue.add_message(message)
 
 
-def _visible_messages(queue: Any) -> list[Any]:
+def _live_queue(backend: SQSBackend, name: str) -> Queue:
+    """The queue, less its expired messages. moto keeps them, counts them and stops a receive at the first."""
+    queue = backend.get_queue(name)
+    oldest = unix_time_millis() - 1000 * queue.message_retention_period  # type: ignore[attr-defined]
+    with queue._messages_lock:
+        while queue._messages and (queue._messages[0].sent_timestamp or 0) <= oldest:
+            queue._pending_messages.discard(queue._messages.pop(0))
+    return queue
+
+
+def _visible_messages(queue: Queue) -> list[Message]:
     now = unix_time_millis()
     return [message for message in queue._messages if message.visible_at < now >= message.delayed_until]
 
 
-def _is_retained(backend: Any, queue_name: str, message: Any) -> bool:
-    retention_millis = 1000 * backend.get_queue(queue_name).message_retention_period
-    return bool(message.sent_timestamp + retention_millis > unix_time_millis())
+def _receive_message(
+    stock: Callable[..., list[Message]],
+    backend: SQSBackend,
+    queue_name: str,
+    count: int,
+    wait_seconds_timeout: int,
+    *args: object,
+    **kwargs: object,
+) -> list[Message]:
+    """A long poll in real time. moto's would end empty-handed after a skip, and never when time is frozen."""
+    queue, end = backend.get_queue(queue_name), real_seconds() + wait_seconds_timeout
+    while backend.queues.get(queue_name) is queue:
+        _live_queue(backend, queue_name)
+        messages = stock(backend, queue_name, count, 0, *args, **kwargs)
+        if messages or (left := end - real_seconds()) <= 0:
+            return messages
+        with queue._messages_lock:
+            queue._messages_lock.wait(min(left, _POLL_SECONDS))
+    return []
 
 
-def _delete_message(stock: Callable[[Any, str], None], queue: Any, receipt_handle: str) -> None:
+def _get_queue_attributes(
+    stock: Callable[..., object], backend: SQSBackend, queue_name: str, attribute_names: list[str]
+) -> object:
+    return stock(backend, _live_queue(backend, queue_name).name, attribute_names)
+
+
+def _delete_message(stock: Callable[[Queue, str], None], queue: Queue, receipt_handle: str) -> None:
     """Under the lock: moto replaces the list without it, which loses a message sent meanwhile."""
     with queue._messages_lock:
         if len(queue.deleted_messages) > _MAX_DELETED_HANDLES:
@@ -55,4 +88,4 @@ def _delete_message(stock: Callable[[Any, str], None], queue: Any, receipt_handl
             return stock(queue, receipt_handle)
         message = messages.pop(position)
         queue._pending_messages.discard(message)
-        queue.deleted_messages.update(message.all_receipt_handles)
+        queue.deleted_messages.update(filter(None, message.all_receipt_handles))

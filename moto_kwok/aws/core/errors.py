@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from typing import Any
+from collections.abc import Mapping
 
 from moto.core.common_types import TYPE_RESPONSE
 from moto.core.utils import get_service_model
@@ -55,7 +55,7 @@ def refused(refusal: Refusal) -> EC2ClientError:
     return ec2_error(refusal.code, refusal.message)
 
 
-def protocol_of(service: str, headers: Any) -> str:
+def protocol_of(service: str, headers: Mapping[str, object]) -> str:
     if headers.get("smithy-protocol"):
         return "cbor"
     if headers.get("X-Amz-Target"):
@@ -75,7 +75,7 @@ def error_document(protocol: str, code: str, message: str, status: int | None = 
     message = NOT_IN_XML.sub("\ufffd", message[:4000])
     headers = {"server": "amazon.com", "x-amzn-requestid": request_id, "Content-Type": "text/xml"}
     fields = f"<Code>{escape(code)}</Code><Message>{escape(message)}</Message>"
-    body: Any
+    body: str | bytes
     if protocol == "ec2":
         error = f"<Errors><Error>{fields}</Error></Errors>"
         body = f"<Response>{error}<RequestID>{request_id}</RequestID></Response>"

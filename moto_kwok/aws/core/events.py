@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from moto.events.models import events_backends
+from moto.events.models import Rule, events_backends
 from moto.sqs.models import sqs_backends
 
 from moto_kwok.aws.compat import private, sqs
@@ -26,7 +26,7 @@ HEALTH = "AWS Health Event"
 
 
 def publish(
-    scope: Scope, source: str, detail_type: str, resources: Sequence[str], detail: Mapping[str, Any]
+    scope: Scope, source: str, detail_type: str, resources: Sequence[str], detail: Mapping[str, object]
 ) -> None:
     rules = _rules_for(scope, source, detail_type)
     if not rules:
@@ -45,7 +45,7 @@ def publish(
     scope.transactions.after_unlock(functools.partial(_deliver, rules, event))
 
 
-def publish_about(scope: Scope, instance_id: str, detail_type: str, detail: Mapping[str, Any]) -> None:
+def publish_about(scope: Scope, instance_id: str, detail_type: str, detail: Mapping[str, object]) -> None:
     arn = scope.arn("ec2", f"instance/{instance_id}")
     publish(scope, "aws.ec2", detail_type, [arn], {"instance-id": instance_id, **detail})
 
@@ -58,7 +58,7 @@ def has_rules() -> bool:
     return any(bus.rules for bus in buses)
 
 
-def _rules_for(scope: Scope, source: str, detail_type: str) -> list[Any]:
+def _rules_for(scope: Scope, source: str, detail_type: str) -> list[Rule]:
     """Enabled rules, less those whose plain source or detail-type list already rules the event out."""
     backend = private.existing(events_backends, scope.account, scope.region)
     if backend is None or "default" not in backend.event_buses:
@@ -77,7 +77,7 @@ def _rules_for(scope: Scope, source: str, detail_type: str) -> list[Any]:
     ]
 
 
-def _deliver(rules: list[Any], event: dict[str, Any]) -> None:
+def _deliver(rules: list[Rule], event: Any) -> None:
     for rule in rules:
         for target in list(rule.targets) if rule.event_pattern.matches_event(event) else ():
             try:
@@ -88,21 +88,12 @@ def _deliver(rules: list[Any], event: dict[str, Any]) -> None:
                 _warn_once(rule.name, target["Arn"], type(error).__name__)
 
 
-def _send(rule: Any, target: dict[str, Any], event: dict[str, Any]) -> None:
+def _send(rule: Rule, target: dict[str, Any], event: dict[str, Any]) -> None:
     if ":sqs:" in target["Arn"] and "InputTransformer" not in target:
         # moto's default transformation is slow, and drops the account.
-        queue_name, group_id = (
-            target["Arn"].rpartition(":")[2],
-            target.get("SqsParameters", {}).get("MessageGroupId"),
-        )
-        sqs.send(
-            sqs_backends[rule.account_id][rule.region_name],
-            queue_name,
-            ids.uuid(),
-            json.dumps(event),
-            group_id,
-        )
-        return
+        queues, name = sqs_backends[rule.account_id][rule.region_name], target["Arn"].rpartition(":")[2]
+        group_id = target.get("SqsParameters", {}).get("MessageGroupId")
+        return sqs.send(queues, name, ids.uuid(), json.dumps(event), group_id)
     # moto gives up on an event at its first failing target, so each target gets a bus of its own.
     bus = SimpleNamespace(rules={rule.name: private.altered(rule, targets=[target])})
     backend = private.altered(

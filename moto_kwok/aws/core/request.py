@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,18 +11,7 @@ from moto_kwok.aws.core.errors import protocol_of
 
 Params = Mapping[str, Any]  # in boto3's form
 
-_READS = (
-    "Describe",
-    "Get",
-    "List",
-    "Search",
-    "Simulate",
-    "Test",
-    "Validate",
-    "Estimate",
-    "BatchGet",
-    "Lookup",
-)
+_READ = re.compile("Describe|Get|List|Search|Simulate|Test|Validate|Estimate|BatchGet|Lookup")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +27,7 @@ class Request:
 
     @property
     def is_read(self) -> bool:
-        return self.action.startswith(_READS)
+        return bool(_READ.match(self.action))
 
     @property
     def protocol(self) -> str:

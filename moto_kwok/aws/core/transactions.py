@@ -58,9 +58,7 @@ class Transactions:
     def __init__(self, timers: Timers) -> None:
         self.lock = threading.RLock()
         self.failures = Failures()
-        self.subscribers: list[
-            Callable[[Collection[Change]], None]
-        ] = []  # hear of each commit, under the lock
+        self.subscribers: list[Callable[[Collection[Change]], None]] = []  # hear each commit, under the lock
         self._timers = timers
         self._is_open = False
         self._changes: dict[Change, None] = {}
