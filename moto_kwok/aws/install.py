@@ -103,7 +103,7 @@ def _assemble(instances: dict[str, Instance], scope: Scope) -> None:
     scope[CapacityReservations] = CapacityReservations(scope, lifecycle.warn, lifecycle.reclaim)
     scope[Fleets] = Fleets(scope)
     scope[LoadBalancers] = LoadBalancers(scope)
-    scope[Groups] = Groups(convergence.converge, convergence.take)
+    scope[Groups] = Groups(convergence.converge, convergence.run_step)
     scope[NodeGroups] = NodeGroups(scope)
     scope[InstanceIndex].subscribers += [
         scope[Fleets].follow_instance,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import json
 
 from moto_kwok.aws.autoscaling.group import Group
@@ -12,12 +13,22 @@ SOURCE = "aws.autoscaling"
 LAUNCHING = "Launching a new EC2 instance"
 
 
-def at_this_time(group: Group, what_happened: str) -> str:
+def timestamped(group: Group, what_happened: str) -> str:
     return f"At {group.scope.clock.timestamp().isoformat()[:19]}Z {what_happened}."
 
 
+def iso_time(time: dt.datetime) -> str:
+    return time.isoformat(timespec="milliseconds") + "Z"
+
+
+def resize_cause(group: Group, what: str, direction: str) -> str:
+    reason = f"an instance was {what} in response to a difference between desired and actual capacity"
+    change = f"{reason}, {direction} the capacity from {group.capacity} to {group.desired}"
+    return f"{group.cause}  {timestamped(group, change)}".strip()
+
+
 def begin(group: Group, member: Member, description: str, cause: str, status: str = "InProgress") -> Document:
-    """Returns the activity as it is now, for the answer to the request that began it."""
+    """Begin an activity. Returns a copy as it is now, for the answer to the request that began it."""
     end(group, member, "Cancelled", "The activity was superseded by another on the same instance.")
     instance = group.instance_of(member)
     details = {"Subnet ID": instance and instance.subnet_id, "Availability Zone": member.zone}
@@ -30,9 +41,7 @@ def report(member: Member, status: str) -> None:
         member.activity.update(StatusCode=status, Progress=60)
 
 
-def end(
-    group: Group, member: Member, status: str = "Successful", message: str | None = None
-) -> Document | None:
+def end(group: Group, member: Member, status: str = "Successful", message: str = "") -> Document | None:
     activity, member.activity = member.activity, None
     if activity:
         _close(group, activity, status, message)
@@ -44,22 +53,17 @@ def record_failed_launch(group: Group, cause: str, reason: str, zone: str) -> No
     details = {"Availability Zone": zone} if zone else {}
     activity = _record(group, f"{LAUNCHING}.  Status Reason: {message}", cause, "Failed", details)
     _close(group, activity, "Failed", message)
-    announce(group, "EC2 Instance Launch Unsuccessful", activity, "", {})
+    announce(group, "Launch Unsuccessful", activity, "")
 
 
-def announce(
-    group: Group, detail_type: str, activity: Document | None, instance_id: str, route: Document
-) -> None:
+def announce(group: Group, outcome: str, activity: Document | None, instance_id: str, **route: str) -> None:
+    """Publish the event for an activity that has ended."""
     if activity is None:
         return
+    copied = ("ActivityId", "Description", "Cause", "StatusCode", "StatusMessage")
     detail = {
-        **{
-            name: activity.get(name, "")
-            for name in ("ActivityId", "Description", "Cause", "StatusCode", "StatusMessage")
-        },
-        **{
-            name: activity[name].isoformat(timespec="milliseconds") + "Z" for name in ("StartTime", "EndTime")
-        },
+        **{name: activity.get(name, "") for name in copied},
+        **{name: iso_time(activity[name]) for name in ("StartTime", "EndTime")},
         "AutoScalingGroupName": group.name,
         "RequestId": activity["ActivityId"],
         "Details": json.loads(activity["Details"]),
@@ -67,7 +71,7 @@ def announce(
         **route,
     }
     resources = [group.arn, group.scope.arn("ec2", f"instance/{instance_id}")]
-    events.publish(group.scope, SOURCE, detail_type, resources, detail)
+    events.publish(group.scope, SOURCE, f"EC2 Instance {outcome}", resources, detail)
 
 
 def _record(group: Group, description: str, cause: str, status: str, details: Document) -> Document:
@@ -86,7 +90,7 @@ def _record(group: Group, description: str, cause: str, status: str, details: Do
     return activity
 
 
-def _close(group: Group, activity: Document, status: str, message: str | None) -> None:
+def _close(group: Group, activity: Document, status: str, message: str) -> None:
     activity.update(StatusCode=status, Progress=100, EndTime=group.scope.clock.timestamp())
     if message:
         activity["StatusMessage"] = message

@@ -8,17 +8,17 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+from moto.autoscaling import models as stock
 from moto.autoscaling.models import AutoScalingBackend, FakeAutoScalingGroup
 from moto.core.utils import camelcase_to_underscores
 
-from moto_kwok.aws.autoscaling import adoption, configuration, policy_keys
+from moto_kwok.aws.autoscaling import adoption, configuration, hooks, policy_keys, shapes
 from moto_kwok.aws.autoscaling.actions import groups
 from moto_kwok.aws.autoscaling.faults import invalid
-from moto_kwok.aws.autoscaling.group import Group, Groups
+from moto_kwok.aws.autoscaling.group import Groups
 from moto_kwok.aws.autoscaling.member import Document
 from moto_kwok.aws.autoscaling.response import ACTIONS
 from moto_kwok.aws.core.scope import Scoped
-from moto_kwok.aws.ec2.launch_data import is_true
 
 _SAME_NAME = """create_auto_scaling_group update_auto_scaling_group attach_instances detach_instances
     set_instance_health set_instance_protection delete_lifecycle_hook create_or_update_tags delete_tags
@@ -48,19 +48,12 @@ _PARAMETERS = {
     "timeout": "HeartbeatTimeout",
     "result": "DefaultResult",
 }
-# moto's methods take these as text too.
-_CONVERSIONS: dict[str, Callable[[Any], object]] = {
-    **dict.fromkeys(
-        ("MinSize", "MaxSize", "DesiredCapacity", "DefaultCooldown", "HealthCheckGracePeriod"), int
-    ),
-    "NewInstancesProtectedFromScaleIn": is_true,
-}
 
 
 class LiveGroup(FakeAutoScalingGroup):
     """A group in moto's shape, for reading. It goes by name, so it stays good when the plugin is removed."""
 
-    def __new__(cls, *args: Any) -> LiveGroup:
+    def __new__(cls, *args: object) -> LiveGroup:
         return object.__new__(cls)  # moto would keep each one for ever
 
     def __init__(self, backend: AutoScalingBackend, name: str) -> None:
@@ -81,6 +74,8 @@ class LiveGroup(FakeAutoScalingGroup):
 
 
 class KwokAutoScalingBackend(AutoScalingBackend, Scoped):
+    """moto's backend, with its groups kept in the scope's `Groups`."""
+
     @property
     def autoscaling_groups(self) -> dict[str, FakeAutoScalingGroup]:
         return {name: LiveGroup(self, name) for name in list(self.scope[Groups].by_name)}
@@ -96,24 +91,25 @@ class KwokAutoScalingBackend(AutoScalingBackend, Scoped):
                 super().reset()
 
     def set_desired_capacity(self, group_name: str, desired_capacity: int | None) -> None:
-        """Scaling policies come this way. What they ask for is held within the group's bounds."""
+        """Resize a group for a scaling policy, whose request is held within the group's bounds."""
         with self.transaction():
             group = self.scope[Groups].to_change(group_name)
             desired = configuration.within_bounds(group.config, int(desired_capacity or 0))
             groups.resize(group, desired, "a user request executed a policy")
 
     def delete_auto_scaling_group(self, group_name: str) -> None:
-        """CloudFormation empties a group before it deletes it, and may ask twice."""
+        """Delete a group with its instances, if it exists, as CloudFormation does. It may ask twice."""
         with self.transaction():
             if group := self.scope[Groups].by_name.get(group_name):
                 groups.delete(group)
-                self._free_name_of(group)
+                if group.is_live:  # a new stack may take the name while the old instances shut down
+                    self.scope[Groups].forget(group)
 
-    def put_scaling_policy(self, *args: Any, **kwargs: Any) -> Any:
+    def put_scaling_policy(self, *args: Any, **kwargs: Any) -> stock.FakeScalingPolicy:
         stock_put = functools.partial(super().put_scaling_policy, *args, **kwargs)
         return policy_keys.put(self.policies, stock_put)
 
-    def put_scheduled_update_group_action(self, *args: Any, **kwargs: Any) -> Any:
+    def put_scheduled_update_group_action(self, *args: Any, **kwargs: Any) -> stock.FakeScheduledAction:
         stock_put = functools.partial(super().put_scheduled_update_group_action, *args, **kwargs)
         return policy_keys.put(self.scheduled_actions, stock_put)
 
@@ -125,44 +121,41 @@ class KwokAutoScalingBackend(AutoScalingBackend, Scoped):
 
     def describe_lifecycle_hooks(
         self, as_name: str, lifecycle_hook_names: list[str] | None = None
-    ) -> list[Any]:
+    ) -> list[stock.LifecycleHook]:
         with self.tenant.lock:
             group = self.scope[Groups].by_name.get(as_name)
-            hooks = list(adoption.stock_hooks(group).values()) if group else []
-        return [hook for hook in hooks if not lifecycle_hook_names or hook.name in lifecycle_hook_names]
+            found = hooks.described(group, lifecycle_hook_names) if group else []
+        return [adoption.stock_hook(hook) for hook in found]
 
     def notify_terminate_instances(self, instance_ids: list[str]) -> None:
-        """Groups follow their instances by themselves."""
-
-    def _free_name_of(self, group: Group) -> None:
-        """A new stack may take the name at once, while the old instances are still shutting down."""
-        if self.scope[Groups].by_name.get(group.name) is group:
-            self.scope[Groups].forget(group)
+        """Do nothing: groups follow their instances by themselves."""
 
 
-def _forward(method: str, action: str) -> Callable[..., Any]:
+def _forward(method: str, action: str) -> Callable[..., object]:
+    """A method with moto's signature that calls our action, and gives what moto's would."""
     signature = inspect.signature(getattr(AutoScalingBackend, method))
     names = _PARAMETERS | ({"name": "LifecycleHookName"} if "hook" in method else {})
+    shape = shapes.MODEL.operation_model(_camel_case(action)).input_shape
 
-    def forwarded(backend: KwokAutoScalingBackend, *args: Any, **kwargs: Any) -> Any:
-        params: Document = {}
-        for argument, value in list(signature.bind(backend, *args, **kwargs).arguments.items())[1:]:
-            if value is not None:
-                name = names.get(argument) or argument.title().replace("_", "")
-                params[name] = _CONVERSIONS[name](value) if name in _CONVERSIONS else value
+    def forwarded(backend: KwokAutoScalingBackend, *args: object, **kwargs: object) -> object:
+        given = signature.bind(backend, *args, **kwargs).arguments
+        params = shapes.coerce({names.get(key) or _camel_case(key): given[key] for key in given}, shape)
+        group_name = params.get("AutoScalingGroupName")
         with backend.transaction():
             result: Any = ACTIONS[action](backend.scope, params)
         if method.endswith("_auto_scaling_group"):
-            return LiveGroup(backend, params["AutoScalingGroupName"])
+            return LiveGroup(backend, group_name)
         if method == "create_lifecycle_hook":
-            return backend.describe_lifecycle_hooks(
-                params["AutoScalingGroupName"], [params["LifecycleHookName"]]
-            )[0]
+            return backend.describe_lifecycle_hooks(group_name, [params["LifecycleHookName"]])[0]
         if result and "Activity" in result:
             return _as_object(result["Activity"])
         return result and [_as_object(activity) for activity in result["Activities"]]
 
     return forwarded
+
+
+def _camel_case(name: str) -> str:
+    return name.title().replace("_", "")
 
 
 def _as_object(activity: Document) -> SimpleNamespace:

@@ -6,7 +6,7 @@ import copy
 
 from moto.ec2.models import EC2Backend
 
-from moto_kwok.aws.autoscaling import launch_settings
+from moto_kwok.aws.autoscaling import launch_settings, shapes
 from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, invalid
 from moto_kwok.aws.autoscaling.group import LAUNCH_KEYS
 from moto_kwok.aws.autoscaling.member import Document
@@ -24,28 +24,11 @@ TERMINATION_POLICIES = (
     "OldestLaunchTemplate",
 )
 _MIN_LIFETIME, _MAX_LIFETIME = 86_400, 31_536_000
-_KEPT_AS_GIVEN = (
-    "AvailabilityZoneDistribution",
-    "AvailabilityZoneImpairmentPolicy",
-    "CapacityRebalance",
-    "CapacityReservationSpecification",
-    "Context",
-    "DefaultCooldown",
-    "DefaultInstanceWarmup",
-    "DeletionProtection",
-    "DesiredCapacity",
-    "DesiredCapacityType",
-    "HealthCheckGracePeriod",
-    "HealthCheckType",
-    "InstanceLifecyclePolicy",
-    "InstanceMaintenancePolicy",
-    "MaxInstanceLifetime",
-    "MaxSize",
-    "MinSize",
-    "NewInstancesProtectedFromScaleIn",
-    "PlacementGroup",
-    "ServiceLinkedRoleARN",
-    "TerminationPolicies",
+_PLACEMENT_KEYS = ("AvailabilityZones", "AvailabilityZoneIds", "VPCZoneIdentifier")
+# The settings that an update takes and a description gives back, less those that need work.
+_KEPT_AS_GIVEN = sorted(
+    {*shapes.fields_of("UpdateAutoScalingGroupType")}.intersection(shapes.fields_of("AutoScalingGroup"))
+    - {"AutoScalingGroupName", *LAUNCH_KEYS, *_PLACEMENT_KEYS}
 )
 _CLEARED_BY: Data = {
     "DefaultInstanceWarmup": -1,
@@ -67,6 +50,7 @@ def defaults(scope: Scope) -> Document:
         "ServiceLinkedRoleARN": f"arn:{scope.partition}:iam::{scope.account}:{role}",
         "TargetGroupARNs": [],
         "TerminationPolicies": ["Default"],
+        "VPCZoneIdentifier": "",
     }
 
 
@@ -96,10 +80,10 @@ def within_bounds(config: Data, capacity: int) -> int:
 
 
 def check_healthy_percentages(policy: Data) -> None:
-    least, most = policy.get("MinHealthyPercentage"), policy.get("MaxHealthyPercentage")
-    check_range("MinHealthyPercentage", least, 0, 100)
-    check_range("MaxHealthyPercentage", most, 100, 200)
-    if most is not None and (least is None or most - least > 100):
+    minimum, maximum = policy.get("MinHealthyPercentage"), policy.get("MaxHealthyPercentage")
+    check_range("MinHealthyPercentage", minimum, 0, 100)
+    check_range("MaxHealthyPercentage", maximum, 100, 200)
+    if maximum is not None and (minimum is None or maximum - minimum > 100):
         raise invalid(
             "MaxHealthyPercentage needs a MinHealthyPercentage, "
             "and the difference between them cannot be greater than 100."
@@ -115,7 +99,7 @@ def _placement(scope: Scope, current: Data, params: Data) -> Document:
     subnets = params.get("VPCZoneIdentifier")
     if not subnets and not zones:
         if "AvailabilityZones" not in current:
-            raise invalid("At least one Availability Zone or VPC Subnet is required.")
+            raise invalid("At minimum one Availability Zone or VPC Subnet is required.")
         return {}
     if not (subnets := subnets or current.get("VPCZoneIdentifier")):
         return {"AvailabilityZones": list(dict.fromkeys(zones)), "VPCZoneIdentifier": ""}
@@ -138,14 +122,13 @@ def _zones_of(scope: Scope, subnet_ids: list[str]) -> list[str]:
 
 
 def _check_sizes(config: Data) -> None:
-    least, desired, most = config["MinSize"], config["DesiredCapacity"], config["MaxSize"]
-    check_range("MinSize", least, 0)
-    if most < least:
-        raise invalid(f"Max bound, {most}, must be greater than or equal to min bound, {least}")
-    if not least <= desired <= most:
-        raise invalid(
-            f"Desired capacity:{desired} must be between the specified min size:{least} and max size:{most}"
-        )
+    minimum, desired, maximum = config["MinSize"], config["DesiredCapacity"], config["MaxSize"]
+    check_range("MinSize", minimum, 0)
+    if maximum < minimum:
+        raise invalid(f"Max bound, {maximum}, must be greater than or equal to min bound, {minimum}")
+    if not minimum <= desired <= maximum:
+        bounds = f"min size:{minimum} and max size:{maximum}"
+        raise invalid(f"Desired capacity:{desired} must be between the specified {bounds}")
 
 
 def _check_options(config: Data) -> None:

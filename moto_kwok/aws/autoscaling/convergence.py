@@ -21,7 +21,7 @@ _MEMBER_STEPS: dict[str, Callable[[Group, Member], None]] = {
 
 
 def converge(group: Group) -> None:
-    """Each phase is cheap when it has nothing to do, and wakes the group again when it does something."""
+    """Run each phase once. One that has nothing to do is cheap, and one that acts wakes the group again."""
     if not group.is_live:
         return
     group.touch()
@@ -35,20 +35,20 @@ def converge(group: Group) -> None:
         if not group.members:
             group.groups.forget(group)
         return
-    scale_out.fill(group, warm_pool.draw)
+    scale_out.fill(group, warm_pool.start_members)
     if group.may_have_excess:
         group.may_have_excess = False
         scale_in.trim(group)
     scale_in.release_outgoing(group, 0 if refresh.is_warming_up(group) else group.serving)
-    warm_pool.level(group)
+    warm_pool.resize(group)
     refresh.advance(group)
     rebalance.plan(group)
     if group.capacity >= group.desired:
         group.cause = ""
 
 
-def take(group: Group, owner: Group | Member, step: str) -> None:
-    """A deadline of the group, or of one of its members, has come."""
+def run_step(group: Group, owner: Group | Member, step: str) -> None:
+    """Run a step of the group, or of one of its members, whose deadline has come."""
     group.wake()
     if isinstance(owner, Member):
         group.notice(owner)

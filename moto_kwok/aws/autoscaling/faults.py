@@ -20,6 +20,6 @@ def check_one_of(name: str, value: object, valid: Collection[str]) -> None:
         raise invalid(f"Value '{value}' at '{name}' is not valid. Valid values: [{', '.join(valid)}]")
 
 
-def check_range(name: str, value: int | None, least: int, most: int = 2**31 - 1) -> None:
-    if value is not None and not least <= value <= most:
-        raise invalid(f"Value '{value}' at '{name}' is not valid. It must be between {least} and {most}.")
+def check_range(name: str, value: int | None, low: int, high: int = 2**31 - 1) -> None:
+    if value is not None and not low <= value <= high:
+        raise invalid(f"Value '{value}' at '{name}' is not valid. It must be between {low} and {high}.")

@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from moto_kwok.aws.autoscaling.faults import invalid
 from moto_kwok.aws.autoscaling.member import IN_SERVICE, Document, Member
@@ -16,12 +17,9 @@ from moto_kwok.aws.ec2.instance import Instance
 
 NAME_TAG = "aws:autoscaling:groupName"
 LAUNCH_KEYS = ("LaunchConfigurationName", "LaunchTemplate", "MixedInstancesPolicy")
-MAX_ACTIVITIES = 1000
+MAX_ACTIVITIES = 1000  # of each group, and of all deleted groups together
 MAX_REFRESHES = 100
-MAX_DELETED_ACTIVITIES = 1000
 GROUP_RECORD, HISTORY_RECORD, MEMBER_RECORD = "AutoScalingGroup", "AutoScalingHistory", "AutoScalingInstance"
-
-
 LAUNCHES_ABANDONED = "Replacement instances failed to complete their launch lifecycle action."
 
 
@@ -115,12 +113,12 @@ class Group:
 
     @property
     def refresh(self) -> Refresh | None:
-        """The one that is running."""
+        """The instance refresh that is running."""
         return self.refreshes[0] if self.refreshes and self.refreshes[0].ended is None else None
 
     @property
     def launch_settings(self) -> Document:
-        """While a refresh runs, every launch uses its desired configuration."""
+        """The settings to launch from: a running refresh's desired configuration, or else the group's."""
         refresh = self.refresh
         return refresh.desired if refresh and refresh.desired and not refresh.rollback else self.config
 
@@ -134,11 +132,7 @@ class Group:
 
     def remove(self, member: Member) -> None:
         self._tally(member, -1)
-        del (
-            self.members[member.id],
-            self.groups.members[member.id],
-            self.groups.of_instance[member.id],
-        )
+        del self.members[member.id], self.groups.members[member.id], self.groups.of_instance[member.id]
         self.noticed.pop(member.id, None)
         if self.refresh:
             self.refresh.remaining.pop(member.id, None)
@@ -147,7 +141,7 @@ class Group:
 
     @contextmanager
     def changing(self, member: Member) -> Iterator[None]:
-        """Wraps each change to a member's state, weight or `outgoing`."""
+        """Keep the tallies right across a change to a member's state, weight or `outgoing`."""
         self._tally(member, -1)
         yield
         self._tally(member, +1)
@@ -164,11 +158,11 @@ class Group:
             member.outgoing = reason
 
     def schedule(self, step: str, deadline: float, member: Member | None = None) -> None:
-        self.scope.timers.set(member or self, step, deadline, self._take)
+        self.scope.timers.set(member or self, step, deadline, partial(self.groups.run_step, self))
         self.touch(member)
 
     def retry(self, step: str, period: float, member: Member | None = None) -> None:
-        self.scope.timers.retry(member or self, step, period, self._take)
+        self.scope.timers.retry(member or self, step, period, partial(self.groups.run_step, self))
         self.touch(member)
 
     def cancel(self, step: str, member: Member | None = None) -> None:
@@ -190,13 +184,10 @@ class Group:
         self.scope.transactions.soon(self.arn, lambda: self.groups.converge(self))
 
     def review(self) -> None:
-        """After a request: a launch that failed is tried again at once, and excess is looked for."""
+        """Converge in full after a request: try a failed launch again at once, and look for excess."""
         self.cancel("retry")
         self.may_have_excess = True
         self.wake()
-
-    def _take(self, owner: Group | Member, step: str) -> None:
-        self.groups.take(self, owner, step)
 
     def _tally(self, member: Member, sign: int) -> None:
         self.touch(member)
@@ -213,17 +204,16 @@ class Group:
             _index(self.warm, member, sign)
 
 
+@dataclass(eq=False)
 class Groups:
-    """One scope's groups. `converge` and `take` are `convergence`'s."""
+    """One scope's groups. `converge` and `run_step` come from `convergence`, which imports this module."""
 
-    def __init__(
-        self, converge: Callable[[Group], None], take: Callable[[Group, Group | Member, str], None]
-    ) -> None:
-        self.converge, self.take = converge, take
-        self.by_name: dict[str, Group] = {}
-        self.members: dict[str, Member] = {}
-        self.of_instance: dict[str, Group] = {}
-        self.deleted_activities: deque[Document] = deque(maxlen=MAX_DELETED_ACTIVITIES)
+    converge: Callable[[Group], None]
+    run_step: Callable[[Group, Group | Member, str], None]
+    by_name: dict[str, Group] = field(default_factory=dict)
+    members: dict[str, Member] = field(default_factory=dict)
+    of_instance: dict[str, Group] = field(default_factory=dict)
+    deleted_activities: deque[Document] = field(default_factory=lambda: deque(maxlen=MAX_ACTIVITIES))
 
     def get(self, name: str) -> Group:
         if name not in self.by_name:
@@ -231,7 +221,7 @@ class Groups:
         return self.by_name[name]
 
     def to_change(self, name: str) -> Group:
-        """The group converges when the transaction ends."""
+        """A group that a request may change. It converges when the transaction ends."""
         group = self.get(name)
         if group.is_deleting:
             raise invalid(f"AutoScalingGroup {name} is pending delete.")

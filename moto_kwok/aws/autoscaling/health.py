@@ -7,7 +7,7 @@ from moto_kwok.aws.autoscaling.group import Group
 from moto_kwok.aws.autoscaling.member import IN_SERVICE, STANDBY, Member
 from moto_kwok.aws.ec2.instance import ACTIVE, ENDING
 
-_TURN_SECONDS = 60
+_EXPIRY_RETRY_SECONDS = 60
 _OUT_OF_SERVICE = "an instance was taken out of service in response to "
 _GONE = "an EC2 health check indicating it has been terminated or stopped"
 _IMPAIRED = "an EC2 instance status checks failure"
@@ -36,17 +36,17 @@ def check(group: Group, member: Member) -> None:
 
 
 def check_all(group: Group) -> None:
-    """After a change that may act on what was found earlier."""
+    """Check every member again, after a change that may act on what was found earlier."""
     for member in group.members.values():
         group.notice(member)
 
 
 def expire(group: Group, member: Member) -> None:
-    """A tenth of the group at a time, since members that were launched together expire together."""
+    """Replace a member that is too old. At most a tenth go at a time, since many expire together."""
     if member.state != IN_SERVICE or member.protected:
         return
     if group.desired - group.serving >= max(1, group.desired // 10):
-        group.retry("expire", _TURN_SECONDS, member)
+        group.retry("expire", _EXPIRY_RETRY_SECONDS, member)
     else:
         _swap(group, member, _OUT_OF_SERVICE + "it reaching the maximum instance lifetime")
 
@@ -55,7 +55,7 @@ def _replace(group: Group, member: Member, finding: str) -> None:
     member.healthy = False
     if not group.suspended & {"ReplaceUnhealthy", "Terminate"}:
         if finding is _GONE or member.state != IN_SERVICE:
-            transitions.retire(group, member, activities.at_this_time(group, _OUT_OF_SERVICE + finding))
+            transitions.retire(group, member, activities.timestamped(group, _OUT_OF_SERVICE + finding))
         else:
             _swap(group, member, _OUT_OF_SERVICE + finding)
 
@@ -65,4 +65,4 @@ def _swap(group: Group, member: Member, reason: str) -> None:
     if launches_first or "Terminate" in group.suspended:
         group.set_outgoing(member, reason)
     else:
-        transitions.retire(group, member, activities.at_this_time(group, reason))
+        transitions.retire(group, member, activities.timestamped(group, reason))

@@ -6,11 +6,12 @@ import functools
 import json
 import logging
 import re
+from collections.abc import Collection
 
 from moto.sns.models import sns_backends
 from moto.sqs.models import sqs_backends
 
-from moto_kwok.aws.autoscaling import activities
+from moto_kwok.aws.autoscaling import activities, shapes
 from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, invalid
 from moto_kwok.aws.autoscaling.group import Group
 from moto_kwok.aws.autoscaling.member import Document, LifecycleAction, Member
@@ -28,15 +29,7 @@ _DETAIL_TYPES = {
     LAUNCHING: "EC2 Instance-launch Lifecycle Action",
     TERMINATING: "EC2 Instance-terminate Lifecycle Action",
 }
-_SETTINGS = (
-    "LifecycleHookName",
-    "LifecycleTransition",
-    "HeartbeatTimeout",
-    "DefaultResult",
-    "NotificationMetadata",
-    "NotificationTargetARN",
-    "RoleARN",
-)
+_SETTINGS = shapes.fields_of("LifecycleHookSpecification")
 _TARGET = re.compile(r"arn:[\w-]+:(sqs|sns):([\w-]+):(\d{12}):(.+)")
 
 
@@ -62,8 +55,13 @@ def put(group: Group, hook: Document) -> None:
     _notify(group, hook, {"Event": "autoscaling:TEST_NOTIFICATION", "AutoScalingGroupARN": group.arn})
 
 
+def described(group: Group, names: Collection[str] | None = None) -> list[Document]:
+    wanted = (hook for name, hook in group.hooks.items() if not names or name in names)
+    return [hook | {"AutoScalingGroupName": group.name} for hook in wanted]
+
+
 def open_actions(group: Group, member: Member, transition: str, destination: str) -> bool:
-    """Returns whether the member has to wait."""
+    """Open an action for each hook on this transition. Returns whether the member has to wait."""
     for name, hook in group.hooks.items():
         if hook["LifecycleTransition"] != transition:
             continue
@@ -93,13 +91,8 @@ def extend(group: Group, member: Member, name: str) -> None:
     set_timer(group, member)
 
 
-def drop_actions(group: Group, member: Member) -> None:
-    member.actions.clear()
-    set_timer(group, member)
-
-
 def set_timer(group: Group, member: Member) -> None:
-    """Follows each change to the member's actions."""
+    """Time the first of the member's actions to expire. Call it after each change to them."""
     if member.actions:
         group.schedule("time_out", min(action.deadline for action in member.actions.values()), member)
     else:
@@ -110,7 +103,7 @@ def _notify(group: Group, hook: Data, detail: Data) -> None:
     if target := hook.get("NotificationTargetARN"):
         message = {
             "Service": "AWS Auto Scaling",
-            "Time": group.scope.clock.timestamp().isoformat(timespec="milliseconds") + "Z",
+            "Time": activities.iso_time(group.scope.clock.timestamp()),
             "RequestId": ids.uuid(),
             "AccountId": group.scope.account,
             "AutoScalingGroupName": group.name,

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import Any
 
-from moto.autoscaling.models import autoscaling_backends
+from moto.autoscaling.models import FakeLaunchConfiguration, autoscaling_backends
 from moto.core.exceptions import ServiceException
 from moto.ec2.models import EC2Backend
 
@@ -50,22 +49,15 @@ def checked(scope: Scope, current: Data, params: Data) -> Document:
     return {"MixedInstancesPolicy": _policy(scope, before, params["MixedInstancesPolicy"])}
 
 
-def launch_configurations(scope: Scope) -> dict[str, Any]:
-    return autoscaling_backends[scope.account][scope.region].launch_configurations
-
-
-def launch_configuration(scope: Scope, name: str) -> Any:
-    if (found := launch_configurations(scope).get(name)) is None:
+def launch_configuration(scope: Scope, name: str) -> FakeLaunchConfiguration:
+    if (found := autoscaling_backends[scope.account][scope.region].launch_configurations.get(name)) is None:
         raise invalid(f"Launch configuration name not found - Launch configuration {name} not found")
     return found
 
 
 def template_of(settings: Data) -> Data | None:
-    policy = settings.get("MixedInstancesPolicy")
-    found: Data | None = (
-        policy["LaunchTemplate"]["LaunchTemplateSpecification"] if policy else settings.get("LaunchTemplate")
-    )
-    return found
+    found: Data | None = settings.get("MixedInstancesPolicy", settings).get("LaunchTemplate")
+    return found and found.get("LaunchTemplateSpecification", found)
 
 
 def overrides(settings: Data) -> Sequence[Data]:
@@ -88,7 +80,7 @@ def with_defaults(policy: Data) -> Document:
 
 
 def _with_numbers(shares: Data) -> Document:
-    """CloudFormation gives them as text. An empty value removes a setting."""
+    """The distribution with real numbers, which moto may hold as text. An empty value removes a setting."""
     return {name: int(value) if name in _NUMBERS else value for name, value in shares.items() if value != ""}
 
 
@@ -105,7 +97,7 @@ def _template(scope: Scope, specification: Data, default_version: str | None = N
 
 
 def _policy(scope: Scope, before: Data, given: Data) -> Document:
-    """An update changes only the parts that it names."""
+    """A mixed instances policy, checked. An update changes only the parts that it names."""
     template, asked = dict(before.get("LaunchTemplate", {"Overrides": []})), given.get("LaunchTemplate", {})
     if asked.get("LaunchTemplateSpecification") or not before:
         specification = asked.get("LaunchTemplateSpecification", {})

@@ -45,12 +45,16 @@ class Member:
         return self.weight or 1
 
     @property
+    def health(self) -> str:
+        return "Healthy" if self.healthy else "Unhealthy"
+
+    @property
     def is_warm(self) -> bool:
         return self.state.startswith(WARMED)
 
     @property
     def has_node(self) -> bool:
-        """One that returns to the warm pool keeps it while a hook holds it, to be drained."""
+        """Whether it has a Node. One on its way back to the warm pool keeps it while a hook drains it."""
         return not self.is_warm or (self.origin == "AutoScalingGroup" and self.state.endswith(WAIT))
 
     @property

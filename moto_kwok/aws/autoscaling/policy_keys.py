@@ -1,15 +1,17 @@
-"""moto files policies and scheduled actions by name alone, but each group may use the same names."""
+"""Keys for policies and scheduled actions. moto's are names alone, but groups may share a name."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
-Table = dict[str, Any]
+from moto.autoscaling.models import FakeScalingPolicy, FakeScheduledAction
+
+Entry = TypeVar("Entry", FakeScalingPolicy, FakeScheduledAction)
 
 
-def put(table: Table, stock_put: Callable[[], Any]) -> Any:
-    """The first of a name keeps moto's key, so that stock moto still finds it after uninstalling."""
+def put(table: dict[str, Entry], stock_put: Callable[[], Entry]) -> Entry:
+    """Store an entry. The first of a name keeps moto's key, so that moto finds it after uninstalling."""
     before = dict(table)
     entry = stock_put()
     table.clear()
@@ -19,7 +21,7 @@ def put(table: Table, stock_put: Callable[[], Any]) -> Any:
     return entry
 
 
-def key_of(table: Table, group: str | None, name_or_arn: str) -> str | None:
+def key_of(table: dict[str, Entry], group: str | None, name_or_arn: str) -> str | None:
     for key, entry in table.items():
         is_named = _name_of(entry) == name_or_arn and group in (None, entry.auto_scaling_group_name)
         if is_named or getattr(entry, "arn", None) == name_or_arn:
@@ -27,5 +29,5 @@ def key_of(table: Table, group: str | None, name_or_arn: str) -> str | None:
     return None
 
 
-def _name_of(entry: Any) -> str:
-    return str(getattr(entry, "policy_name", None) or entry.scheduled_action_name)
+def _name_of(entry: Entry) -> str:
+    return entry.policy_name if isinstance(entry, FakeScalingPolicy) else entry.scheduled_action_name

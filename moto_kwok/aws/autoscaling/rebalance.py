@@ -12,16 +12,13 @@ DELAY_SECONDS = 60
 
 
 def plan(group: Group) -> None:
-    if (
-        "rebalance" not in group.due
-        and _is_settled(group)
-        and (_uneven_market(group) or _uneven_zones(group))
-    ):
+    may_start = "rebalance" not in group.due and _is_settled(group)
+    if may_start and (_uneven_market(group) or _uneven_zones(group)):
         group.schedule("rebalance", group.now + DELAY_SECONDS)
 
 
 def run(group: Group) -> None:
-    """Moves at most a tenth of the group at a time. A zone without capacity is left short, silently."""
+    """Move at most a tenth of the group. A zone without capacity is left short, silently."""
     movable = [member for member in group.members.values() if member.is_active and not member.protected]
     if not movable or not _is_settled(group):
         return
@@ -31,10 +28,10 @@ def run(group: Group) -> None:
         if _move(group, short_market, lacking, (), "to match the group's purchase options"):
             return
     if _uneven_zones(group):
-        _level_zones(group, movable)
+        _balance_zones(group, movable)
 
 
-def _level_zones(group: Group, movable: list[Member]) -> None:
+def _balance_zones(group: Group, movable: list[Member]) -> None:
     zones, held = group.config["AvailabilityZones"], group.by_zone
     donor = max(movable, key=lambda member: (member.zone not in zones, held[member.zone]))
     is_dropped = donor.zone not in zones
@@ -45,7 +42,7 @@ def _level_zones(group: Group, movable: list[Member]) -> None:
 
 
 def _move(group: Group, market: str, units: int, zones: Collection[str], purpose: str) -> bool:
-    before, cause = group.capacity, activities.at_this_time(group, f"an instance was launched {purpose}")
+    before, cause = group.capacity, activities.timestamped(group, f"an instance was launched {purpose}")
     scale_out.launch(group, market, min(units, max(1, group.desired // 10)), cause, zones=zones)
     if group.capacity == before:
         return False

@@ -9,7 +9,7 @@ from moto_kwok.aws.autoscaling.group import LAUNCHES_ABANDONED, Group, Refresh
 from moto_kwok.aws.autoscaling.member import STANDBY, Document, Member
 from moto_kwok.aws.core import events, ids
 
-PATIENCE_SECONDS = 3600
+MAX_STALL_SECONDS = 3600
 
 _REASON = "an instance was taken out of service in response to an instance refresh"
 _NO_LAUNCHES = "Replacement instances could not be launched. See the group's scaling activities."
@@ -40,7 +40,7 @@ def roll_back(group: Group, refresh: Refresh, reason: str) -> None:
         "PercentageCompleteOnRollback": refresh.percentage,
         "InstancesToUpdateOnRollback": len(refresh.remaining),
     }
-    _stand_down(group)
+    _cancel_steps(group)
     _begin(group, refresh, "RollbackInProgress", skip_matching=True)
 
 
@@ -49,14 +49,14 @@ def finish(group: Group, refresh: Refresh, status: str, reason: str | None = Non
         group.config = configuration.with_launch_settings(group.config, refresh.desired)
     refresh.left_at_end, refresh.ended = refresh.left, group.scope.clock.timestamp()
     refresh.remaining = {}
-    _stand_down(group)
+    _cancel_steps(group)
     _set_status(group, refresh, status, reason)
-    sources.reweigh(group)
+    sources.update_weights(group)
     group.review()
 
 
 def is_warming_up(group: Group) -> bool:
-    """While it is, members that a refresh launched replacements for stay in service."""
+    """Whether a refresh's new members are warming up. Until then, those that they replace stay."""
     refresh = group.refresh
     if refresh is None or (refresh.left == refresh.total and not group.outgoing):
         return False
@@ -69,17 +69,12 @@ def is_warming_up(group: Group) -> bool:
 
 def advance(group: Group) -> None:
     refresh = group.refresh
-    if (
-        refresh is None
-        or group.due.keys() & {"checkpoint", "bake"}
-        or group.suspended & {"InstanceRefresh", "Launch", "Terminate"}
-    ):
+    is_suspended = group.suspended & {"InstanceRefresh", "Launch", "Terminate"}
+    if refresh is None or is_suspended or group.due.keys() & {"checkpoint", "bake"}:
         group.cancel("give_up")
-        return
-    if group.capacity < group.desired:
+    elif group.capacity < group.desired:
         _stall(group, refresh, _NO_LAUNCHES)
-        return
-    if refresh.reason == LAUNCHES_ABANDONED and group.serving < group.capacity:
+    elif refresh.reason == LAUNCHES_ABANDONED and group.serving < group.capacity:
         _stall(group, refresh, LAUNCHES_ABANDONED)
     elif group.serving < group.capacity or group.outgoing or is_warming_up(group):
         group.cancel("give_up")
@@ -89,11 +84,11 @@ def advance(group: Group) -> None:
 
 
 def honour_protection(group: Group, member: Member) -> None:
-    """For a member that was protected after the refresh began."""
-    if (refresh := group.refresh) and (treatment := _treatment(refresh, member)) in ("Wait", "Ignore"):
+    """Spare a member that was protected after the refresh began, if its preferences say so."""
+    if (refresh := group.refresh) and (preference := _preference(refresh, member)) in ("Wait", "Ignore"):
         if member.outgoing == _REASON:
             group.set_outgoing(member, None)
-        if treatment == "Ignore":
+        if preference == "Ignore":
             refresh.remaining.pop(member.id, None)
 
 
@@ -111,14 +106,14 @@ def end_baking(group: Group) -> None:
 
 
 def _begin(group: Group, refresh: Refresh, status: str, skip_matching: bool) -> None:
-    sources.reweigh(group)
+    sources.update_weights(group)
     is_current = sources.matcher(group)
     stale = [
         member
         for member in group.members.values()
         if not member.is_leaving
         and not (skip_matching and is_current(member))
-        and _treatment(refresh, member) != "Ignore"
+        and _preference(refresh, member) != "Ignore"
     ]
     refresh.remaining = {member.id: None for member in sorted(stale, key=lambda member: member.is_warm)}
     refresh.total = len(stale)
@@ -133,13 +128,13 @@ def _next_batch(group: Group, refresh: Refresh) -> None:
     if not refresh.remaining or stop_at is None:
         _complete(group, refresh)
         return
-    least, most = (refresh.preferences[f"{bound}HealthyPercentage"] for bound in ("Min", "Max"))
-    may_lose = group.serving - math.ceil(group.desired * least / 100)
-    may_add = group.desired * most // 100 - group.capacity
+    low, high = (refresh.preferences[f"{bound}HealthyPercentage"] for bound in ("Min", "Max"))
+    may_lose = group.serving - math.ceil(group.desired * low / 100)
+    may_add = group.desired * high // 100 - group.capacity
     allowance = math.ceil(refresh.total * stop_at / 100) - (refresh.total - len(refresh.remaining))
     batch: list[tuple[Member, bool]] = []  # each with whether its replacement comes first
     for member in map(group.members.__getitem__, refresh.remaining):
-        if _treatment(refresh, member) == "Wait":
+        if _preference(refresh, member) == "Wait":
             continue
         if len(batch) == allowance:
             break
@@ -152,7 +147,7 @@ def _next_batch(group: Group, refresh: Refresh) -> None:
             may_add -= member.units
             batch.append((member, True))
         else:  # a group too small for its percentages still moves, by one instance
-            batch = batch or [(member, least == 100 or most > 100)]
+            batch = batch or [(member, low == 100 or high > 100)]
             break
     if not batch:
         _stall(group, refresh, _HELD)
@@ -162,7 +157,7 @@ def _next_batch(group: Group, refresh: Refresh) -> None:
         if launch_first:
             group.set_outgoing(member, _REASON)
         else:
-            transitions.retire(group, member, activities.at_this_time(group, _REASON))
+            transitions.retire(group, member, activities.timestamped(group, _REASON))
     group.wake()
 
 
@@ -178,7 +173,7 @@ def _complete(group: Group, refresh: Refresh) -> None:
 
 
 def _next_checkpoint(refresh: Refresh) -> int | None:
-    """None once the last one is passed: a refresh whose last checkpoint is under 100 ends there."""
+    """The percentage to stop at, or None after the last checkpoint, even one that is under 100."""
     checkpoints = None if refresh.rollback else refresh.preferences.get("CheckpointPercentages")
     return next(iter(checkpoints[refresh.checkpoints_passed :]), None) if checkpoints else 100
 
@@ -203,21 +198,21 @@ def _pauses_at_checkpoint(group: Group, refresh: Refresh) -> bool:
     return True
 
 
-def _treatment(refresh: Refresh, member: Member) -> str | None:
+def _preference(refresh: Refresh, member: Member) -> str | None:
+    """What to do with a member that is in Standby or protected: replace it, `Wait` or `Ignore`."""
     if member.state == STANDBY:
         return str(refresh.preferences["StandbyInstances"])
-    return (
-        refresh.preferences["ScaleInProtectedInstances"] if member.protected and not member.is_warm else None
-    )
+    is_protected = member.protected and not member.is_warm
+    return refresh.preferences["ScaleInProtectedInstances"] if is_protected else None
 
 
 def _stall(group: Group, refresh: Refresh, reason: str) -> None:
     refresh.reason = reason
     if "give_up" not in group.due:
-        group.schedule("give_up", group.now + PATIENCE_SECONDS)
+        group.schedule("give_up", group.now + MAX_STALL_SECONDS)
 
 
-def _stand_down(group: Group) -> None:
+def _cancel_steps(group: Group) -> None:
     for step in ("give_up", "warm_up", "checkpoint", "bake"):
         group.cancel(step)
     for member in list(group.outgoing.values()):
@@ -233,6 +228,5 @@ def _set_status(group: Group, refresh: Refresh, status: str, reason: str | None 
 def _announce(group: Group, refresh: Refresh, what: str, **detail: str) -> None:
     if refresh.listed:
         detail |= {"InstanceRefreshId": refresh.id, "AutoScalingGroupName": group.name}
-        events.publish(
-            group.scope, activities.SOURCE, f"EC2 Auto Scaling Instance Refresh {what}", [group.arn], detail
-        )
+        detail_type = f"EC2 Auto Scaling Instance Refresh {what}"
+        events.publish(group.scope, activities.SOURCE, detail_type, [group.arn], detail)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from botocore import xform_name
 from moto.autoscaling.responses import AutoScalingResponse
 from moto.core.responses import ActionResult
 
-from moto_kwok.aws.autoscaling import launch_settings, policy_keys
+from moto_kwok.aws.autoscaling import launch_settings, policy_keys, shapes
 from moto_kwok.aws.autoscaling.actions import (
     groups,
     lifecycle_hooks,
@@ -21,9 +22,9 @@ from moto_kwok.aws.autoscaling.group import Groups
 from moto_kwok.aws.core.response import Action, ExtendedResponse
 
 _MODULES = (groups, lifecycle_hooks, listings, members, refreshes, tags, traffic, warm_pools)
+_NAMES = {xform_name(operation) for operation in shapes.MODEL.operation_names}
 ACTIONS: dict[str, Action] = {
-    **{action.__name__: action for module in _MODULES for action in module.ACTIONS},
-    **traffic.ALIASES,
+    name: action for module in _MODULES for name, action in vars(module).items() if name in _NAMES
 }
 
 
@@ -38,7 +39,7 @@ class KwokAutoScalingResponse(ExtendedResponse, AutoScalingResponse):
         return super().delete_launch_configuration()
 
     def put_scaling_policy(self) -> ActionResult:
-        """moto misspells the field, so its answer is empty."""
+        """Store the policy and answer with its ARN, whose field moto misspells."""
         self.scope[Groups].get(self.params["AutoScalingGroupName"])
         super().put_scaling_policy()
         return ActionResult({"PolicyARN": self.autoscaling_backend.policies[str(self._policy_key())].arn})

@@ -18,14 +18,10 @@ Rank = tuple[object, ...]
 def trim(group: Group) -> None:
     if group.capacity <= group.desired or "Terminate" in group.suspended:
         return
-    difference = (
-        "an instance was taken out of service in response to a difference between desired and actual "
-        f"capacity, shrinking the capacity from {group.capacity} to {group.desired}"
-    )
-    cause = f"{group.cause}  {activities.at_this_time(group, difference)}".strip()
+    cause = activities.resize_cause(group, "taken out of service", "shrinking")
     for member in surplus(group):
-        selected = activities.at_this_time(group, f"instance {member.id} was selected for termination")
-        leave = transitions.return_to_pool if warm_pool.takes_back(group, member) else transitions.retire
+        selected = activities.timestamped(group, f"instance {member.id} was selected for termination")
+        leave = transitions.return_to_pool if warm_pool.can_reuse(group, member) else transitions.retire
         leave(group, member, f"{cause}  {selected}")
 
 
@@ -35,11 +31,11 @@ def release_outgoing(group: Group, ready_units: int) -> None:
         member = next(iter(group.outgoing.values()))
         if ready_units + group.outgoing_units - member.units < group.desired:
             return
-        transitions.retire(group, member, activities.at_this_time(group, str(member.outgoing)))
+        transitions.retire(group, member, activities.timestamped(group, str(member.outgoing)))
 
 
 def surplus(group: Group, rebalancing: bool = False) -> list[Member]:
-    """From the market that is over its share, then the fullest zone, then by the termination policies."""
+    """The members to remove: from the market over its share, then the fullest zone, then by policy."""
     rank = _ranking(group)
     queues: dict[tuple[str, str], list[tuple[Rank, Member]]] = defaultdict(list)
     for member in group.members.values():
@@ -78,7 +74,7 @@ def surplus(group: Group, rebalancing: bool = False) -> list[Member]:
 
 
 def _ranking(group: Group) -> Callable[[Member], Rank]:
-    """The lowest goes first. A Lambda function's policy is not called, and ranks all members alike."""
+    """A sort key from the termination policies: the lowest goes first. A Lambda function is not called."""
     current, now = sources.current_sources(group), group.now
     templates = {
         source["LaunchTemplate"]["LaunchTemplateId"] for source in current if "LaunchTemplate" in source
@@ -97,9 +93,7 @@ def _ranking(group: Group) -> Callable[[Member], Rank]:
         return "LaunchConfigurationName" not in member.launched_from or member.launched_from in current
 
     keys: dict[str, Callable[[Member], object]] = {
-        "AllocationStrategy": lambda m: (
-            -(types.index(m.instance_type) if m.instance_type in types else len(types))
-        ),
+        "AllocationStrategy": lambda m: -[*types, m.instance_type].index(m.instance_type),  # unlisted first
         "ClosestToNextInstanceHour": lambda m: -((now - m.joined) % _HOUR),
         "NewestInstance": lambda m: -m.joined,
         "OldestInstance": lambda m: m.joined,

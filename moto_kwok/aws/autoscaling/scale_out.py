@@ -25,43 +25,38 @@ def may_launch(group: Group) -> bool:
     return "Launch" not in group.suspended and "retry" not in group.due
 
 
-def fill(group: Group, draw_from_pool: Callable[[Group, str], None]) -> None:
+def fill(group: Group, start_warm_members: Callable[[Group, str], None]) -> None:
     if group.capacity >= group.desired or not may_launch(group):
         return
-    difference = (
-        "an instance was started in response to a difference between desired and actual capacity, "
-        f"increasing the capacity from {group.capacity} to {group.desired}"
-    )
-    cause = f"{group.cause}  {activities.at_this_time(group, difference)}".strip()
-    draw_from_pool(group, cause)
+    cause = activities.resize_cause(group, "started", "increasing")
+    start_warm_members(group, cause)
     missing = group.desired - group.capacity
     for market, lacking in sources.shortfalls(group).items():
-        if (units := min(lacking, missing)) > 0 and (failure := launch(group, market, units, cause)):
-            give_up_for_now(group, cause, failure)
+        if (units := min(lacking, missing)) > 0:
+            launch_or_retry(group, market, units, cause)
 
 
-def give_up_for_now(group: Group, cause: str, failure: Failure) -> None:
-    activities.record_failed_launch(group, cause, *failure)
-    group.retry("retry", RETRY_SECONDS)
+def launch_or_retry(group: Group, market: str, units: int, cause: str, *, warm: bool = False) -> None:
+    if failure := launch(group, market, units, cause, warm=warm):
+        activities.record_failed_launch(group, cause, *failure)
+        group.retry("retry", RETRY_SECONDS)
 
 
 def launch(
     group: Group, market: str, units: int, cause: str, *, zones: Collection[str] = (), warm: bool = False
 ) -> Failure | None:
-    """What one zone cannot give is asked of the others. The warm pool counts instances, not units."""
+    """Launch units, asking other zones for what one cannot give. The warm pool counts instances instead."""
     try:
         by_zone = sources.choices_by_zone(group, market)
     except ServiceException as error:  # its template was deleted
         return error.message, ""
     held = Counter(member.zone for member in group.warm.values()) if warm else Counter(group.by_zone)
     open_zones = [zone for zone in by_zone if not zones or zone in zones]
-    is_strict = (
-        group.config.get("AvailabilityZoneDistribution", {}).get("CapacityDistributionStrategy")
-        == "balanced-only"
-    )
+    distribution = group.config.get("AvailabilityZoneDistribution", {})
+    is_strict = distribution.get("CapacityDistributionStrategy") == "balanced-only"
     launcher, failure = Launch(group.scope, Origin(requester=group.name)), None
     while units > 0 and open_zones and not (failure and is_strict):
-        for zone, share in level({zone: held[zone] for zone in open_zones}, units).items():
+        for zone, share in _spread({zone: held[zone] for zone in open_zones}, units).items():
             if (wanted := min(share, units)) <= 0:
                 break
             for choice in by_zone[zone] if warm else ():
@@ -83,7 +78,7 @@ def launch(
     return (failure or ("No Availability Zone of the group can be used", "")) if units > 0 else None
 
 
-def level(held: Mapping[str, int], units: int) -> dict[str, int]:
+def _spread(held: Mapping[str, int], units: int) -> dict[str, int]:
     """Share `units` out so that the emptiest zones are raised first."""
     zones = sorted(held, key=held.__getitem__)
     while (total := units + sum(held[zone] for zone in zones)) <= held[zones[-1]] * len(zones):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
 
+from moto.autoscaling.models import FakeLaunchConfiguration
 from moto.core.exceptions import ServiceException
 from moto.ec2.models import EC2Backend
 
@@ -37,7 +38,7 @@ def shortfalls(group: Group) -> dict[str, int]:
 
 
 def only_market(group: Group, settings: Document | None = None) -> str:
-    """Of a group without a mixed instances policy, under its present launch settings or those given."""
+    """The market of a group without a mixed instances policy, under its launch settings or those given."""
     try:
         options = _source(group, settings or group.launch_settings).data.get("InstanceMarketOptions") or {}
     except ServiceException:  # the launch reports it
@@ -53,9 +54,9 @@ def demand(group: Group, market: str, units: int) -> Demand:
 
 
 def choices_by_zone(group: Group, market: str) -> dict[str, list[Choice]]:
-    """A subnet that is gone has no zone, so its choices are under the empty name."""
+    """The pools that the group may use, by zone. Those of a subnet that is gone are under the empty name."""
     config, settings = group.config, group.launch_settings
-    reservations = config.get("CapacityReservationSpecification", {}).get("CapacityReservationPreference")
+    reservations = _reservation_preference(group)
     terms = Terms(
         market,
         config.get("DesiredCapacityType", "units"),
@@ -95,17 +96,14 @@ def current_sources(group: Group) -> list[Document]:
     own = [override.get("LaunchTemplateSpecification") for override in launch_settings.overrides(settings)]
     found = []
     for specification in filter(None, [launch_settings.template_of(settings), *own]):
-        try:
-            found.append(
-                launched_from(settings, LaunchSource.from_template(group.scope[EC2Backend], specification))
-            )
-        except ServiceException:  # it was deleted, so nothing matches it
-            continue
+        with suppress(ServiceException):  # it was deleted, so nothing matches it
+            source = LaunchSource.from_template(group.scope[EC2Backend], specification)
+            found.append(launched_from(settings, source))
     return found
 
 
 def matcher(group: Group) -> Callable[[Member], bool]:
-    """Tells whether a member is what the group would launch now."""
+    """A test of whether a member is what the group would launch now."""
     current, overrides = current_sources(group), launch_settings.overrides(group.launch_settings)
     types = {override["InstanceType"] for override in overrides if "InstanceType" in override}
     return lambda member: member.launched_from in current and (not types or member.instance_type in types)
@@ -122,8 +120,8 @@ def weight_of(group: Group, instance_type: str) -> int | None:
     return None
 
 
-def reweigh(group: Group) -> None:
-    """New weights hold for existing members too. A type that was taken off the list keeps its last one."""
+def update_weights(group: Group) -> None:
+    """Give existing members the new weights. A type that was taken off the list keeps its last one."""
     overrides = launch_settings.overrides(group.launch_settings)
     is_weighted = any("WeightedCapacity" in override for override in overrides)
     weights = {name: weight_of(group, name) for name in {m.instance_type for m in group.members.values()}}
@@ -141,21 +139,22 @@ def _source(group: Group, settings: Data) -> LaunchSource:
     return LaunchSource(_as_launch_data(launch_settings.launch_configuration(group.scope, name)))
 
 
+def _reservation_preference(group: Group) -> object:
+    return group.config.get("CapacityReservationSpecification", {}).get("CapacityReservationPreference")
+
+
 def _with_group_data(group: Group, source: LaunchSource) -> LaunchSource:
     tags = {key: value for key, value in group.tags.items() if key in group.propagated}
     data: Document = {"TagSpecifications": tag_specifications({"instance": tags | {NAME_TAG: group.name}})}
     name = group.config.get("PlacementGroup")  # moto's users name ones that they never create
     if any(known.name == name for known in group.scope[PlacementGroups].by_id.values()):
         data["Placement"] = {"GroupName": name}
-    if (
-        group.config.get("CapacityReservationSpecification", {}).get("CapacityReservationPreference")
-        == "none"
-    ):
+    if _reservation_preference(group) == "none":
         data["CapacityReservationSpecification"] = {"CapacityReservationPreference": "none"}
     return source.under(data)
 
 
-def _as_launch_data(configuration: Any) -> Document:
+def _as_launch_data(configuration: FakeLaunchConfiguration) -> Document:
     profile, price = configuration.iam_instance_profile, configuration.spot_price
     data = {
         "ImageId": configuration.image_id,

@@ -30,10 +30,8 @@ def follow(group: Group, member: Member) -> None:
     if member.state in (PENDING, WARMED + PENDING) and state == "running":
         _wait_or_proceed(group, member, hooks.LAUNCHING, FROM_POOL if member.is_warm else FROM_GROUP)
     elif member.is_leaving and member.state.endswith(PROCEED) and state == "terminated":
-        route = {"Origin": member.origin, "Destination": FROM_EC2}
-        activities.announce(
-            group, "EC2 Instance Terminate Successful", activities.end(group, member), member.id, route
-        )
+        activity, route = activities.end(group, member), {"Origin": member.origin, "Destination": FROM_EC2}
+        activities.announce(group, "Terminate Successful", activity, member.id, **route)
         group.remove(member)
 
 
@@ -47,7 +45,7 @@ def retire(group: Group, member: Member, cause: str) -> Document:
 
 
 def retire_at_once(group: Group, member: Member, cause: str) -> None:
-    """A forced deletion waits for no hook."""
+    """Terminate a member without waiting for hooks, as a forced deletion does."""
     if not member.is_leaving:
         activities.begin(group, member, "Terminating EC2 instance", cause)
     _take_out_of_service(group, member, WARMED + TERMINATING if member.is_warm else TERMINATING)
@@ -88,21 +86,20 @@ def detach(group: Group, member: Member, cause: str) -> Document:
 def complete_action(group: Group, member: Member, hook_name: str, result: str) -> None:
     token = member.actions.pop(hook_name).token
     if result == hooks.ABANDON and not member.is_leaving:
-        message = (
-            f"Instance failed to complete user's Lifecycle Action: Lifecycle Action with token {token} "
-            "was abandoned"
-        )
+        reason = f"Lifecycle Action with token {token} was abandoned"
+        message = f"Instance failed to complete user's Lifecycle Action: {reason}"
         activity = activities.end(group, member, "Cancelled", message)
-        activities.announce(group, "EC2 Instance Launch Unsuccessful", activity, member.id, {})
+        activities.announce(group, "Launch Unsuccessful", activity, member.id)
         cause = "an instance was taken out of service in response to a launch failure"
         if group.refresh:
             group.refresh.reason = LAUNCHES_ABANDONED
-        retire(group, member, activities.at_this_time(group, cause))
-    elif result == hooks.ABANDON or not member.actions:  # abandoning a termination skips the other hooks
-        hooks.drop_actions(group, member)
-        _proceed(group, member)
+        retire(group, member, activities.timestamped(group, cause))
     else:
+        if result == hooks.ABANDON:  # abandoning a termination skips the other hooks
+            member.actions.clear()
         hooks.set_timer(group, member)
+        if not member.actions:
+            _proceed(group, member)
     group.wake()
 
 
@@ -112,7 +109,7 @@ def time_out(group: Group, member: Member) -> None:
 
 
 def set_lifetime(group: Group, member: Member) -> None:
-    if lifetime := group.config.get("MaxInstanceLifetime"):
+    if member.state == IN_SERVICE and (lifetime := group.config.get("MaxInstanceLifetime")):
         group.schedule("expire", member.joined + lifetime, member)
     else:
         group.cancel("expire", member)
@@ -131,15 +128,15 @@ def _proceed(group: Group, member: Member) -> None:
         _terminate(group, member)
         return
     route = {"Origin": member.origin, "Destination": FROM_POOL if member.is_warm else FROM_GROUP}
-    (_rest_in_pool if member.is_warm else _enter_service)(group, member)
+    (_enter_pool if member.is_warm else _enter_service)(group, member)
     activity = activities.end(group, member)
     if member.origin != FROM_GROUP:
-        activities.announce(group, "EC2 Instance Launch Successful", activity, member.id, route)
+        activities.announce(group, "Launch Successful", activity, member.id, **route)
     group.notice(member)
 
 
 def _terminate(group: Group, member: Member) -> None:
-    """EC2's termination protection does not hold against Auto Scaling."""
+    """Terminate the instance. EC2's termination protection does not hold against Auto Scaling."""
     group.set_state(member, member.state.removesuffix(WAIT) + PROCEED)
     activities.report(member, "InProgress")
     if instance := group.instance_of(member):
@@ -158,7 +155,7 @@ def _enter_service(group: Group, member: Member) -> None:
         group.scope[LoadBalancers].join(group.config, [member.id])
 
 
-def _rest_in_pool(group: Group, member: Member) -> None:
+def _enter_pool(group: Group, member: Member) -> None:
     pool_state = (group.warm_pool or {}).get("PoolState", "Stopped")
     group.set_state(member, WARMED + pool_state)
     instance = group.instance_of(member)
@@ -167,7 +164,7 @@ def _rest_in_pool(group: Group, member: Member) -> None:
 
 
 def _take_out_of_service(group: Group, member: Member, state: str) -> None:
-    hooks.drop_actions(group, member)
+    member.actions.clear()
     group.scope.timers.cancel_all(member)
     group.set_state(member, state)
     if group.refresh and member.is_leaving:

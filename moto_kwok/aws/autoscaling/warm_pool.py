@@ -14,10 +14,11 @@ from moto_kwok.aws.ec2 import lifecycle
 from moto_kwok.market.pool import ON_DEMAND, SPOT
 
 PENDING_DELETE = "PendingDelete"
+SETTINGS = ("MaxGroupPreparedCapacity", "MinSize", "PoolState", "InstanceReusePolicy")
 
 
 def check_fits(group: Group, settings: Document) -> None:
-    """Whether a group with these launch settings may have a warm pool."""
+    """Refuse launch settings that a group with a warm pool cannot have."""
     on_demand_share = launch_settings.distribution(settings).get("OnDemandPercentageAboveBaseCapacity", 100)
     if on_demand_share < 100 or sources.only_market(group, settings) == SPOT:
         raise invalid("You can't add a warm pool to an Auto Scaling group that requests Spot Instances.")
@@ -26,7 +27,7 @@ def check_fits(group: Group, settings: Document) -> None:
 
 
 def leave_dropped_zones(group: Group) -> None:
-    cause = activities.at_this_time(group, "an instance was taken out of the warm pool to rebalance zones")
+    cause = activities.timestamped(group, "an instance was taken out of the warm pool to rebalance zones")
     for member in list(group.warm.values()):
         if member.zone not in group.config["AvailabilityZones"]:
             transitions.retire(group, member, cause)
@@ -40,25 +41,24 @@ def target_size(group: Group) -> int:
     return int(max(pool["MinSize"], prepared - group.desired))
 
 
-def level(group: Group) -> None:
+def resize(group: Group) -> None:
     if group.warm_pool is None:
         return
     missing = target_size(group) - len(group.warm)
     difference = "in response to a difference between desired and actual warm pool size"
     if missing > 0 and scale_out.may_launch(group):
-        cause = activities.at_this_time(group, f"an instance was launched {difference}")
-        if failure := scale_out.launch(group, ON_DEMAND, missing, cause, warm=True):
-            scale_out.give_up_for_now(group, cause, failure)
+        cause = activities.timestamped(group, f"an instance was launched {difference}")
+        scale_out.launch_or_retry(group, ON_DEMAND, missing, cause, warm=True)
     elif missing < 0 and "Terminate" not in group.suspended:
-        cause = activities.at_this_time(group, f"an instance was taken out of the warm pool {difference}")
+        cause = activities.timestamped(group, f"an instance was taken out of the warm pool {difference}")
         for member in list(group.warm.values())[:-missing]:
             transitions.retire(group, member, cause)
     if group.warm_pool.get("Status") == PENDING_DELETE and not any(m.is_warm for m in group.members.values()):
         group.warm_pool = None
 
 
-def draw(group: Group, cause: str) -> None:
-    """A stopped instance needs capacity to start. One that finds none stays, and a new launch is tried."""
+def start_members(group: Group, cause: str) -> None:
+    """Move ready members from the pool into the group. One that finds no capacity to start stays there."""
     stale = group.refresh.remaining if group.refresh else {}
     ready: dict[str, deque[Member]] = defaultdict(deque)
     for member in group.warm.values():
@@ -69,15 +69,20 @@ def draw(group: Group, cause: str) -> None:
         member = ready[zone].popleft()
         if not ready[zone]:
             del ready[zone]
-        if _start(group, member):
-            member.origin, member.joined = transitions.FROM_POOL, group.now
-            member.protected = group.config["NewInstancesProtectedFromScaleIn"]
-            group.set_state(member, PENDING)
-            activities.begin(group, member, f"{activities.LAUNCHING} from warm pool", cause, "PreInService")
-            group.notice(member)
+        if (instance := group.instance_of(member)) is None:
+            continue
+        try:
+            lifecycle.start(instance)
+        except ServiceException:
+            continue
+        member.origin, member.joined = transitions.FROM_POOL, group.now
+        member.protected = group.config["NewInstancesProtectedFromScaleIn"]
+        group.set_state(member, PENDING)
+        activities.begin(group, member, f"{activities.LAUNCHING} from warm pool", cause, "PreInService")
+        group.notice(member)
 
 
-def takes_back(group: Group, member: Member) -> bool:
+def can_reuse(group: Group, member: Member) -> bool:
     reuses = (group.warm_pool or {}).get("InstanceReusePolicy", {}).get("ReuseOnScaleIn")
     return (
         bool(reuses)
@@ -86,13 +91,3 @@ def takes_back(group: Group, member: Member) -> bool:
         and member.zone in group.config["AvailabilityZones"]
         and len(group.warm) < target_size(group)
     )
-
-
-def _start(group: Group, member: Member) -> bool:
-    if (instance := group.instance_of(member)) is None:
-        return False
-    try:
-        lifecycle.start(instance)
-    except ServiceException:
-        return False
-    return True

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-from typing import Any
 
 from moto.ec2.models import EC2Backend
+from moto.ec2.models.subnets import Subnet
+from moto.ec2.models.vpcs import VPC
 from moto.eks.models import eks_backends
 from moto.events.models import events_backends
-from moto.iam.models import iam_backends
+from moto.iam.models import IAMBackend, Role, iam_backends
 from moto.sqs.models import sqs_backends
 
 from moto_kwok.aws.core import events
@@ -28,22 +29,27 @@ _RULES = {
 }
 
 
-def bootstrap(scope: Scope, name: str) -> dict[str, Any]:
+def bootstrap(scope: Scope, name: str) -> dict[str, object]:
     scope.report()
     tags = {DISCOVERY_TAG: name, f"kubernetes.io/cluster/{name}": "owned", "Name": name}
     vpc = _vpc(scope, name, tags)
-    subnets = [
-        _subnet(scope, vpc, block, zone, tags) for block, zone in zip(_BLOCKS, scope.zones, strict=False)
-    ]
-    group = scope[EC2Backend].get_security_group_from_name(name, vpc.id) or scope[
-        EC2Backend
-    ].create_security_group(name, f"Nodes of {name}", vpc.id, dict(tags))
+    ec2, blocks = scope[EC2Backend], zip(_BLOCKS, scope.zones, strict=False)
+    subnets = [_subnet(ec2, vpc, block, zone, tags) for block, zone in blocks]
+    group = ec2.get_security_group_from_name(name, vpc.id)
+    group = group or ec2.create_security_group(name, f"Nodes of {name}", vpc.id, dict(tags))
     iam = iam_backends[scope.account][scope.partition]
     node_role = _role(iam, f"KarpenterNodeRole-{name}", "ec2")
     if node_role.name not in iam.instance_profiles:
         iam.create_instance_profile(node_role.name, "/", [node_role.name])
-    cluster = _cluster(scope, name, _role(iam, f"EKSClusterRole-{name}", "eks"), vpc, subnets, group)
-    queue = _queue(scope, name)
+    role, eks = _role(iam, f"EKSClusterRole-{name}", "eks"), eks_backends[scope.account][scope.region]
+    network = {
+        "vpcId": vpc.id,
+        "subnetIds": [subnet.id for subnet in subnets],
+        "securityGroupIds": [group.id],
+        "clusterSecurityGroupId": group.id,
+    }
+    cluster = eks.clusters.get(name) or eks.create_cluster(name, role.arn, network)
+    _create_queue(scope, name)
     return {
         "cluster_name": name,
         "cluster_arn": cluster.arn,
@@ -56,11 +62,11 @@ def bootstrap(scope: Scope, name: str) -> dict[str, Any]:
         "node_role": node_role.name,
         "node_role_arn": node_role.arn,
         "instance_profile": node_role.name,
-        "queue_name": queue.name,
+        "queue_name": name,
     }
 
 
-def _vpc(scope: Scope, name: str, tags: dict[str, str]) -> Any:
+def _vpc(scope: Scope, name: str, tags: dict[str, str]) -> VPC:
     backend = scope[EC2Backend]
     for vpc in backend.vpcs.values():
         if tags_of(scope, vpc.id).get(DISCOVERY_TAG) == name and vpc.cidr_block == _BLOCKS[0]:
@@ -73,44 +79,24 @@ def _vpc(scope: Scope, name: str, tags: dict[str, str]) -> Any:
     return vpc
 
 
-def _subnet(scope: Scope, vpc: Any, block: str, zone: str, tags: dict[str, str]) -> Any:
-    backend = scope[EC2Backend]
-    existing = backend.describe_subnets(filters={"vpc-id": [vpc.id], "cidr-block": [block]})
-    return (
-        existing[0]
-        if existing
-        else backend.create_subnet(vpc.id, block, availability_zone=zone, tags={"subnet": tags})
-    )
+def _subnet(ec2: EC2Backend, vpc: VPC, block: str, zone: str, tags: dict[str, str]) -> Subnet:
+    if existing := ec2.describe_subnets(filters={"vpc-id": [vpc.id], "cidr-block": [block]}):
+        return existing[0]
+    return ec2.create_subnet(vpc.id, block, availability_zone=zone, tags={"subnet": tags})
 
 
-def _role(iam: Any, name: str, service: str) -> Any:
-    statement = {
-        "Effect": "Allow",
-        "Principal": {"Service": f"{service}.amazonaws.com"},
-        "Action": "sts:AssumeRole",
-    }
+def _role(iam: IAMBackend, name: str, service: str) -> Role:
+    principal = {"Service": f"{service}.amazonaws.com"}
+    statement = {"Effect": "Allow", "Principal": principal, "Action": "sts:AssumeRole"}
     policy = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
     existing = next((role for role in iam.get_roles() if role.name == name), None)
     return existing or iam.create_role(name, policy, "/", None, "", [], "3600")
 
 
-def _cluster(scope: Scope, name: str, role: Any, vpc: Any, subnets: list[Any], group: Any) -> Any:
-    eks = eks_backends[scope.account][scope.region]
-    network = {
-        "vpcId": vpc.id,
-        "subnetIds": [subnet.id for subnet in subnets],
-        "securityGroupIds": [group.id],
-        "clusterSecurityGroupId": group.id,
-    }
-    version = scope.settings.kubernetes_minor
-    return eks.clusters.get(name) or eks.create_cluster(name, role.arn, network, version=version)
-
-
-def _queue(scope: Scope, name: str) -> Any:
+def _create_queue(scope: Scope, name: str) -> None:
     sqs, bus = sqs_backends[scope.account][scope.region], events_backends[scope.account][scope.region]
     queue = sqs.queues.get(name) or sqs.create_queue(name, MessageRetentionPeriod="300")
     for suffix, (source, detail_type) in _RULES.items():
         rule = f"{name}-{suffix}"
         bus.put_rule(rule, event_pattern=json.dumps({"source": [source], "detail-type": [detail_type]}))
         bus.put_targets(rule, None, [{"Id": "queue", "Arn": queue.queue_arn}])
-    return queue

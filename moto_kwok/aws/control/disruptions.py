@@ -29,15 +29,14 @@ def set_impaired(instance: Instance, check: str, impaired: bool, age: float = 0)
 
 
 def schedule_event(instance: Instance, code: str, delay: float) -> None:
-    """Shows in DescribeInstanceStatus, goes out as an AWS Health event, and happens after `delay`."""
+    """Schedule maintenance after `delay`. It shows in DescribeInstanceStatus and as an AWS Health event."""
     scope = instance.sim.scope
-    clock = scope.clock
-    start = clock.timestamp() + dt.timedelta(seconds=delay)
+    start = scope.clock.timestamp() + dt.timedelta(seconds=delay)
     event_id, description = ids.resource_id("instance-event"), f"The instance is scheduled for {code}"
     instance.sim.scheduled_events = (
         {"InstanceEventId": event_id, "Code": code, "Description": description, "NotBefore": start},
     )
-    lifecycle.schedule(instance, "maintain", clock.now() + delay)
+    lifecycle.schedule(instance, "maintain", scope.clock.now() + delay)
     resource = f"event/EC2/{EVENT_CODES[code]}/{event_id}"
     detail = {
         "eventArn": f"arn:{scope.partition}:health:{scope.region}::{resource}",

@@ -7,7 +7,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from moto_kwok.aws.core import catalog
 from moto_kwok.aws.core.tenant import Tenant
@@ -21,6 +21,8 @@ _MAX_WORDS = 20
 
 
 class Cohort(NamedTuple):
+    """What the instances of one tally have in common."""
+
     account: str
     pool: Pool
     state: str
@@ -52,7 +54,7 @@ def count(instances: Iterable[Instance], node_names: Mapping[str, str]) -> dict[
 
 
 def catalogued(pool: Pool) -> Pool:
-    """With the names that a caller made up folded into one."""
+    """The pool, with any name that a caller made up replaced by `other`."""
     return Pool(
         pool.instance_type if pool.instance_type in catalog.TYPES else OTHER,
         pool.zone if pool.zone in catalog.ZONE_IDS else OTHER,
@@ -61,7 +63,7 @@ def catalogued(pool: Pool) -> Pool:
 
 
 def zones_down(tenant: Tenant, places: Iterable[tuple[str, str]]) -> set[str]:
-    """Among `places`, which are accounts and zones, and the default account's zones in the home region."""
+    """The failed zones among `places` (accounts and zones) and the default account's home zones."""
     home = [(catalog.default_account(), zone) for zone in home_zones(tenant)]
     with tenant.lock:
         return {zone for account, zone in (*places, *home) if tenant.rules.is_down(account, zone)}
@@ -72,7 +74,7 @@ def home_zones(tenant: Tenant) -> list[str]:
 
 
 def call_totals(tenant: Tenant) -> Counter[tuple[str, str, str | None]]:
-    """By service, action and error. Callers choose those names, so late kinds are folded into one."""
+    """Calls by service, action and error. Callers choose those names, so late kinds are folded into one."""
     with tenant.lock:
         kinds = iter(list(tenant.journal.totals.items()))
     totals = Counter(dict(itertools.islice(kinds, MAX_CALL_KINDS)))
@@ -88,8 +90,8 @@ def search(
     query: str,
     offset: int,
     limit: int,
-) -> dict[str, Any]:
-    """Newest first. Each word must occur somewhere. Terminated instances show only by state or id."""
+) -> dict[str, object]:
+    """The instances that match every word, newest first. Terminated ones show only by state or id."""
     words = query.lower().split()[:_MAX_WORDS]
     found = instances[::-1]
     if not any(word == "terminated" or word.startswith("i-") for word in words):
@@ -102,7 +104,7 @@ def search(
     return {"total": len(found), "offset": offset, "instances": rows}
 
 
-def launches(tenant: Tenant, last: int, max_pools: int) -> list[dict[str, Any]]:
+def launches(tenant: Tenant, last: int, max_pools: int) -> list[dict[str, object]]:
     """The latest decisions, newest first. Each has the pools that were tried, then the best of the rest."""
     with tenant.lock:
         rounds = list(itertools.islice(reversed(tenant.journal.rounds), last))
@@ -134,7 +136,7 @@ def _text_of(instance: Instance, node_names: Mapping[str, str]) -> str:
     return " ".join((*known, sim.scope.account, *sim.pool, *tags)).lower()
 
 
-def _row(instance: Instance, node_names: Mapping[str, str]) -> dict[str, Any]:
+def _row(instance: Instance, node_names: Mapping[str, str]) -> dict[str, object]:
     sim = instance.sim
     can_be_reclaimed = instance.lifecycle in (SPOT, "interruptible-capacity-reservation")
     return {

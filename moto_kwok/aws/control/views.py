@@ -1,4 +1,4 @@
-"""The reconciler's window on the registry."""
+"""The read-only views of instances from which the reconciler makes Nodes."""
 
 from __future__ import annotations
 

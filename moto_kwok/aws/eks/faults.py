@@ -7,11 +7,3 @@ from moto.eks import exceptions
 
 def invalid(message: str) -> Exception:
     return exceptions.InvalidParameterException(message=message)
-
-
-def in_use(message: str) -> Exception:
-    return exceptions.ResourceInUseException(message=message)
-
-
-def not_found(message: str) -> Exception:
-    return exceptions.ResourceNotFoundException(message=message)

@@ -36,11 +36,8 @@ def find(ami_type: str, version: str, release: str | None, releases: Releases) -
         pinned, newest = latest, f"{version}-{spec.created:%Y.%m.%d}"
     else:
         stem, date = spec.name.rpartition("-v")[0], (release or "").rpartition("-")[2]
-        pinned = (
-            latest.replace("/recommended/", f"/{stem}-v{date}/")
-            if str(release).startswith(f"{version}.")
-            else ""
-        )
+        fits = str(release).startswith(f"{version}.")
+        pinned = latest.replace("/recommended/", f"/{stem}-v{date}/") if fits else ""
         newest = f"{version}.0-{spec.created:%Y%m%d}"
     if not release:
         return spec, newest

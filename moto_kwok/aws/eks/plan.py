@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
+from moto_kwok.aws.autoscaling.member import Document
 from moto_kwok.aws.core import catalog
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.images.spec import ImageSpec
@@ -13,25 +13,29 @@ from moto_kwok.aws.ec2.launch_data import Data, LaunchSource, overlay, tag_speci
 from moto_kwok.aws.eks import node_image
 from moto_kwok.aws.eks.faults import invalid
 
-_DEFAULT_TYPES = ("t3.medium",)
+_DEFAULT_TYPE = "t3.medium"
 _EFFECTS = ("NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE")
 
 
-@dataclass(frozen=True)
-class NodegroupRequest:
-    """What the caller said, without moto's defaults."""
+class NodegroupRequest(NamedTuple):
+    """What the caller asked for, without moto's defaults. The fields have the names of moto's arguments."""
 
     version: str
-    ami_type: str | None = None
-    release: str | None = None
-    disk_size: int | None = None
-    instance_types: list[str] | None = None
-    remote_access: Data | None = None
-    source: LaunchSource | None = None
+    source: LaunchSource | None
+    ami_type: str | None
+    release_version: str | None
+    disk_size: int | None
+    instance_types: list[str] | None
+    remote_access: Data | None
+
+    @classmethod
+    def of(cls, version: str, source: LaunchSource | None, arguments: Data) -> NodegroupRequest:
+        return cls._make([version, source, *map(arguments.get, cls._fields[2:])])
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
+    """What a node group launches, with every default filled in."""
+
     request: NodegroupRequest
     ami_type: str
     release: str
@@ -49,42 +53,32 @@ def make_plan(scope: Scope, request: NodegroupRequest) -> Plan:
             "Launch template should not specify an instance profile. "
             "The noderole in your request will be used."
         )
-    types = list(
-        request.instance_types or ([data["InstanceType"]] if data.get("InstanceType") else _DEFAULT_TYPES)
-    )
+    types = list(request.instance_types or [data.get("InstanceType") or _DEFAULT_TYPE])
     if image_id := data.get("ImageId"):
-        if request.ami_type not in (None, node_image.CUSTOM) or request.release:
+        if request.ami_type not in (None, node_image.CUSTOM) or request.release_version:
             raise invalid(
                 "You cannot specify an AMI Type other than CUSTOM, or a release version, "
                 "when specifying an image id in your launch template."
             )
         return Plan(request, node_image.CUSTOM, image_id, None, types, None)
     ami_type = request.ami_type or node_image.default_type(request.version)
-    image, release = node_image.find(ami_type, request.version, request.release, scope.tenant.image_releases)
-    if unfit := [
-        name
-        for name in types
-        if name in catalog.TYPES and catalog.instance_type(name).architecture != image.architecture
-    ]:
+    releases = scope.tenant.image_releases
+    image, release = node_image.find(ami_type, request.version, request.release_version, releases)
+    known = [name for name in types if name in catalog.TYPES]
+    if unfit := [name for name in known if catalog.TYPES[name].architecture != image.architecture]:
         raise invalid(f"[{', '.join(unfit)}] is not a valid instance type for requested amiType {ami_type}")
     disk_size = None if request.source else request.disk_size or image.disks[-1][1]
     return Plan(request, ami_type, release, image, types, disk_size)
 
 
-def launch_data(plan: Plan, cluster: Any, name: str) -> dict[str, Any]:
-    """For the template that EKS keeps for itself, but for the image and the profile."""
-    request = plan.request
-    data = {
-        key: value
-        for key, value in (request.source.data if request.source else {}).items()
-        if key != "InstanceType"
-    }
-    tags = {"eks:cluster-name": cluster.name, "eks:nodegroup-name": name}
-    own: dict[str, Any] = {
-        "TagSpecifications": tag_specifications(
-            {"instance": tags | {"aws:eks:cluster-name": cluster.name}, "volume": tags}
-        ),
-        "KeyName": (request.remote_access or {}).get("ec2SshKey"),
+def launch_data(plan: Plan, tags: dict[str, str]) -> Document:
+    """The data of the template that EKS keeps for itself, less the image and the profile."""
+    data = dict(plan.request.source.data if plan.request.source else {})
+    data.pop("InstanceType", None)
+    instance_tags = tags | {"aws:eks:cluster-name": tags["eks:cluster-name"]}
+    own: Document = {
+        "TagSpecifications": tag_specifications({"instance": instance_tags, "volume": tags}),
+        "KeyName": (plan.request.remote_access or {}).get("ec2SshKey"),
     }
     if plan.image and plan.disk_size:
         disk = {"VolumeSize": plan.disk_size, "VolumeType": "gp3", "DeleteOnTermination": True}
@@ -93,15 +87,15 @@ def launch_data(plan: Plan, cluster: Any, name: str) -> dict[str, Any]:
 
 
 def check_scaling(scaling: Data) -> None:
-    least, desired, most = (scaling.get(name) for name in ("minSize", "desiredSize", "maxSize"))
-    if not (isinstance(least, int) and isinstance(desired, int) and isinstance(most, int)):
+    minimum, desired, maximum = (scaling.get(name) for name in ("minSize", "desiredSize", "maxSize"))
+    if not (isinstance(minimum, int) and isinstance(desired, int) and isinstance(maximum, int)):
         raise invalid("scalingConfig must have a minSize, a maxSize and a desiredSize.")
-    if least < 0 or most < 1:
+    if minimum < 0 or maximum < 1:
         raise invalid("minSize must be at least 0, and maxSize at least 1.")
-    if least > desired:
-        raise invalid(f"Minimum capacity {least} can't be greater than desired size {desired}")
-    if desired > most:
-        raise invalid(f"Desired capacity {desired} can't be greater than max size {most}")
+    if minimum > desired:
+        raise invalid(f"Minimum capacity {minimum} can't be greater than desired size {desired}")
+    if desired > maximum:
+        raise invalid(f"Desired capacity {desired} can't be greater than max size {maximum}")
 
 
 def check_taints(taints: Sequence[Data] | None) -> None:
@@ -110,8 +104,8 @@ def check_taints(taints: Sequence[Data] | None) -> None:
             raise invalid(f"A taint needs a key, and one of the effects {', '.join(_EFFECTS)}.")
 
 
-def check_update_config(pace: Data | None) -> None:
-    limits = [pace[name] for name in ("maxUnavailable", "maxUnavailablePercentage") if pace and name in pace]
+def check_update_config(config: Data) -> None:
+    limits = [config[name] for name in ("maxUnavailable", "maxUnavailablePercentage") if name in config]
     if len(limits) > 1:
         raise invalid("updateConfig takes maxUnavailable or maxUnavailablePercentage, not both.")
     if not all(isinstance(limit, int) and 1 <= limit <= 100 for limit in limits):

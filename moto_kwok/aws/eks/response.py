@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-from typing import Any, cast
 
 from moto.core.responses import ActionResult
+from moto.eks.exceptions import ResourceNotFoundException
 
 from moto_kwok.aws.compat.responses import EKSResponse
 from moto_kwok.aws.core.response import ExtendedResponse
 from moto_kwok.aws.eks.backend import KwokEKSBackend
-from moto_kwok.aws.eks.faults import invalid, not_found
+from moto_kwok.aws.eks.faults import invalid
 from moto_kwok.aws.eks.plan import check_update_config
 
 NEW_PATHS = (
@@ -23,41 +23,36 @@ NEW_PATHS = (
 class KwokEKSResponse(ExtendedResponse, EKSResponse):
     INVALID_CODE = "InvalidParameterException"
     MISSING_CODE = "InvalidParameterException"
-
-    @property
-    def _backend(self) -> KwokEKSBackend:
-        return cast(KwokEKSBackend, self.eks_backend)
+    eks_backend: KwokEKSBackend
 
     def create_nodegroup(self) -> ActionResult:
-        """moto drops the two settings that it can later update."""
+        """Create a node group, with the two settings that moto drops though it can later update them."""
         if not self.param("nodegroupName") or not self.param("nodeRole"):
             raise invalid("nodegroupName and nodeRole are required.")
-        check_update_config(self.param("updateConfig"))
+        check_update_config(self.param("updateConfig") or {})
         answer = super().create_nodegroup()
-        nodegroup = cast(Any, answer.result)["nodegroup"]
+        nodegroup = self.eks_backend.clusters[self.param("name")].nodegroups[self.param("nodegroupName")]
         nodegroup.update_config = self.param("updateConfig")
         nodegroup.node_repair_config = self.param("nodeRepairConfig")
         return answer
 
     def update_nodegroup_config(self) -> ActionResult:
-        check_update_config(self.param("updateConfig"))
+        check_update_config(self.param("updateConfig") or {})
         return super().update_nodegroup_config()
 
     def update_nodegroup_version(self) -> ActionResult:
-        names = self.param("name"), self.param("nodegroupName")
-        return ActionResult(
-            {"update": self._backend.update_nodegroup_version(*names, json.loads(self.body or "{}"))}
-        )
+        names, params = (self.param("name"), self.param("nodegroupName")), json.loads(self.body or "{}")
+        return ActionResult({"update": self.eks_backend.update_nodegroup_version(*names, params)})
 
     def describe_update(self) -> ActionResult:
         wanted = self.param("updateId")
-        for update in self._backend.updates_of(self.param("name"), self.param("nodegroupName")):
+        for update in self.eks_backend.updates_of(self.param("name"), self.param("nodegroupName")):
             if update["id"] == wanted:
                 return ActionResult({"update": update})
-        raise not_found(f"No update found for ID: {wanted}")
+        raise ResourceNotFoundException(message=f"No update found for ID: {wanted}")
 
     def list_updates(self) -> ActionResult:
-        updates = self._backend.updates_of(self.param("name"), self.param("nodegroupName"))
+        updates = self.eks_backend.updates_of(self.param("name"), self.param("nodegroupName"))
         update_ids = [update["id"] for update in updates]
         token, size = self.param("nextToken"), str(self.param("maxResults", 100))
         if (token and token not in update_ids) or not (size.isdecimal() and 1 <= int(size) <= 100):
@@ -68,6 +63,6 @@ class KwokEKSResponse(ExtendedResponse, EKSResponse):
         )
 
     def untag_resource(self) -> ActionResult:
-        """moto reads only the first key."""
-        self._backend.untag_resource(self.resource_arn, self.querystring.get("tagKeys", []))
+        """Remove all the keys given. moto reads only the first."""
+        self.eks_backend.untag_resource(self.resource_arn, self.querystring.get("tagKeys", []))
         return ActionResult({})

@@ -11,6 +11,7 @@ from moto_kwok.aws.autoscaling import (
     health,
     hooks,
     refresh,
+    shapes,
     sources,
     transitions,
     warm_pool,
@@ -18,7 +19,6 @@ from moto_kwok.aws.autoscaling import (
 from moto_kwok.aws.autoscaling.actions import tags, traffic
 from moto_kwok.aws.autoscaling.faults import check_one_of, fault, invalid
 from moto_kwok.aws.autoscaling.group import LAUNCH_KEYS, Group, Groups
-from moto_kwok.aws.autoscaling.member import IN_SERVICE
 from moto_kwok.aws.core import ids
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.index import InstanceIndex
@@ -35,10 +35,13 @@ PROCESSES = (
     "ReplaceUnhealthy",
     "ScheduledActions",
 )
+_STATES = ("InService", "Pending", "Standby", "Terminating", "Total")
+_COUNTS = [state + measure for measure in ("Instances", "Capacity") for state in _STATES]
+_METRICS = [f"Group{name}" for name in ("MinSize", "MaxSize", "DesiredCapacity", *_COUNTS)]
 _CANNOT_DELETE = "You cannot delete an AutoScalingGroup while there are "
 
 
-def create_auto_scaling_group(scope: Scope, params: Data) -> None:
+def create_auto_scaling_group(scope: Scope, params: shapes.CreateAutoScalingGroupTypeTypeDef) -> None:
     name = params["AutoScalingGroupName"]
     if not 0 < len(name) <= 255 or ":" in name:
         raise invalid("AutoScalingGroupName must have 1 to 255 characters, and no colon.")
@@ -48,15 +51,13 @@ def create_auto_scaling_group(scope: Scope, params: Data) -> None:
             "InstanceId or MixedInstancesPolicy parameter."
         )
     if name in scope[Groups].by_name:
-        message = (
-            f"AutoScalingGroup by this name already exists - A group with the name {name} already exists"
-        )
-        raise fault("AlreadyExists", message)
+        reason = f"A group with the name {name} already exists"
+        raise fault("AlreadyExists", f"AutoScalingGroup by this name already exists - {reason}")
     model = scope[InstanceIndex].by_id.get(params.get("InstanceId", ""))
     if params.get("InstanceId") and model is None:
         raise InvalidInstanceError(params["InstanceId"])
     if model and not (params.get("VPCZoneIdentifier") or params.get("AvailabilityZones")):
-        params = {**params, "VPCZoneIdentifier": model.subnet_id}
+        params = {**params, "VPCZoneIdentifier": model.subnet_id or ""}
     config = configuration.merged(scope, configuration.defaults(scope), params)
     config |= traffic.checked(scope, params)
     new_hooks = [hooks.checked({}, hook) for hook in params.get("LifecycleHookSpecificationList", ())]
@@ -72,14 +73,17 @@ def create_auto_scaling_group(scope: Scope, params: Data) -> None:
     for hook in new_hooks:
         hooks.put(group, hook)
     scope[Groups].by_name[name] = group
-    _give_cause(group, "a user request created an AutoScalingGroup", 0)
+    _record_resize(group, "a user request created an AutoScalingGroup", 0)
 
 
-def update_auto_scaling_group(scope: Scope, params: Data) -> None:
+def update_auto_scaling_group(scope: Scope, params: shapes.UpdateAutoScalingGroupTypeTypeDef) -> None:
     if params["AutoScalingGroupName"] not in scope[Groups].by_name:
         raise invalid("AutoScalingGroup name not found - null")
-    group = scope[Groups].to_change(params["AutoScalingGroupName"])
-    before, config = group.config, configuration.merged(scope, group.config, params)
+    update(scope[Groups].to_change(params["AutoScalingGroupName"]), params)
+
+
+def update(group: Group, params: Data) -> None:
+    before, config = group.config, configuration.merged(group.scope, group.config, params)
     changed = {name for name in {*before, *config} if before.get(name) != config.get(name)}
     if changed & {*LAUNCH_KEYS} and group.refresh and group.refresh.desired:
         raise invalid(
@@ -91,28 +95,21 @@ def update_auto_scaling_group(scope: Scope, params: Data) -> None:
     if "AvailabilityZones" in changed:
         warm_pool.leave_dropped_zones(group)
     if changed & {*LAUNCH_KEYS, "DesiredCapacityType"}:
-        sources.reweigh(group)
+        sources.update_weights(group)
     if changed & {"MaxInstanceLifetime", "CapacityRebalance"}:
         health.check_all(group)
         for member in group.members.values():
-            if member.state == IN_SERVICE:
-                transitions.set_lifetime(group, member)
+            transitions.set_lifetime(group, member)
     bounds = f"min: {config['MinSize']}, max: {config['MaxSize']}, desired: {group.desired}"
-    _give_cause(
-        group, f"a user request update of AutoScalingGroup constraints to {bounds}", before["DesiredCapacity"]
-    )
+    requester = f"a user request update of AutoScalingGroup constraints to {bounds}"
+    _record_resize(group, requester, before["DesiredCapacity"])
 
 
-def set_desired_capacity(scope: Scope, params: Data) -> None:
+def set_desired_capacity(scope: Scope, params: shapes.SetDesiredCapacityTypeTypeDef) -> None:
     group, wanted = scope[Groups].to_change(params["AutoScalingGroupName"]), params["DesiredCapacity"]
-    if wanted > (most := group.config["MaxSize"]):
-        raise invalid(
-            f"New SetDesiredCapacity value {wanted} is above max value {most} for the AutoScalingGroup."
-        )
-    if wanted < (least := group.config["MinSize"]):
-        raise invalid(
-            f"New SetDesiredCapacity value {wanted} is below min value {least} for the AutoScalingGroup."
-        )
+    if wanted != (bound := configuration.within_bounds(group.config, wanted)):
+        breach = f"{'above max' if wanted > bound else 'below min'} value {bound}"
+        raise invalid(f"New SetDesiredCapacity value {wanted} is {breach} for the AutoScalingGroup.")
     if params.get("HonorCooldown") and group.now < group.cooldown_ends:
         raise fault(
             "ScalingActivityInProgress", f"The cooldown of AutoScalingGroup {group.name} is in progress."
@@ -124,10 +121,10 @@ def resize(group: Group, desired: int, requester: str) -> None:
     before, group.config["DesiredCapacity"] = group.desired, desired
     if desired != before:
         group.cooldown_ends = group.now + group.config["DefaultCooldown"]
-    _give_cause(group, requester, before)
+    _record_resize(group, requester, before)
 
 
-def delete_auto_scaling_group(scope: Scope, params: Data) -> None:
+def delete_auto_scaling_group(scope: Scope, params: shapes.DeleteAutoScalingGroupTypeTypeDef) -> None:
     group, force = scope[Groups].get(params["AutoScalingGroupName"]), params.get("ForceDelete")
     protection = group.config.get("DeletionProtection")
     if protection == "prevent-all-deletion" or (force and protection == "prevent-force-deletion"):
@@ -142,12 +139,12 @@ def delete_auto_scaling_group(scope: Scope, params: Data) -> None:
 
 
 def delete(group: Group) -> None:
-    """The group stays, with a status, until its instances have terminated."""
+    """Begin to delete a group. It stays, with a status, until its instances have terminated."""
     if group.refresh:
         refresh.finish(group, group.refresh, "Cancelled", "The group was deleted.")
     group.is_deleting = True
     group.config.update(MinSize=0, MaxSize=0, DesiredCapacity=0)
-    cause = activities.at_this_time(group, "a user request force deleted AutoScaling group")
+    cause = activities.timestamped(group, "a user request force deleted AutoScaling group")
     for member in group.members.values():
         transitions.retire_at_once(group, member, cause)
     backend = autoscaling_backends[group.scope.account][group.scope.region]
@@ -157,55 +154,37 @@ def delete(group: Group) -> None:
     group.scope[Groups].converge(group)  # at once, so that the name is free for the rest of the transaction
 
 
-def suspend_processes(scope: Scope, params: Data) -> None:
+def suspend_processes(scope: Scope, params: shapes.ScalingProcessQueryTypeDef) -> None:
     group = scope[Groups].to_change(params["AutoScalingGroupName"])
     group.suspended.update(_processes(params))
 
 
-def resume_processes(scope: Scope, params: Data) -> None:
+def resume_processes(scope: Scope, params: shapes.ScalingProcessQueryTypeDef) -> None:
     group = scope[Groups].to_change(params["AutoScalingGroupName"])
     group.suspended.difference_update(_processes(params))
     health.check_all(group)
     group.review()
 
 
-def enable_metrics_collection(scope: Scope, params: Data) -> None:
+def enable_metrics_collection(scope: Scope, params: shapes.EnableMetricsCollectionQueryTypeDef) -> None:
     group = scope[Groups].to_change(params["AutoScalingGroupName"])
-    group.metrics = list(dict.fromkeys([*group.metrics, *(params.get("Metrics") or _all_metrics())]))
+    group.metrics = list(dict.fromkeys([*group.metrics, *(params.get("Metrics") or _METRICS)]))
 
 
-def disable_metrics_collection(scope: Scope, params: Data) -> None:
+def disable_metrics_collection(scope: Scope, params: shapes.DisableMetricsCollectionQueryTypeDef) -> None:
     group = scope[Groups].to_change(params["AutoScalingGroupName"])
     group.metrics = [metric for metric in group.metrics if metric not in (params.get("Metrics") or [metric])]
 
 
-def _all_metrics() -> list[str]:
-    states = ("InService", "Pending", "Standby", "Terminating", "Total")
-    counts = [f"Group{state}{measure}" for measure in ("Instances", "Capacity") for state in states]
-    return ["GroupMinSize", "GroupMaxSize", "GroupDesiredCapacity", *counts]
-
-
-def _processes(params: Data) -> list[str]:
+def _processes(params: shapes.ScalingProcessQueryTypeDef) -> list[str]:
     processes = list(params.get("ScalingProcesses") or PROCESSES)
     for process in processes:
         check_one_of("ScalingProcesses", process, PROCESSES)
     return processes
 
 
-def _give_cause(group: Group, requester: str, before: int) -> None:
+def _record_resize(group: Group, requester: str, before: int) -> None:
     if before != group.desired:
         change = f"changing the desired capacity from {before} to {group.desired}"
-        group.cause = activities.at_this_time(group, f"{requester} {change}")
+        group.cause = activities.timestamped(group, f"{requester} {change}")
     group.review()
-
-
-ACTIONS = (
-    create_auto_scaling_group,
-    update_auto_scaling_group,
-    set_desired_capacity,
-    delete_auto_scaling_group,
-    suspend_processes,
-    resume_processes,
-    enable_metrics_collection,
-    disable_metrics_collection,
-)

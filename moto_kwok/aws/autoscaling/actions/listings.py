@@ -3,49 +3,47 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from moto_kwok.aws.autoscaling.actions import page, tags, traffic
+from moto_kwok.aws.autoscaling import shapes
+from moto_kwok.aws.autoscaling.actions import Result, page, tags, traffic
 from moto_kwok.aws.autoscaling.faults import check_one_of, invalid
 from moto_kwok.aws.autoscaling.group import Group, Groups
 from moto_kwok.aws.autoscaling.member import Document, Member
 from moto_kwok.aws.core import catalog
 from moto_kwok.aws.core.scope import Scope
-from moto_kwok.aws.ec2.launch_data import Data
 
 
-def describe_auto_scaling_groups(scope: Scope, params: Data) -> Document:
+def describe_auto_scaling_groups(scope: Scope, params: shapes.AutoScalingGroupNamesTypeTypeDef) -> Result:
     known = scope[Groups].by_name
     names = dict.fromkeys(params.get("AutoScalingGroupNames") or known)
-    tests = [
-        _tag_test(entry.get("Name", ""), set(entry.get("Values", ()))) for entry in params.get("Filters", ())
-    ]
-    matching = [known[name] for name in names if name in known and all(test(known[name]) for test in tests)]
+    matching = [known[name] for name in names if name in known]
+    for entry in params.get("Filters", ()):
+        matching = list(filter(_tag_test(entry.get("Name", ""), set(entry.get("Values", ()))), matching))
     groups, token = page(matching, params, lambda group: group.name)
     described = [_described(group, params.get("IncludeInstances", True)) for group in groups]
     return {"AutoScalingGroups": described, "NextToken": token}
 
 
-def describe_auto_scaling_instances(scope: Scope, params: Data) -> Document:
-    groups = scope[Groups].of_instance
-    wanted = [key for key in dict.fromkeys(params.get("InstanceIds") or groups) if key in groups]
-    shown, token = page(wanted, params, str, most=50)
-    members = [(groups[key].name, groups[key].members[key]) for key in shown]
+def describe_auto_scaling_instances(
+    scope: Scope, params: shapes.DescribeAutoScalingInstancesTypeTypeDef
+) -> Result:
+    known, groups = scope[Groups].members, scope[Groups].of_instance
+    wanted = [known[key] for key in dict.fromkeys(params.get("InstanceIds") or known) if key in known]
+    shown, token = page(wanted, params, lambda member: member.id, limit=50)
     described = [
-        described_member(member) | {"AutoScalingGroupName": name, "HealthStatus": _health(member).upper()}
-        for name, member in members
+        described_member(m) | {"AutoScalingGroupName": groups[m.id].name, "HealthStatus": m.health.upper()}
+        for m in shown
     ]
     return {"AutoScalingInstances": described, "NextToken": token}
 
 
-def describe_scaling_activities(scope: Scope, params: Data) -> Document:
+def describe_scaling_activities(scope: Scope, params: shapes.DescribeScalingActivitiesTypeTypeDef) -> Result:
     known, name = scope[Groups].by_name, params.get("AutoScalingGroupName")
-    groups = [group for group in known.values() if name in (None, group.name)]
-    found = [activity for group in groups for activity in group.activities]
+    found = [each for group in known.values() if name in (None, group.name) for each in group.activities]
     if params.get("IncludeDeletedGroups"):
-        found += [
-            old for old in scope[Groups].deleted_activities if name in (None, old["AutoScalingGroupName"])
-        ]
+        deleted = scope[Groups].deleted_activities
+        found += [each for each in deleted if name in (None, each["AutoScalingGroupName"])]
     if name is None:
         found.sort(key=lambda activity: activity["StartTime"], reverse=True)
     if wanted := params.get("ActivityIds"):
@@ -56,25 +54,21 @@ def describe_scaling_activities(scope: Scope, params: Data) -> Document:
     return {"Activities": shown, "NextToken": token}
 
 
-def described_member(member: Member) -> Document:
+def described_member(member: Member) -> dict[str, object]:
     return {
         "InstanceId": member.id,
         "InstanceType": member.instance_type,
         "AvailabilityZone": member.zone,
         "AvailabilityZoneId": catalog.ZONE_IDS.get(member.zone),
         "LifecycleState": member.state,
-        "HealthStatus": _health(member),
+        "HealthStatus": member.health,
         "ProtectedFromScaleIn": member.protected,
         "WeightedCapacity": member.weight,
         **member.launched_from,
     }
 
 
-def _health(member: Member) -> str:
-    return "Healthy" if member.healthy else "Unhealthy"
-
-
-def _described(group: Group, with_members: bool) -> Document:
+def _described(group: Group, with_members: bool) -> Result:
     members = group.members.values() if with_members else ()
     zones = group.config["AvailabilityZones"]
     return {
@@ -103,7 +97,7 @@ def _tag_test(name: str, values: set[str]) -> Callable[[Group], bool]:
     return lambda group: not values.isdisjoint(group.tags if name == "tag-key" else group.tags.values())
 
 
-def _activity_test(name: str | None, values: list[str]) -> Callable[[Document], bool]:
+def _activity_test(name: str | None, values: Sequence[str]) -> Callable[[Document], bool]:
     check_one_of("Filters.Name", name, ("Status", "StartTimeLowerBound", "StartTimeUpperBound"))
     if name == "Status":
         return lambda activity: activity["StatusCode"] in values
@@ -116,6 +110,3 @@ def _activity_test(name: str | None, values: list[str]) -> Callable[[Document], 
     if name == "StartTimeLowerBound":
         return lambda activity: bool(activity["StartTime"] >= bound)
     return lambda activity: bool(activity["StartTime"] <= bound)
-
-
-ACTIONS = (describe_auto_scaling_groups, describe_auto_scaling_instances, describe_scaling_activities)

@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection
 
 from moto.ec2.models import EC2Backend
 
-from moto_kwok.aws.autoscaling import activities, refresh, scale_out, sources, transitions
+from moto_kwok.aws.autoscaling import activities, refresh, scale_out, shapes, sources, transitions
+from moto_kwok.aws.autoscaling.actions import Result
 from moto_kwok.aws.autoscaling.faults import check_one_of, fault, invalid
 from moto_kwok.aws.autoscaling.group import NAME_TAG, Group, Groups
 from moto_kwok.aws.autoscaling.member import IN_SERVICE, STANDBY, Document, Member
@@ -15,8 +16,12 @@ from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.aws.ec2.launch_data import Data
 
+Move = Callable[[Group, Member, str], Document]  # takes the cause, and gives the activity
 
-def terminate_instance_in_auto_scaling_group(scope: Scope, params: Data) -> Document:
+
+def terminate_instance_in_auto_scaling_group(
+    scope: Scope, params: shapes.TerminateInstanceInAutoScalingGroupTypeTypeDef
+) -> Result:
     if in_bulk := bool(params.get("InstanceIds")):
         if params.get("InstanceId") or not params.get("AutoScalingGroupName"):
             raise invalid("InstanceIds needs AutoScalingGroupName, and cannot be used with InstanceId.")
@@ -35,39 +40,31 @@ def terminate_instance_in_auto_scaling_group(scope: Scope, params: Data) -> Docu
     return {"Activities": begun} if in_bulk else {"Activity": begun[0]}
 
 
-def detach_instances(scope: Scope, params: Data) -> Document:
+def detach_instances(scope: Scope, params: shapes.DetachInstancesQueryTypeDef) -> Result:
     group, members = _named(scope, params, (IN_SERVICE, STANDBY))
     return {"Activities": _take_out(group, members, params, "detached", transitions.detach)}
 
 
-def enter_standby(scope: Scope, params: Data) -> Document:
+def enter_standby(scope: Scope, params: shapes.EnterStandbyQueryTypeDef) -> Result:
     group, members = _named(scope, params, (IN_SERVICE,))
     return {"Activities": _take_out(group, members, params, "moved to standby", transitions.enter_standby)}
 
 
-def exit_standby(scope: Scope, params: Data) -> Document:
+def exit_standby(scope: Scope, params: shapes.ExitStandbyQueryTypeDef) -> Result:
     group, members = _named(scope, params, (STANDBY,))
-    change = _grow(group, sum(member.units for member in members))
-    causes = (
-        f"instance {member.id} was moved out of standby in response to a user request{change}"
-        for member in members
-    )
-    begun = [
-        transitions.exit_standby(group, member, activities.at_this_time(group, cause))
-        for member, cause in zip(members, causes, strict=True)
-    ]
-    return {"Activities": begun}
+    how = f"moved out of standby in response to a user request{_grow(group, members)}"
+    return {"Activities": _move(group, members, how, transitions.exit_standby)}
 
 
-def attach_instances(scope: Scope, params: Data) -> None:
+def attach_instances(scope: Scope, params: shapes.AttachInstancesQueryTypeDef) -> None:
     group = scope[Groups].to_change(params["AutoScalingGroupName"])
     launched_from = next(iter(sources.current_sources(group)), {})
     members = [
         scale_out.new_member(group, _attachable(group, instance_id), launched_from)
         for instance_id in dict.fromkeys(params.get("InstanceIds", ()))
     ]
-    change = _grow(group, sum(member.units for member in members))
-    cause = activities.at_this_time(group, f"an instance was added in response to a user request{change}")
+    change = _grow(group, members)
+    cause = activities.timestamped(group, f"an instance was added in response to a user request{change}")
     for member in members:
         scope[EC2Backend].create_tags([member.id], {NAME_TAG: group.name})
         group.add(member)
@@ -75,7 +72,7 @@ def attach_instances(scope: Scope, params: Data) -> None:
         group.notice(member)
 
 
-def set_instance_health(scope: Scope, params: Data) -> None:
+def set_instance_health(scope: Scope, params: shapes.SetInstanceHealthQueryTypeDef) -> None:
     check_one_of("HealthStatus", params["HealthStatus"], ("Healthy", "Unhealthy"))
     group, member = _managed(scope, params["InstanceId"])
     if member.is_leaving:
@@ -86,51 +83,45 @@ def set_instance_health(scope: Scope, params: Data) -> None:
     group.notice(member)
 
 
-def set_instance_protection(scope: Scope, params: Data) -> None:
+def set_instance_protection(scope: Scope, params: shapes.SetInstanceProtectionQueryTypeDef) -> None:
     group, members = _named(scope, params)
     for member in members:
         if member.is_leaving or member.is_warm:
             raise invalid(f"The instance {member.id} is not in InService or EnteringStandby or Standby.")
     for member in members:
         member.protected = bool(params["ProtectedFromScaleIn"])
-        if member.state == IN_SERVICE:
-            transitions.set_lifetime(group, member)  # protection may have kept it past its lifetime
+        transitions.set_lifetime(group, member)  # protection may have kept it past its lifetime
         refresh.honour_protection(group, member)
         group.touch(member)
     group.review()
 
 
-def _take_out(
-    group: Group,
-    members: list[Member],
-    params: Data,
-    how: str,
-    leave: Callable[[Group, Member, str], Document],
-) -> list[Document]:
-    change = ""
+def _move(group: Group, members: list[Member], how: str, move: Move) -> list[Document]:
+    return [move(group, m, activities.timestamped(group, f"instance {m.id} was {how}")) for m in members]
+
+
+def _take_out(group: Group, members: list[Member], params: Data, how: str, move: Move) -> list[Document]:
+    how += " in response to a user request"
     if params.get("ShouldDecrementDesiredCapacity"):
-        least, desired = (
-            group.config["MinSize"],
-            max(0, group.desired - sum(member.units for member in members)),
-        )
-        if desired < least or not group.desired:
+        minimum = group.config["MinSize"]
+        desired = max(0, group.desired - sum(member.units for member in members))
+        if desired < minimum or not group.desired:
             raise invalid(
-                f"Currently, desiredSize is {group.desired} and minSize is {least}. Removing an instance "
+                f"Currently, desiredSize is {group.desired} and minSize is {minimum}. Removing an instance "
                 "without replacement will violate group's min size constraint. Either set "
                 "shouldDecrementDesiredCapacity flag to false or lower group's min size."
             )
-        change = f", shrinking the capacity from {group.desired} to {desired}"
+        how += f", shrinking the capacity from {group.desired} to {desired}"
         group.config["DesiredCapacity"] = desired
     group.review()
-    cause = f"was {how} in response to a user request{change}"
-    return [leave(group, m, activities.at_this_time(group, f"instance {m.id} {cause}")) for m in members]
+    return _move(group, members, how, move)
 
 
-def _grow(group: Group, units: int) -> str:
-    before, most = group.desired, group.config["MaxSize"]
-    if before + units > most:
+def _grow(group: Group, members: list[Member]) -> str:
+    before, limit, units = group.desired, group.config["MaxSize"], sum(member.units for member in members)
+    if before + units > limit:
         raise invalid(
-            f"AutoScalingGroup {group.name} has min-size={group.config['MinSize']}, max-size={most}, and "
+            f"AutoScalingGroup {group.name} has min-size={group.config['MinSize']}, max-size={limit}, and "
             f"desired-size={before}. To add {units}, please update the AutoScalingGroup sizes appropriately."
         )
     group.config["DesiredCapacity"] += units
@@ -169,14 +160,3 @@ def _named(scope: Scope, params: Data, states: Collection[str] = ()) -> tuple[Gr
             raise invalid(f"The instance {instance_id} is not in {' or '.join(states)}.")
         members.append(member)
     return group, members
-
-
-ACTIONS = (
-    terminate_instance_in_auto_scaling_group,
-    detach_instances,
-    enter_standby,
-    exit_standby,
-    attach_instances,
-    set_instance_health,
-    set_instance_protection,
-)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from moto_kwok.aws.autoscaling import configuration, launch_settings, refresh, warm_pool
-from moto_kwok.aws.autoscaling.actions import page
+from moto_kwok.aws.autoscaling import configuration, launch_settings, refresh, shapes, warm_pool
+from moto_kwok.aws.autoscaling.actions import Result, page
 from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, fault, invalid
 from moto_kwok.aws.autoscaling.group import Group, Groups, Refresh
 from moto_kwok.aws.autoscaling.member import Document
@@ -13,7 +13,7 @@ from moto_kwok.aws.ec2.launch_data import Data
 _MAX_WAIT = 172_800
 
 
-def start_instance_refresh(scope: Scope, params: Data) -> Document:
+def start_instance_refresh(scope: Scope, params: shapes.StartInstanceRefreshTypeTypeDef) -> Result:
     group = scope[Groups].to_change(params["AutoScalingGroupName"])
     if params.get("Strategy") == "ReplaceRootVolume":
         raise NotImplementedError("the strategy ReplaceRootVolume")
@@ -28,30 +28,27 @@ def start_instance_refresh(scope: Scope, params: Data) -> Document:
     if desired and group.warm_pool:
         warm_pool.check_fits(group, desired)
     preferences = checked_preferences(group, params.get("Preferences", {}))
-    if preferences["AutoRollback"] and (obstacle := _obstacle_to_rollback(group, desired)):
-        raise invalid(obstacle)
+    if preferences["AutoRollback"] and (error := _rollback_error(group, desired)):
+        raise invalid(error)
     return {"InstanceRefreshId": refresh.start(group, preferences, desired).id}
 
 
-def cancel_instance_refresh(scope: Scope, params: Data) -> Document:
+def cancel_instance_refresh(scope: Scope, params: shapes.CancelInstanceRefreshTypeTypeDef) -> Result:
     group, running = _running(scope, params)
     refresh.finish(group, running, "Cancelled", "The instance refresh was cancelled by a user request.")
     return {"InstanceRefreshId": running.id}
 
 
-def rollback_instance_refresh(scope: Scope, params: Data) -> Document:
+def rollback_instance_refresh(scope: Scope, params: shapes.RollbackInstanceRefreshTypeTypeDef) -> Result:
     group, running = _running(scope, params)
-    if (
-        obstacle := "It is rolling back already."
-        if running.rollback
-        else _obstacle_to_rollback(group, running.desired)
-    ):
-        raise fault("IrreversibleInstanceRefresh", obstacle)
+    error = "It is rolling back already." if running.rollback else _rollback_error(group, running.desired)
+    if error:
+        raise fault("IrreversibleInstanceRefresh", error)
     refresh.roll_back(group, running, "The rollback was started by a user request.")
     return {"InstanceRefreshId": running.id}
 
 
-def describe_instance_refreshes(scope: Scope, params: Data) -> Document:
+def describe_instance_refreshes(scope: Scope, params: shapes.DescribeInstanceRefreshesTypeTypeDef) -> Result:
     group, wanted = scope[Groups].get(params["AutoScalingGroupName"]), params.get("InstanceRefreshIds")
     matching = [each for each in group.refreshes if each.listed and (not wanted or each.id in wanted)]
     shown, token = page(matching, params, lambda each: each.id)
@@ -73,10 +70,8 @@ def checked_preferences(group: Group, given: Data) -> Document:
         **given,
     }
     check_range("InstanceWarmup", preferences["InstanceWarmup"], 0)
-    check_one_of(
-        "ScaleInProtectedInstances", preferences["ScaleInProtectedInstances"], ("Refresh", "Ignore", "Wait")
-    )
-    check_one_of("StandbyInstances", preferences["StandbyInstances"], ("Terminate", "Ignore", "Wait"))
+    for name, replace in (("ScaleInProtectedInstances", "Refresh"), ("StandbyInstances", "Terminate")):
+        check_one_of(name, preferences[name], (replace, "Ignore", "Wait"))
     for name in ("CheckpointDelay", "BakeTime"):
         check_range(name, preferences.get(name), 0, _MAX_WAIT)
     if checkpoints := preferences.get("CheckpointPercentages"):
@@ -88,7 +83,7 @@ def checked_preferences(group: Group, given: Data) -> Document:
     return preferences
 
 
-def _obstacle_to_rollback(group: Group, desired: Data | None) -> str | None:
+def _rollback_error(group: Group, desired: Data | None) -> str | None:
     if desired is None:
         return "An instance refresh without a desired configuration cannot be rolled back."
     template = launch_settings.template_of(group.config)
@@ -97,7 +92,7 @@ def _obstacle_to_rollback(group: Group, desired: Data | None) -> str | None:
     return None
 
 
-def _running(scope: Scope, params: Data) -> tuple[Group, Refresh]:
+def _running(scope: Scope, params: shapes.RollbackInstanceRefreshTypeTypeDef) -> tuple[Group, Refresh]:
     group = scope[Groups].to_change(params["AutoScalingGroupName"])
     if group.refresh is None or not group.refresh.listed:
         message = f"No in progress or pending Instance Refresh found for Auto Scaling group {group.name}"
@@ -105,7 +100,7 @@ def _running(scope: Scope, params: Data) -> tuple[Group, Refresh]:
     return group, group.refresh
 
 
-def _described(group: Group, each: Refresh) -> Document:
+def _described(group: Group, each: Refresh) -> Result:
     percentage = each.percentage
     if each.rollback:  # it counts back down to nothing
         percentage = each.rollback["PercentageCompleteOnRollback"] * (100 - percentage) // 100
@@ -123,11 +118,3 @@ def _described(group: Group, each: Refresh) -> Document:
         "RollbackDetails": each.rollback,
         "Strategy": "Rolling",
     }
-
-
-ACTIONS = (
-    start_instance_refresh,
-    cancel_instance_refresh,
-    rollback_instance_refresh,
-    describe_instance_refreshes,
-)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from moto_kwok.aws.autoscaling.actions import page
+from moto_kwok.aws.autoscaling import shapes
+from moto_kwok.aws.autoscaling.actions import Result, page
 from moto_kwok.aws.autoscaling.faults import check_one_of, fault, invalid
 from moto_kwok.aws.autoscaling.group import Group, Groups
 from moto_kwok.aws.autoscaling.member import Document
@@ -21,23 +22,21 @@ _FIELDS = {
 }
 
 
-def create_or_update_tags(scope: Scope, params: Data) -> None:
-    by_group = _by_group(scope, params)
+def create_or_update_tags(scope: Scope, params: shapes.CreateOrUpdateTagsTypeTypeDef) -> None:
+    by_group = _by_group(scope, params.get("Tags", ()))
     for group, tags in by_group.items():
         check(group, tags)
     for group, tags in by_group.items():
         put(group, tags)
 
 
-def delete_tags(scope: Scope, params: Data) -> None:
-    for group, tags in _by_group(scope, params).items():
-        for tag in tags:
-            group.tags.pop(tag.get("Key", ""), None)
-            group.propagated.discard(tag.get("Key", ""))
+def delete_tags(scope: Scope, params: shapes.DeleteTagsTypeTypeDef) -> None:
+    for group, tags in _by_group(scope, params.get("Tags", ())).items():
+        remove(group, tags)
 
 
-def describe_tags(scope: Scope, params: Data) -> Document:
-    """Filters with different names are ANDed. Those that share a name are ORed, which kops relies on."""
+def describe_tags(scope: Scope, params: shapes.DescribeTagsTypeTypeDef) -> Result:
+    """List tags. Filters are ANDed, but those that share a name are ORed, which kops relies on."""
     wanted: dict[str, set[str]] = defaultdict(set)
     for entry in params.get("Filters", ()):
         check_one_of("Filters.Name", entry.get("Name"), _FIELDS)
@@ -65,9 +64,16 @@ def check(group: Group, tags: Sequence[Data]) -> None:
 def put(group: Group, tags: Sequence[Data]) -> None:
     for tag in tags:
         group.tags[tag["Key"]] = "" if tag.get("Value") is None else str(tag["Value"])
-        (group.propagated.add if is_true(tag.get("PropagateAtLaunch")) else group.propagated.discard)(
-            tag["Key"]
-        )
+        if is_true(tag.get("PropagateAtLaunch")):
+            group.propagated.add(tag["Key"])
+        else:
+            group.propagated.discard(tag["Key"])
+
+
+def remove(group: Group, tags: Sequence[Data]) -> None:
+    for tag in tags:
+        group.tags.pop(tag.get("Key", ""), None)
+        group.propagated.discard(tag.get("Key", ""))
 
 
 def described(group: Group) -> list[Document]:
@@ -78,11 +84,8 @@ def described(group: Group) -> list[Document]:
     ]
 
 
-def _by_group(scope: Scope, params: Data) -> dict[Group, list[Data]]:
+def _by_group(scope: Scope, tags: Sequence[Data]) -> dict[Group, list[Data]]:
     by_group = defaultdict(list)
-    for tag in params.get("Tags", ()):
+    for tag in tags:
         by_group[scope[Groups].to_change(tag.get("ResourceId", ""))].append(tag)
     return by_group
-
-
-ACTIONS = (create_or_update_tags, delete_tags, describe_tags)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from moto_kwok.aws.autoscaling.actions import page
+from moto_kwok.aws.autoscaling.actions import Result, page
 from moto_kwok.aws.autoscaling.faults import invalid
 from moto_kwok.aws.autoscaling.group import Group, Groups
-from moto_kwok.aws.autoscaling.member import IN_SERVICE, Document
+from moto_kwok.aws.autoscaling.member import IN_SERVICE
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.load_balancers.membership import LoadBalancers
@@ -14,8 +14,7 @@ _KEYS = {"elb": "LoadBalancerNames", "elbv2": "TargetGroupARNs"}
 
 
 def attach_traffic_sources(scope: Scope, params: Data) -> None:
-    group = scope[Groups].to_change(params["AutoScalingGroupName"])
-    named = checked(scope, params)
+    group, named = scope[Groups].to_change(params["AutoScalingGroupName"]), checked(scope, params)
     added = {key: [name for name in names if name not in group.config[key]] for key, names in named.items()}
     group.config |= {key: [*group.config[key], *names] for key, names in added.items()}
     scope[LoadBalancers].join(added, [m.id for m in group.members.values() if m.state == IN_SERVICE])
@@ -24,30 +23,30 @@ def attach_traffic_sources(scope: Scope, params: Data) -> None:
 def detach_traffic_sources(scope: Scope, params: Data) -> None:
     group, named = scope[Groups].to_change(params["AutoScalingGroupName"]), _named(params)
     for key, names in named.items():
-        if strangers := [name for name in names if name not in group.config[key]]:
-            raise invalid(f"Trying to remove {key} that are not part of the group: {', '.join(strangers)}")
+        if unknown := [name for name in names if name not in group.config[key]]:
+            raise invalid(f"Trying to remove {key} that are not part of the group: {', '.join(unknown)}")
     group.config |= {key: [n for n in group.config[key] if n not in names] for key, names in named.items()}
     scope[LoadBalancers].leave(named, group.members)
 
 
-def describe_traffic_sources(scope: Scope, params: Data) -> Document:
-    shown, token = _page(scope, params, params.get("TrafficSourceType"))
-    return {"TrafficSources": [{**s, "TrafficSource": s["Identifier"]} for s in shown], "NextToken": token}
+attach_load_balancers = attach_load_balancer_target_groups = attach_traffic_sources
+detach_load_balancers = detach_load_balancer_target_groups = detach_traffic_sources
 
 
-def describe_load_balancers(scope: Scope, params: Data) -> Document:
-    shown, token = _page(scope, params, "elb")
-    return {"LoadBalancers": [{**s, "LoadBalancerName": s["Identifier"]} for s in shown], "NextToken": token}
+def describe_traffic_sources(scope: Scope, params: Data) -> Result:
+    return _listing(scope, params, params.get("TrafficSourceType"), "TrafficSources", "TrafficSource")
 
 
-def describe_load_balancer_target_groups(scope: Scope, params: Data) -> Document:
-    shown, token = _page(scope, params, "elbv2")
-    described = [{**source, "LoadBalancerTargetGroupARN": source["Identifier"]} for source in shown]
-    return {"LoadBalancerTargetGroups": described, "NextToken": token}
+def describe_load_balancers(scope: Scope, params: Data) -> Result:
+    return _listing(scope, params, "elb", "LoadBalancers", "LoadBalancerName")
+
+
+def describe_load_balancer_target_groups(scope: Scope, params: Data) -> Result:
+    return _listing(scope, params, "elbv2", "LoadBalancerTargetGroups", "LoadBalancerTargetGroupARN")
 
 
 def checked(scope: Scope, params: Data) -> dict[str, list[str]]:
-    """Classic names go unchecked, as in moto, whose CloudFormation may create the load balancer later."""
+    """The sources that a request names. Classic ones go unchecked: a stack may create them later."""
     named = _named(params)
     for arn in named["TargetGroupARNs"]:
         if (target_group := scope[LoadBalancers].target_groups.get(arn)) is None:
@@ -60,7 +59,7 @@ def checked(scope: Scope, params: Data) -> dict[str, list[str]]:
     return named
 
 
-def sources_of(group: Group) -> list[Document]:
+def sources_of(group: Group) -> list[dict[str, str]]:
     return [{"Identifier": name, "Type": kind} for kind, key in _KEYS.items() for name in group.config[key]]
 
 
@@ -72,23 +71,12 @@ def _named(params: Data) -> dict[str, list[str]]:
     return {key: list(dict.fromkeys(names)) for key, names in named.items()}
 
 
-def _page(scope: Scope, params: Data, kind: str | None) -> tuple[list[Document], str | None]:
+def _listing(scope: Scope, params: Data, kind: str | None, key: str, name_key: str) -> Result:
     group = scope[Groups].get(params["AutoScalingGroupName"])
     matching = [source for source in sources_of(group) if kind in (None, source["Type"])]
-    shown, token = page(matching, params, lambda source: str(source["Identifier"]), default=100)
-    return [{**source, "State": "InService" if group.serving else "Added"} for source in shown], token
-
-
-ACTIONS = (
-    attach_traffic_sources,
-    detach_traffic_sources,
-    describe_traffic_sources,
-    describe_load_balancers,
-    describe_load_balancer_target_groups,
-)
-ALIASES = {
-    "attach_load_balancers": attach_traffic_sources,
-    "attach_load_balancer_target_groups": attach_traffic_sources,
-    "detach_load_balancers": detach_traffic_sources,
-    "detach_load_balancer_target_groups": detach_traffic_sources,
-}
+    shown, token = page(matching, params, lambda source: source["Identifier"], default=100)
+    state = "InService" if group.serving else "Added"
+    return {
+        key: [each | {name_key: each["Identifier"], "State": state} for each in shown],
+        "NextToken": token,
+    }

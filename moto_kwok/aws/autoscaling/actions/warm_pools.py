@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from moto_kwok.aws.autoscaling import activities, transitions, warm_pool
-from moto_kwok.aws.autoscaling.actions import page
+from moto_kwok.aws.autoscaling import activities, shapes, transitions, warm_pool
+from moto_kwok.aws.autoscaling.actions import Result, page
 from moto_kwok.aws.autoscaling.actions.listings import described_member
 from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, invalid
 from moto_kwok.aws.autoscaling.group import Groups
 from moto_kwok.aws.autoscaling.member import Document
 from moto_kwok.aws.core.scope import Scope
-from moto_kwok.aws.ec2.launch_data import Data
-
-_SETTINGS = ("MaxGroupPreparedCapacity", "MinSize", "PoolState", "InstanceReusePolicy")
 
 
-def put_warm_pool(scope: Scope, params: Data) -> None:
+def put_warm_pool(scope: Scope, params: shapes.PutWarmPoolTypeTypeDef) -> None:
     group = scope[Groups].to_change(params["AutoScalingGroupName"])
-    given = {name: params[name] for name in _SETTINGS if params.get(name) is not None}
+    given = {name: value for name, value in params.items() if name in warm_pool.SETTINGS}
     pool: Document = {"MinSize": 0, "PoolState": "Stopped", **(group.warm_pool or {}), **given}
     if pool.get("Status") == warm_pool.PENDING_DELETE:
         raise invalid(f"The warm pool of AutoScalingGroup {group.name} is being deleted.")
@@ -30,24 +27,21 @@ def put_warm_pool(scope: Scope, params: Data) -> None:
     group.review()
 
 
-def describe_warm_pool(scope: Scope, params: Data) -> Document:
+def describe_warm_pool(scope: Scope, params: shapes.DescribeWarmPoolTypeTypeDef) -> Result:
     group = scope[Groups].get(params["AutoScalingGroupName"])
     warm = [member for member in group.members.values() if member.is_warm]
-    shown, token = page(warm, params, lambda member: member.id, most=50)
+    shown, token = page(warm, params, lambda member: member.id, limit=50)
     described = [described_member(member) for member in shown]
     return {"WarmPoolConfiguration": group.warm_pool, "Instances": described, "NextToken": token}
 
 
-def delete_warm_pool(scope: Scope, params: Data) -> None:
+def delete_warm_pool(scope: Scope, params: shapes.DeleteWarmPoolTypeTypeDef) -> None:
     group = scope[Groups].to_change(params["AutoScalingGroupName"])
     if group.warm_pool is None:
         raise invalid(f"No warm pool found for AutoScalingGroup {group.name}.")
     group.warm_pool["Status"] = warm_pool.PENDING_DELETE
     if params.get("ForceDelete"):
-        cause = activities.at_this_time(group, "a user request force deleted the warm pool")
+        cause = activities.timestamped(group, "a user request force deleted the warm pool")
         for member in group.members.values():
             if member.is_warm:
                 transitions.retire_at_once(group, member, cause)
-
-
-ACTIONS = (put_warm_pool, describe_warm_pool, delete_warm_pool)

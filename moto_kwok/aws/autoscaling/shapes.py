@@ -1,0 +1,36 @@
+"""The shapes of Auto Scaling's API: TypedDicts for the type checker, and botocore's model at run time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from botocore.model import Shape
+from moto.core.utils import get_service_model
+
+from moto_kwok.aws.autoscaling.faults import invalid
+from moto_kwok.aws.ec2.launch_data import is_true
+
+if TYPE_CHECKING:
+    from types_boto3_autoscaling.type_defs import *  # noqa: F403
+
+MODEL = get_service_model("autoscaling")
+
+_SCALARS: dict[str, Callable[..., object]] = {"boolean": is_true, "integer": int, "double": float}
+
+
+def fields_of(shape: str) -> list[str]:
+    return list(MODEL.shape_for(shape).members)
+
+
+def coerce(value: Any, shape: Shape) -> Any:
+    """The value with the shape's types. Stacks and moto's callers may give numbers and booleans as text."""
+    try:
+        if shape.type_name == "structure":
+            given = {name: item for name, item in value.items() if item is not None and name in shape.members}
+            return {name: coerce(item, shape.members[name]) for name, item in given.items()}
+        if shape.type_name == "list":
+            return [coerce(item, shape.member) for item in value]
+        return _SCALARS.get(shape.type_name, str)(value)
+    except (AttributeError, TypeError, ValueError):
+        raise invalid(f"{value!r} is not a valid {shape.name}.") from None
