@@ -11,6 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from moto_kwok.market import refusals
 from moto_kwok.market.pool import Pool, Refusal
+from moto_kwok.market.rules import Rule
 
 LOWEST_PRICE = "lowest-price"
 PRIORITIZED = "prioritized"
@@ -52,6 +53,7 @@ class Limit(NamedTuple):
     available: float
     cost: float
     refusal: Refusal
+    rule: Rule | None = None  # the scenario rule that sets it
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class Allocation(Generic[AnyOffer]):
     counts: dict[AnyOffer, int] = field(default_factory=dict)
     refusals: dict[AnyOffer, Refusal] = field(default_factory=dict)
     fulfilled: float = 0.0
+    rules: dict[AnyOffer, Rule | None] = field(default_factory=dict)  # behind the refusals
 
 
 def allocate(
@@ -92,10 +95,11 @@ def allocate(
     blocked = {offer: offer.blocked for offer in ranked if offer.blocked}
     usable = [offer for offer in ranked if not offer.blocked] if blocked else ranked
     best: Allocation[AnyOffer] = Allocation(ranked)
-    refused = dict(blocked)
+    refused, rules = dict(blocked), {}
     for group in _groups(usable, demand):
         attempt = _Attempt(ranked, demand, limits_of).fill(group)
         refused.update(attempt.refusals)
+        rules.update(attempt.rules)
         if attempt.fulfilled > best.fulfilled:
             best = attempt
         if best.fulfilled >= demand.target - _TOLERANCE:
@@ -105,7 +109,7 @@ def allocate(
         best = Allocation(ranked)
     if best.fulfilled < demand.target - _TOLERANCE and not refused and ranked:
         refused[ranked[0]] = refusals.UNFULFILLABLE
-    best.refusals = refused
+    best.refusals, best.rules = refused, rules
     return best
 
 
@@ -191,7 +195,7 @@ class _Attempt(Generic[AnyOffer]):
             if room < granted and granted > 0:
                 granted = max(0, math.floor(room))
                 if not offer.optional:
-                    result.refusals[offer] = limit.refusal
+                    result.refusals[offer], result.rules[offer] = limit.refusal, limit.rule
         if granted:
             for limit in self._limits[offer]:
                 self._spent[limit.key] = self._spent.get(limit.key, 0) + granted * limit.cost

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import random
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -14,8 +15,12 @@ from moto_kwok.market.pool import Pool
 
 @dataclass(kw_only=True)
 class Rule:
+    """What a scenario step leaves in force."""
+
     kind: ClassVar[str]
     scope: ClassVar[tuple[str, ...]] = ("account",)  # the fields that are patterns
+    id: str = ""  # given when it comes into force
+    struck: int = 0
     account: str
 
     def covers(self, *names: str) -> bool:
@@ -25,6 +30,12 @@ class Rule:
     @property
     def patterns(self) -> tuple[str, ...]:
         return tuple(getattr(self, name) for name in self.scope)
+
+    def name(self, serial: int) -> None:
+        self.id = f"{self.kind}-{zlib.crc32(f'{serial} {self}'.encode()):08x}"
+
+    def dump(self) -> dict[str, Any]:
+        return {"kind": self.kind, **dataclasses.asdict(self)}
 
 
 @dataclass(kw_only=True)
@@ -98,7 +109,23 @@ class RegistrationRule(PoolRule, ChanceRule):
     delay: float | None  # None is never
 
 
-_TYPES = (CapacityRule, PriceRule, QuotaRule, OutageRule, FaultRule, LatencyRule, RegistrationRule)
+@dataclass(kw_only=True)
+class RateLimitRule(Rule):
+    kind = "rate-limits"
+    account: str = "*"
+    limits: str | dict[str, dict[str, float]]  # as the setting spells them
+
+
+_TYPES = (
+    CapacityRule,
+    PriceRule,
+    QuotaRule,
+    OutageRule,
+    FaultRule,
+    LatencyRule,
+    RegistrationRule,
+    RateLimitRule,
+)
 KINDS: dict[str, type[Rule]] = {rule_type.kind: rule_type for rule_type in _TYPES}
 
 R = TypeVar("R", bound=Rule)
@@ -110,14 +137,27 @@ class Rules:
         self._chance = chance
         self._rules: dict[type[Rule], list[Any]] = {rule_type: [] for rule_type in _TYPES}
         self._latest: dict[tuple[object, ...], Any] = {}  # a fleet asks about each of its 1,800 pools
-        self.revision = 0  # rises with every change
+        self._changes = 0
+        self.serial = 0  # of the latest rule
+
+    def __iter__(self) -> Iterator[Rule]:
+        return (rule for rules in self._rules.values() for rule in rules)
+
+    @property
+    def revision(self) -> tuple[int, int]:
+        """Differs after every change and every strike."""
+        return self._changes, sum(rule.struck for rule in self)
 
     def put(self, rule: Rule) -> None:
         """Add the rule, in place of one with the same patterns."""
         kept = [other for other in self._rules[type(rule)] if other.patterns != rule.patterns]
-        self._set(type(rule), [*kept, rule])
+        self._set(type(rule), kept)
+        self.append(rule)
 
     def append(self, rule: Rule) -> None:
+        if not rule.id:  # the same steps give the same ids, and a stale id never names another rule
+            self.serial += 1
+            rule.name(self.serial)
         self._set(type(rule), [*self._rules[type(rule)], rule])
 
     def lift(self, rule_type: type[Rule], *patterns: str) -> None:
@@ -125,13 +165,18 @@ class Rules:
         rules = self._rules[rule_type]
         self._set(rule_type, [r for r in rules if not all(map(_within, r.patterns, patterns))])
 
+    def remove(self, rule: Rule) -> None:
+        self._set(type(rule), [other for other in self._rules[type(rule)] if other is not rule])
+
     def overlap(self, rule: Rule) -> bool:
         """Whether a rule in force may cover some of what this one does."""
         return any(all(map(_may_overlap, other.patterns, rule.patterns)) for other in self._rules[type(rule)])
 
-    def clear(self) -> None:
+    def clear(self, rate_limits: bool = False) -> None:
         for rule_type in _TYPES:
-            self._set(rule_type, [])
+            if rate_limits or rule_type is not RateLimitRule:
+                self._set(rule_type, [])
+        self.serial = 0
 
     def any_of(self, rule_type: type[Rule]) -> bool:
         return bool(self._rules[rule_type])
@@ -155,25 +200,29 @@ class Rules:
         for rule in self.matching(rule_type, *names):
             if rule.probability < 1 and self._chance.random() >= rule.probability:
                 continue
+            rule.struck += 1
             if rule.times is not None:
                 rule.times -= 1
                 self._set(rule_type, [other for other in self._rules[rule_type] if other.times != 0])
             return rule
         return None
 
-    def capacity(self, account: str, pool: Pool) -> int | None:
-        if self.is_down(account, pool.zone):
-            return 0
+    def capacity(self, account: str, pool: Pool) -> tuple[int | None, Rule | None]:
+        """The pool's size, if it has one, and the rule that says so."""
+        if outage := self.outage(account, pool.zone):
+            return 0, outage
         rule = self.latest(CapacityRule, account, *pool)
-        return None if rule is None else rule.count
+        return None if rule is None else rule.count, rule
+
+    def outage(self, account: str, zone: str) -> OutageRule | None:
+        rule = self.latest(OutageRule, account, zone)
+        return rule if rule and rule.down else None
 
     def is_down(self, account: str, zone: str) -> bool:
-        rule = self.latest(OutageRule, account, zone)
-        return rule is not None and rule.down
+        return self.outage(account, zone) is not None
 
-    def dump(self) -> list[dict[str, Any]]:
-        rules = (rule for rules in self._rules.values() for rule in rules)
-        return [{"kind": rule.kind, **dataclasses.asdict(rule)} for rule in rules]
+    def dump(self, rate_limits: bool = False) -> list[dict[str, Any]]:
+        return [rule.dump() for rule in self if rate_limits or not isinstance(rule, RateLimitRule)]
 
     def load(self, dumped: Iterable[Mapping[str, Any]]) -> None:
         for record in dumped:
@@ -182,7 +231,7 @@ class Rules:
     def _set(self, rule_type: type[Rule], rules: list[Any]) -> None:
         self._rules[rule_type] = rules
         self._latest.clear()
-        self.revision += 1
+        self._changes += 1
 
 
 def _within(inner: str, outer: str) -> bool:

@@ -138,10 +138,10 @@ class Simulator(Scenario):
         with self._tenant.lock:
             return self._tenant.journal.decisions(requester)
 
-    def rules(self) -> list[dict[str, Any]]:
-        """The scenario rules in force."""
+    def rules(self, rate_limits: bool = False) -> list[dict[str, Any]]:
+        """The scenario rules in force, and with `rate_limits` those too."""
         with self._tenant.lock:
-            return self._tenant.rules.dump()
+            return self._tenant.rules.dump(rate_limits)
 
     def run_step(self, name: str, arguments: Mapping[str, object]) -> Any:
         """Run a scenario step by its name, as the routes and the config file do."""

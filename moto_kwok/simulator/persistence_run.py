@@ -28,6 +28,7 @@ class RunRecords:
         self.owner, self.steps_taken = run["Owner"], list(scenario["ConfiguredSteps"])
         self._meter = {"Spent": float(run["DollarsSpent"]), "At": float(run["MeteredAt"])}
         tenant.clock.skipped = float(run["SecondsSkipped"])
+        tenant.rules.serial = scenario.get("RuleSerial", 0)
         tenant.rules.load(scenario["Rules"])
         tenant.image_releases.update(scenario["ImageReleases"])
         if "RateLimits" in scenario:
@@ -54,6 +55,7 @@ class RunRecords:
             scenario: Json = {
                 "ConfiguredSteps": self.steps_taken,
                 "Rules": tenant.rules.dump(),
+                "RuleSerial": tenant.rules.serial,
                 "ImageReleases": tenant.image_releases,
             }
             if limits != tenant.settings.rate_limits:  # a step set them; else the next run's setting holds

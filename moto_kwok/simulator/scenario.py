@@ -19,7 +19,7 @@ from moto_kwok.aws.ec2.instance import ACTIVE, Instance
 from moto_kwok.errors import InstallError, ScenarioError
 from moto_kwok.market import rules
 from moto_kwok.market.pool import CAPACITY_TYPES, ON_DEMAND, SPOT
-from moto_kwok.settings import Settings
+from moto_kwok.settings import Settings, values
 from moto_kwok.settings.rate_limits import AWS, UNFILTERED, RateLimits, read_rate_limits
 from moto_kwok.settings.values import suggest
 from moto_kwok.simulator.steps import (
@@ -176,10 +176,19 @@ class Scenario:
             self._tenant.throttle.set_limits(limits)
 
     @step
-    def clear_rules(self) -> None:
-        """Lift every scenario rule."""
+    def lift(self, rule_id: Text) -> None:
+        """Lift one rule, by the id that `rules` shows."""
         with self._change():
-            self._tenant.rules.clear()
+            rule = next((rule for rule in self._tenant.rules if rule.id == rule_id), None)
+            if rule is None:
+                raise ScenarioError(f"no rule {rule_id!r} is in force")
+            self._tenant.rules.remove(rule)
+
+    @step
+    def clear_rules(self, rate_limits: Annotated[bool, values.flag] = False) -> None:
+        """Lift every scenario rule, and with `rate_limits` those too."""
+        with self._change():
+            self._tenant.rules.clear(rate_limits)
 
     @step
     def interrupt(self, instance_id: Text) -> None:

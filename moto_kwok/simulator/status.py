@@ -86,7 +86,8 @@ class Status:
         return self._simulator.store_problem
 
     def rules(self) -> list[dict[str, Any]]:
-        return self._simulator.rules()
+        with self._tenant.lock:
+            return self._tenant.rules.dump(rate_limits=True)
 
     def instances(self, query: str, offset: int, limit: int) -> dict[str, Any]:
         return inventory.search(

@@ -56,6 +56,8 @@ def handle(scopes: Scopes, response: BaseResponse, action: Proceed) -> TYPE_RESP
 
 def _latency(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RESPONSE:
     if rule := tenant.rules.latest(LatencyRule, request.account, request.service, request.action):
+        with tenant.lock:
+            rule.struck += 1
         tenant.closed.wait(rule.seconds)
     return proceed()
 

@@ -32,7 +32,7 @@ class Tenant:
         self.closed = threading.Event()
         self.random = random.Random(settings.seed)
         self.rules = Rules(self.random)
-        self.throttle = Throttle(self.clock, settings.rate_limits)
+        self.throttle = Throttle(self.clock, self.rules, settings.rate_limits)
         self.journal = Journal()
         self.meter = Meter(self.clock)
         self.image_releases: Counter[str] = Counter()  # how many a scenario has published, by family

@@ -26,6 +26,7 @@ from moto_kwok.aws.ec2.usage import Usage
 from moto_kwok.market import refusals
 from moto_kwok.market.allocator import Allocation, Demand, Limit, allocate
 from moto_kwok.market.pool import SPOT, Refusal
+from moto_kwok.market.rules import PriceRule
 
 MAX_PER_LAUNCH = 50_000  # one request holds the lock for about a second per 10,000
 
@@ -47,7 +48,7 @@ class Origin:
 
 
 class Launch:
-    """One request's launch. `plan` changes nothing; `build` launches exactly what was planned, or nothing."""
+    """One request's launch. `plan` changes no resource; `build` launches all that was planned, or nothing."""
 
     def __init__(self, scope: Scope, origin: Origin) -> None:
         self._scope = scope
@@ -68,6 +69,8 @@ class Launch:
         if scope[PlacementGroups].keeps_to_one_zone(placements):
             demand = replace(demand, single_zone=True)
         allocation = allocate(choices, demand, self._limits)
+        for rule in {rule.id: rule for rule in allocation.rules.values() if rule}.values():
+            rule.struck += 1
         if self._origin.requester and demand.target > 0:
             when = scope.clock.timestamp()
             scope.tenant.journal.record_decision(
@@ -91,7 +94,9 @@ class Launch:
                 launched[choice] = [self._build_one(choice, reservation) for _ in range(count)]
         if self._bucket:
             self._bucket.take(sum(allocation.counts.values()))
-        for instances in launched.values():
+        for choice, instances in launched.items():
+            if rule := self._scope.rules.latest(PriceRule, self._scope.account, *choice.pool):
+                rule.struck += len(instances)
             for instance in instances:
                 lifecycle.boot(instance)
         return launched
@@ -130,7 +135,7 @@ class Launch:
             Limit("request", MAX_PER_LAUNCH, 1, _TOO_MANY),
         ]
         if self._bucket:
-            limits.append(Limit("bucket", self._bucket.tokens, 1, refusals.THROTTLED))
+            limits.append(Limit("bucket", self._bucket.tokens, 1, refusals.THROTTLED, self._bucket.rule))
         if spec.fixes_addresses:
             limits.append(Limit("fixed", 1, 1, _ONE_ONLY))
         if choice.reservation:

@@ -158,8 +158,8 @@ class CapacityReservations:
         return with_room[0] if with_room else None
 
     def limits(self, reservation: CapacityReservation, pool: Pool) -> list[Limit]:
-        if self._scope.rules.is_down(self._scope.account, pool.zone):
-            return [Limit(pool, 0, 1, refusals.no_capacity(pool))]
+        if outage := self._scope.rules.outage(self._scope.account, pool.zone):
+            return [Limit(pool, 0, 1, refusals.no_capacity(pool), outage)]
         clock, end = self._scope.clock, reservation.end
         is_emptying = reservation.kind == BLOCK and end and end - BLOCK_EMPTIED_EARLY <= clock.timestamp()
         available = 0 if is_emptying else reservation.available

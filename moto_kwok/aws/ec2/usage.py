@@ -28,13 +28,14 @@ class Usage:
 
     def depth(self, pool: Pool) -> float:
         """How many more instances the pool has."""
-        count = self._rules.capacity(self._account, pool)
+        count, _ = self._rules.capacity(self._account, pool)
         return math.inf if count is None else max(0, count - self._held[pool])
 
     def limits(self, pool: Pool) -> list[Limit]:
         limits, account, region = [], self._account, self._region
         if (left := self.depth(pool)) < math.inf:
-            limits.append(Limit(pool, left, 1, refusals.no_capacity(pool)))
+            _, rule = self._rules.capacity(account, pool)
+            limits.append(Limit(pool, left, 1, refusals.no_capacity(pool), rule))
         for quota in self._rules.matching(QuotaRule, account, pool.instance_type, region, pool.capacity_type):
             used = sum(
                 count * catalog.instance_type(other.instance_type).vcpus
@@ -43,7 +44,7 @@ class Usage:
             )
             vcpus = catalog.instance_type(pool.instance_type).vcpus
             refusal = refusals.over_quota(pool, quota.vcpus)
-            limits.append(Limit(quota.patterns, quota.vcpus - used, vcpus, refusal))
+            limits.append(Limit(quota.patterns, quota.vcpus - used, vcpus, refusal, quota))
         return limits
 
 
@@ -53,4 +54,6 @@ def require_room(limits: Iterable[Limit]) -> None:
     for limit in limits:
         needed[limit.key] = needed.get(limit.key, 0) + limit.cost
         if needed[limit.key] > limit.available:
+            if limit.rule:
+                limit.rule.struck += 1
             raise refused(limit.refusal)
