@@ -25,6 +25,7 @@ class Call(NamedTuple):
     status: int
     error: str | None  # AWS's code
     seconds: float
+    notes: tuple[str, ...] = ()  # why AWS would have refused it
 
 
 class Round(NamedTuple):

@@ -53,6 +53,8 @@ def build_node(
     labels |= kubelet.labels
     labels |= tagged.labels
     labels |= _machine_labels(view, system, name)
+    if not settings.strict:  # on AWS, Karpenter gives it to its own Nodes
+        labels["karpenter.sh/capacity-type"] = view.capacity_type
     labels |= {KWOK_KEY: "fake", OWNER_LABEL: owner}
 
     spec: dict[str, Any] = {"providerID": view.provider_id}
@@ -93,7 +95,6 @@ def _machine_labels(view: InstanceView, system: System, name: str) -> dict[str, 
             view.instance_type.name, view.region, view.zone, view.zone_id, system.os, system.architecture
         ),
         "kubernetes.io/hostname": name if len(name) <= 63 else view.instance_id,
-        "karpenter.sh/capacity-type": view.capacity_type,
         "eks-node-viewer/instance-price": f"{view.hourly_price:.6f}"[:63].rstrip("0").rstrip("."),
     }
 

@@ -99,6 +99,7 @@ class Settings:
     price_file: str | None = _setting(None, values.text, "prices as CSV or describe-spot-price-history JSON")
     interruption_rate: float = _setting(0.0, values.number, "interruptions per spot instance and hour")
     max_instances: int = _setting(200_000, values.count, "most instances held at once, in all accounts")
+    strict: bool = _setting(False, values.flag, "refuse what AWS refuses and moto accepts")
     seed: int | None = _setting(None, values.count, "makes every random choice repeatable")
     state: str | None = _setting(None, values.text, "SQLite file that keeps the state across restarts")
     backup_namespace: str | None = _setting(

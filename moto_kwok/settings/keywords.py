@@ -32,6 +32,7 @@ class SettingKeywords(TypedDict, total=False):
     price_file: FilePath | None
     interruption_rate: float | None
     max_instances: int | None
+    strict: bool | None
     seed: int | None
     state: FilePath | None
     backup_namespace: str | None

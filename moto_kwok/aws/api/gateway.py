@@ -10,7 +10,7 @@ from moto.core.common_types import TYPE_RESPONSE
 from moto.core.exceptions import ServiceException
 from moto.core.responses import ActionResult, BaseResponse
 
-from moto_kwok.aws.core import actions, errors
+from moto_kwok.aws.core import actions, errors, strictness
 from moto_kwok.aws.core.request import Request
 from moto_kwok.aws.core.scope import Scopes
 from moto_kwok.aws.core.tenant import Tenant
@@ -41,8 +41,10 @@ def handle(scopes: Scopes, response: BaseResponse, action: Proceed) -> TYPE_RESP
     for stage in reversed(STAGES):
         action = functools.partial(stage, tenant, request, action)
     answer: TYPE_RESPONSE = (500, {}, "<Code>InternalError</Code>")  # what the log shows if moto raises
+    notes: list[str] = []
     try:
-        answer = action()
+        with strictness.collecting(notes):
+            answer = action()
         return answer
     except ServiceException as error:  # moto's S3 turns these into answers further out
         answer = response.serialized(ActionResult(error))
@@ -51,7 +53,7 @@ def handle(scopes: Scopes, response: BaseResponse, action: Proceed) -> TYPE_RESP
         status, code, took = int(answer[0]), errors.code_in(answer), real_seconds() - started
         call = Call(tenant.clock.timestamp(), *caller, request.service, request.action, status, code, took)
         with tenant.lock:
-            tenant.journal.record_call(call)
+            tenant.journal.record_call(call._replace(notes=tuple(notes)) if notes else call)
 
 
 def _latency(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RESPONSE:

@@ -13,6 +13,7 @@ from moto_kwok.aws.autoscaling.member import Document
 from moto_kwok.aws.core import catalog
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.launch_data import Data
+from moto_kwok.aws.ec2.placement_groups import PlacementGroups
 
 TERMINATION_POLICIES = (
     "AllocationStrategy",
@@ -66,6 +67,8 @@ def merged(scope: Scope, current: Data, params: Data) -> Document:
         config = with_launch_settings(config, launch_settings.checked(scope, current, params))
     if "DesiredCapacity" not in given:  # it follows a bound that has moved past it
         config["DesiredCapacity"] = within_bounds(config, config.get("DesiredCapacity", 0))
+    if given.get("PlacementGroup") and not scope[PlacementGroups].find(given["PlacementGroup"]):
+        scope.aws_refuses(invalid(f"The placement group '{given['PlacementGroup']}' is unknown."))
     _check_sizes(config)
     _check_options(config)
     return config
@@ -96,6 +99,8 @@ def _placement(scope: Scope, current: Data, params: Data) -> Document:
         if zones:
             raise invalid("You cannot specify both AvailabilityZones and AvailabilityZoneIds.")
         zones = [catalog.zone_with_id(scope.region, zone_id) or zone_id for zone_id in zone_ids]
+    if unknown := [zone for zone in zones if zone not in scope.zones]:
+        scope.aws_refuses(invalid(f"Invalid Availability Zone(s): [{', '.join(unknown)}]"))
     subnets = params.get("VPCZoneIdentifier")
     if not subnets and not zones:
         if "AvailabilityZones" not in current:

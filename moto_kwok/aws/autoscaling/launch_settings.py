@@ -13,6 +13,7 @@ from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, invalid
 from moto_kwok.aws.autoscaling.group import LAUNCH_KEYS
 from moto_kwok.aws.autoscaling.member import Document
 from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2 import leniencies
 from moto_kwok.aws.ec2.choices import dollars
 from moto_kwok.aws.ec2.launch_data import Data, LaunchSource
 from moto_kwok.market import allocator, requirements
@@ -44,7 +45,10 @@ def checked(scope: Scope, current: Data, params: Data) -> Document:
         launch_configuration(scope, name)
         return {"LaunchConfigurationName": name}
     if specification := params.get("LaunchTemplate"):
-        return {"LaunchTemplate": _template(scope, specification)}
+        template = _template(scope, specification)
+        if not LaunchSource.from_template(scope[EC2Backend], specification).data.get("ImageId"):
+            scope.aws_refuses(invalid(_NOT_FULLY_FORMED + "The request must contain the parameter ImageId"))
+        return {"LaunchTemplate": template}
     before = current.get("MixedInstancesPolicy", {})
     return {"MixedInstancesPolicy": _policy(scope, before, params["MixedInstancesPolicy"])}
 
@@ -91,6 +95,8 @@ def _template(scope: Scope, specification: Data, default_version: str | None = N
         source = LaunchSource.from_template(scope[EC2Backend], specification)
     except ServiceException as error:
         raise invalid(_NOT_FULLY_FORMED + error.message) from None
+    unknown = leniencies.in_names(scope, source.data.get("ImageId"), source.data.get("KeyName"))
+    scope.aws_refuses(*(invalid(_NOT_FULLY_FORMED + error.message) for error in unknown))
     version = specification.get("Version") or default_version
     named = {"LaunchTemplateId": source.template_id, "LaunchTemplateName": source.template_name}
     return named | ({"Version": str(version)} if version else {})

@@ -20,6 +20,7 @@ from moto_kwok.aws.autoscaling.actions import (
 from moto_kwok.aws.autoscaling.faults import fault, invalid
 from moto_kwok.aws.autoscaling.group import Groups
 from moto_kwok.aws.core.response import Action, ExtendedResponse
+from moto_kwok.aws.ec2 import leniencies
 
 _MODULES = (groups, lifecycle_hooks, listings, members, refreshes, tags, traffic, warm_pools)
 _NAMES = {xform_name(operation) for operation in shapes.MODEL.operation_names}
@@ -29,6 +30,11 @@ ACTIONS: dict[str, Action] = {
 
 
 class KwokAutoScalingResponse(ExtendedResponse, AutoScalingResponse):
+    def create_launch_configuration(self) -> ActionResult:
+        unknown = leniencies.in_names(self.scope, self.params.get("ImageId"), self.params.get("KeyName"))
+        self.scope.aws_refuses(*(invalid(error.message) for error in unknown))
+        return super().create_launch_configuration()
+
     def delete_launch_configuration(self) -> ActionResult:
         name = self.params["LaunchConfigurationName"]
         launch_settings.launch_configuration(self.scope, name)
@@ -37,6 +43,11 @@ class KwokAutoScalingResponse(ExtendedResponse, AutoScalingResponse):
                 reason = f"it is attached to AutoScalingGroup {group.name}"
                 raise fault("ResourceInUse", f"Cannot delete launch configuration {name} because {reason}")
         return super().delete_launch_configuration()
+
+    def put_scheduled_update_group_action(self) -> ActionResult:
+        if (name := self.params["AutoScalingGroupName"]) not in self.scope[Groups].by_name:
+            self.scope.aws_refuses(invalid(f"AutoScalingGroup name not found - {name}"))
+        return super().put_scheduled_update_group_action()
 
     def put_scaling_policy(self) -> ActionResult:
         """Store the policy and answer with its ARN, whose field moto misspells."""

@@ -146,7 +146,7 @@ def _reservation_preference(group: Group) -> object:
 def _with_group_data(group: Group, source: LaunchSource) -> LaunchSource:
     tags = {key: value for key, value in group.tags.items() if key in group.propagated}
     data: Document = {"TagSpecifications": tag_specifications({"instance": tags | {NAME_TAG: group.name}})}
-    name = group.config.get("PlacementGroup")  # moto's users name ones that they never create
+    name = group.config.get("PlacementGroup")  # it may be made up
     if any(known.name == name for known in group.scope[PlacementGroups].by_id.values()):
         data["Placement"] = {"GroupName": name}
     if _reservation_preference(group) == "none":

@@ -27,6 +27,7 @@ class Scope:
         self.zones = catalog.ZONES.get(region, [])
         self.settings, self.rules = tenant.settings, tenant.rules
         self.clock, self.timers, self.transactions = tenant.clock, tenant.timers, tenant.transactions
+        self.aws_refuses = tenant.strictness.aws_refuses
         self.on_close = ExitStack()
         self._parts: dict[type, object] = {}
 

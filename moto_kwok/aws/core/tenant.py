@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.strictness import Strictness
 from moto_kwok.aws.core.transactions import Transactions
 from moto_kwok.clock import Clock, Timers
 from moto_kwok.market import prices
@@ -34,6 +35,7 @@ class Tenant:
         self.rules = Rules(self.random)
         self.throttle = Throttle(self.clock, self.rules, settings.rate_limits)
         self.journal = Journal()
+        self.strictness = Strictness(settings.strict)
         self.meter = Meter(self.clock)
         self.image_releases: Counter[str] = Counter()  # how many a scenario has published, by family
         self._price_file = None
@@ -76,7 +78,7 @@ class Tenant:
 
     def reset(self) -> None:
         """Forget all but the time."""
-        for holder in (self.transactions, self.rules, self.journal, self.image_releases):
+        for holder in (self.transactions, self.rules, self.journal, self.strictness, self.image_releases):
             holder.clear()
         self.throttle.set_limits(self.settings.rate_limits)
         self.random.seed(self.settings.seed)

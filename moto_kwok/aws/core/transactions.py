@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from moto_kwok.aws.core import strictness
 from moto_kwok.aws.core.request import Request
 from moto_kwok.clock import Timers
 from moto_kwok.errors import BackgroundError, StateError
@@ -35,7 +36,8 @@ class Failures:
 
     def run(self, action: Callable[[], object]) -> None:
         try:
-            action()
+            with strictness.collecting([]):
+                action()
         except Exception as error:
             log.exception("Background work failed")
             self.count += 1

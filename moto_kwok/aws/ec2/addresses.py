@@ -10,6 +10,7 @@ from moto.ec2.models.subnets import Subnet
 
 from moto_kwok.aws.compat import private
 from moto_kwok.aws.core.errors import ec2_error, invalid_value, refused
+from moto_kwok.aws.core.scope import Scope
 from moto_kwok.market import refusals
 
 _FIRST_HOST = 4  # AWS keeps the first four addresses of a subnet, and the last
@@ -61,14 +62,19 @@ def require_free(subnet: Subnet, count: int) -> None:
         raise refused(refusals.subnet_full(subnet.id))
 
 
-def check(subnet: Subnet, address: str, in_range: bool) -> None:
-    """Refuse a bad or used address. Suites for moto use reserved ones, and any if they name no subnet."""
+def check(scope: Scope, subnet: Subnet, address: str, in_range: bool = False) -> None:
+    """Refuse a bad or used address. One outside the subnet is a leniency, unless it must be `in_range`."""
     try:
         parsed = ipaddress.ip_address(address)
     except ValueError:
         raise invalid_value(f"Invalid value '{address}' for PrivateIpAddress.") from None
-    if in_range and parsed not in subnet.cidr:
-        raise invalid_value(f"Address {address} does not fall within the subnet's address range")
+    if parsed not in subnet.cidr:
+        outside = invalid_value(f"Address {address} does not fall within the subnet's address range")
+        if in_range:
+            raise outside
+        scope.aws_refuses(outside)
+    elif not int(subnet.cidr[0]) + _FIRST_HOST <= int(parsed) < int(subnet.cidr[-1]):
+        scope.aws_refuses(invalid_value(f"Address {address} is in subnet's reserved address range"))
     if address in private.used_addresses.of(subnet):
         raise ec2_error("InvalidIPAddress.InUse", f"Address {address} is in use.")
 

@@ -131,7 +131,7 @@ def _add_interface(instance: Instance, specification: Data, spec: LaunchSpec) ->
     subnet = backend.get_subnet(specification["SubnetId"]) if specification.get("SubnetId") else spec.subnet
     fixed = fixed_addresses(specification)
     for address in fixed:  # again, since an earlier interface of this request may have taken it
-        addresses.check(subnet, address, in_range=False)
+        addresses.check(scope, subnet, address)
     public_by_default = len(spec.interfaces) == 1 and is_true(subnet.map_public_ip_on_launch)
     ipv6_count = specification.get("Ipv6AddressCount") or subnet.assign_ipv6_address_on_creation
     own_groups = specification.get("Groups") if (card, device) != (0, 0) else None

@@ -136,7 +136,7 @@ class Chooser:
         region = self._scope.region
         if pool.instance_type in catalog.types_in_zone(region, pool.zone):
             return True
-        # Outside fleets, stock moto launches any name, and suites rely on old and made-up types.
+        # Outside fleets, a type that the whole region lacks is one of the `leniencies`.
         return not self._terms.is_fleet and pool.instance_type not in catalog.types_in_region(region)
 
     def _types(self, source: LaunchSource, override: Data) -> Sequence[InstanceType]:

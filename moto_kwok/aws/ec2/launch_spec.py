@@ -37,7 +37,7 @@ class LaunchSpec:
             backend.describe_images(ami_ids=[self.image_id])
         if settings.ENABLE_KEYPAIR_VALIDATION and data.get("KeyName"):
             backend.describe_key_pairs(key_names=[data["KeyName"]])
-        self.interfaces = _interfaces(backend, data, subnet)  # the primary one first
+        self.interfaces = _interfaces(scope, data, subnet)  # the primary one first
         self.disks, self.default_root = _disks(backend, data, backend.amis.get(self.image_id))
         self.groups = _groups(backend, data, self.interfaces[0], subnet)
         self.profile = _profile(scope, data.get("IamInstanceProfile") or {})
@@ -91,8 +91,8 @@ def fixed_addresses(interface: Data) -> list[str]:
     return [address for address in dict.fromkeys(wanted) if address]
 
 
-def _interfaces(backend: EC2Backend, data: Data, subnet: Subnet) -> list[Data]:
-
+def _interfaces(scope: Scope, data: Data, subnet: Subnet) -> list[Data]:
+    backend = scope[EC2Backend]
     interfaces = sorted(data.get("NetworkInterfaces") or (), key=nic_position)
     names_a_subnet = any(part.get("SubnetId") for part in (data, *interfaces))
     if len(set(map(nic_position, interfaces))) < len(interfaces):
@@ -109,7 +109,7 @@ def _interfaces(backend: EC2Backend, data: Data, subnet: Subnet) -> list[Data]:
             continue
         own_subnet = backend.get_subnet(interface.get("SubnetId") or subnet.id)
         for address in fixed_addresses(interface):
-            addresses.check(own_subnet, address, in_range=names_a_subnet)
+            addresses.check(scope, own_subnet, address, in_range=names_a_subnet)
         for group_id in interface.get("Groups") or ():
             _group(backend, group_id, subnet)
     return interfaces

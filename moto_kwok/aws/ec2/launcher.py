@@ -13,7 +13,7 @@ from moto.ec2.models import instances as stock
 
 from moto_kwok.aws.core import ids
 from moto_kwok.aws.core.scope import Scope
-from moto_kwok.aws.ec2 import addresses, builder, capacity, lifecycle, spot_requests
+from moto_kwok.aws.ec2 import addresses, builder, capacity, leniencies, lifecycle, spot_requests
 from moto_kwok.aws.ec2.choices import Choice
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import Instance, Simulated
@@ -81,7 +81,9 @@ class Launch:
     def spec(self, choice: Choice) -> LaunchSpec:
         if choice not in self._specs:
             assert choice.subnet, "a blocked choice is never launched"
-            self._specs[choice] = LaunchSpec(self._scope, choice.launch_source(), choice.subnet)
+            spec = LaunchSpec(self._scope, choice.launch_source(), choice.subnet)
+            self._scope.aws_refuses(*leniencies.in_launch(self._scope, spec, choice.pool))
+            self._specs[choice] = spec
         return self._specs[choice]
 
     def build(self, allocation: Allocation[Choice]) -> dict[Choice, list[Instance]]:

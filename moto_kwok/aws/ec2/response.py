@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 
 from moto.core.common_types import TYPE_RESPONSE
@@ -15,7 +14,7 @@ from moto_kwok.aws.core import errors
 from moto_kwok.aws.core.actions import operation_names
 from moto_kwok.aws.core.response import ExtendedResponse
 from moto_kwok.aws.core.wire.query_parser import FieldError, QueryParser
-from moto_kwok.aws.ec2 import addresses
+from moto_kwok.aws.ec2 import addresses, leniencies
 from moto_kwok.aws.ec2.actions import (
     actions_in,
     catalog,
@@ -44,9 +43,12 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
     MISSING_CODE = "MissingParameter"
 
     def call_action(self) -> TYPE_RESPONSE:
-        """Put the scope in use first. Only then is it stored, and the caller may see its default VPC."""
-        with contextlib.suppress(KeyError):  # moto refuses an unknown region in its own words
-            self.scope  # noqa: B018
+        """Check the leniencies. That puts the scope in use, and so its default VPC is stored."""
+        try:
+            scope = self.scope
+        except KeyError:  # moto refuses an unknown region in its own words
+            return super().call_action()
+        scope.aws_refuses(*leniencies.in_request(scope, self.action, self.params))
         return super().call_action()
 
     def parse_parameters(self, request: object) -> None:
@@ -76,14 +78,14 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
         """Check the addresses here: other services reserve one first, and then ask the backend for it."""
         subnet = self.ec2_backend.get_subnet(self.params["SubnetId"])
         for address in fixed_addresses(self.params):
-            addresses.check(subnet, address, in_range=False)
+            addresses.check(self.scope, subnet, address)
         return super().create_network_interface()
 
     def assign_private_ip_addresses(self) -> ActionResult:
         interface = self.ec2_backend.get_network_interface(self.params["NetworkInterfaceId"])
         own = {entry.get("PrivateIpAddress") for entry in interface.private_ip_addresses}
         for address in set(self.params.get("PrivateIpAddresses", ())) - own:
-            addresses.check(interface.subnet, address, in_range=False)
+            addresses.check(self.scope, interface.subnet, address)
         return super().assign_private_ip_addresses()
 
     def create_subnet(self) -> ActionResult:

@@ -166,16 +166,18 @@ class KwokEKSBackend(EKSBackend, Scoped):
         return managed
 
     def _provision(self, nodegroup: Nodegroup, asked: Data) -> None:
-        """Give it a group. Made-up subnets and templates are only health issues: moto's users need them."""
+        """Give it a group. A made-up subnet or template gives it a health issue instead."""
         scope, cluster = self.scope, self.clusters[nodegroup.cluster_name]
         known = {key for in_zone in scope[EC2Backend].subnets.values() for key in in_zone}
         if unknown := [key for key in nodegroup.subnets or ["(none)"] if key not in known]:
             message = f"The subnet ID '{unknown[0]}' does not exist"
+            scope.aws_refuses(invalid(message))
             nodegroup.health = {"issues": [issue("Ec2SubnetNotFound", message, *unknown)]}
             return
         try:
             source = self._source(nodegroup.launch_template)
         except ServiceException as error:
+            scope.aws_refuses(invalid(error.message))
             nodegroup.health = {"issues": [issue("Ec2LaunchTemplateNotFound", error.message)]}
             return
         request = plan.NodegroupRequest.of(asked.get("version") or cluster.version, source, asked)

@@ -1,9 +1,9 @@
-"""EKS's errors. Their constructors differ between moto releases, but all take keywords."""
+"""EKS's errors. moto's own classes for them differ between its releases."""
 
 from __future__ import annotations
 
-from moto.eks import exceptions
+from moto.core.exceptions import ServiceException
 
 
-def invalid(message: str) -> Exception:
-    return exceptions.InvalidParameterException(message=message)
+def invalid(message: str) -> ServiceException:
+    return ServiceException("InvalidParameterException", message)

@@ -19,6 +19,7 @@ from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.images import provider
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.eks import plan as planning
+from moto_kwok.aws.eks.faults import invalid
 from moto_kwok.aws.eks.plan import Plan
 from moto_kwok.nodes.view import GroupView, Taint
 
@@ -78,9 +79,10 @@ class NodeGroups:
         vars(nodegroup).update(_as_attributes(fixed | _planned_fields(plan)))
         managed = self.of(nodegroup)
         try:
-            # moto accepts the ARN of a role that does not exist, which can have no profile.
             if role := next((r for r in self._iam.get_roles() if r.arn == nodegroup.node_role), None):
                 self._iam.create_instance_profile(managed.own_name, "/", [role.name])
+            else:
+                scope.aws_refuses(invalid(f"The role {nodegroup.node_role} cannot be found."))
             data = self._data(cluster, managed, plan)
             scope[EC2Backend].create_launch_template(managed.own_name, "", data, {}).add_tags(managed.tags)
             groups.create_auto_scaling_group(scope, _group_request(managed, plan))
@@ -153,12 +155,15 @@ class NodeGroups:
         shown = vars(nodegroup) | _as_attributes(rolling["fields"] if is_updated else {})
         source = shown["launch_template"] or {}
         predicted = {
-            "amiType": shown["ami_type"],
-            "diskSize": shown["disk_size"],
-            "k8sVersion": shown["version"],
             "eks.amazonaws.com/sourceLaunchTemplateId": source.get("id"),
             "eks.amazonaws.com/sourceLaunchTemplateVersion": source.get("version"),
         }
+        if not self._scope.settings.strict:  # real Nodes lack these; only Cluster Autoscaler predicts them
+            predicted |= {
+                "amiType": shown["ami_type"],
+                "diskSize": shown["disk_size"],
+                "k8sVersion": shown["version"],
+            }
         return GroupView(
             group.tags | {key: value for key, value in nodegroup.tags.items() if _RESOURCE_TAG in key},
             {key: str(value) for key, value in predicted.items() if value} | nodegroup.labels,

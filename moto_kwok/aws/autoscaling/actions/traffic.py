@@ -46,8 +46,11 @@ def describe_load_balancer_target_groups(scope: Scope, params: Data) -> Result:
 
 
 def checked(scope: Scope, params: Data) -> dict[str, list[str]]:
-    """The sources that a request names. Classic ones go unchecked: a stack may create them later."""
+    """The sources that a request names."""
     named = _named(params)
+    if not scope[LoadBalancers].classic.keys() >= set(named["LoadBalancerNames"]):
+        message = "Provided Load Balancers may not be valid. Please ensure they exist and try again."
+        scope.aws_refuses(invalid(message))
     for arn in named["TargetGroupARNs"]:
         if (target_group := scope[LoadBalancers].target_groups.get(arn)) is None:
             raise invalid("Provided Target Groups may not be valid. Please ensure they exist and try again.")

@@ -80,6 +80,9 @@ def modify_capacity_reservation(scope: Scope, params: Data) -> object:
 
 def cancel_capacity_reservation(scope: Scope, params: Data) -> object:
     reservation = _changeable(scope, params, kinds=(DEFAULT, INTERRUPTIBLE))
+    if scope[CapacityReservations].lent_by(reservation):
+        message = f"{reservation.id} has an active interruptible capacity allocation."
+        scope.aws_refuses(ec2_error("IncorrectCapacityReservationState", message))
     stop_if_dry_run(params)
     scope[CapacityReservations].close(reservation, "cancelled")
     return {"Return": True}
@@ -114,9 +117,10 @@ def update_interruptible_capacity_reservation_allocation(scope: Scope, params: D
     """Lend more or less. Instances that no longer fit are warned, and terminated two minutes later."""
     source, target = _changeable(scope, params), params.get("TargetInstanceCount", -1)
     lent = scope[CapacityReservations].lent_by(source)
-    if lent is None or target < 0:
-        message = f"{source.id} needs an interruptible allocation, and TargetInstanceCount of 0 or more."
-        raise invalid_value(message)
+    if lent is None:
+        raise invalid_value(f"{source.id} doesn't have an active interruptible capacity allocation.")
+    if target < 0:
+        raise invalid_value("TargetInstanceCount must be 0 or more.")
     _require_unused(source, target - lent.total)
     stop_if_dry_run(params)
     scope[CapacityReservations].resize(source, source.total + lent.total - target)

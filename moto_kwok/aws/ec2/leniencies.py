@@ -1,0 +1,145 @@
+"""What EC2 refuses and moto accepts. Each check yields EC2's errors, for `Scope.aws_refuses`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moto.core.exceptions import ServiceException
+from moto.ec2.models import EC2Backend
+
+from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.errors import ec2_error, invalid_value, missing, refused
+from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.ec2.index import InstanceIndex
+from moto_kwok.aws.ec2.launch_data import Data, tags_by_type
+from moto_kwok.aws.ec2.launch_spec import LaunchSpec
+from moto_kwok.market import refusals
+from moto_kwok.market.pool import SPOT, Pool
+
+Errors = Iterator[ServiceException]
+
+_MAX_KEY_LENGTH, _MAX_VALUE_LENGTH = 128, 256
+_MAX_STATUS_IDS = 100
+
+
+def in_request(scope: Scope, action: str, params: Data) -> Errors:
+    if action != "DeleteTags":
+        yield from _tags(params)
+    if check := _BY_ACTION.get(action):
+        yield from check(scope, params)
+
+
+def in_names(scope: Scope, image_id: str | None, key_name: str | None) -> Errors:
+    backend = scope[EC2Backend]
+    if image_id and image_id not in backend.amis and not image_id.startswith("resolve:"):
+        yield ec2_error("InvalidAMIID.NotFound", f"The image id '[{image_id}]' does not exist")
+    if key_name and key_name not in backend.key_pairs:
+        yield ec2_error("InvalidKeyPair.NotFound", f"The key pair '{key_name}' does not exist")
+
+
+def in_launch(scope: Scope, spec: LaunchSpec, pool: Pool) -> Errors:
+    yield from in_names(scope, spec.image_id, spec.data.get("KeyName"))
+    kind, image = catalog.TYPES.get(pool.instance_type), scope[EC2Backend].amis.get(spec.image_id)
+    if kind is None:
+        yield invalid_value(f"Invalid value '{pool.instance_type}' for InstanceType.")
+    elif kind.name not in catalog.types_in_zone(scope.region, pool.zone):
+        yield refused(refusals.not_offered(pool, "Unsupported"))
+    supported = kind.described["ProcessorInfo"]["SupportedArchitectures"] if kind else ()
+    if supported and image and image.architecture not in (None, *supported):
+        yield invalid_value(
+            f"The architecture '{','.join(supported)}' of the specified instance type does not "
+            f"match the architecture '{image.architecture}' of the specified AMI."
+        )
+    root = spec.disks[0]
+    for mapping in getattr(image, "launch_mappings", None) or ():
+        size, least = root["VolumeSize"], mapping["Ebs"]["VolumeSize"]
+        if image and mapping["DeviceName"] == root["DeviceName"] and size < least:
+            snapshot = f"snapshot '{image.ebs_snapshot.id}'"
+            message = f"Volume of size {size}GB is smaller than {snapshot}, expect size >= {least}GB"
+            yield ec2_error("InvalidBlockDeviceMapping", message)
+    if pool.capacity_type != SPOT and "spot-instances-request" in spec.tags:
+        kind_name = "'spot-instances-request'"
+        yield invalid_value(f"{kind_name} is not a valid taggable resource type for this operation.")
+
+
+def _tags(params: Data) -> Errors:
+    in_template = params.get("LaunchTemplateData", {}).get("TagSpecifications", ())
+    given = [{"Tags": params.get("Tags", ())}, *params.get("TagSpecifications", ()), *in_template]
+    for tags in tags_by_type(given).values():
+        for key, value in tags.items():
+            if key.lower().startswith("aws:"):
+                yield invalid_value("Tag keys starting with 'aws:' are reserved for internal use")
+            if len(key) > _MAX_KEY_LENGTH:
+                yield invalid_value(f"Tag key exceeds the maximum length of {_MAX_KEY_LENGTH} characters")
+            if len(value) > _MAX_VALUE_LENGTH:
+                yield invalid_value(f"Tag value exceeds the maximum length of {_MAX_VALUE_LENGTH} characters")
+
+
+def _fleet(scope: Scope, params: Data) -> Errors:
+    for config in params.get("LaunchTemplateConfigs", ()):
+        if (template := config.get("LaunchTemplateSpecification")) and not template.get("Version"):
+            yield missing("LaunchTemplateSpecification.Version")
+    if "ValidUntil" in params and params["ValidUntil"] <= scope.clock.timestamp():
+        yield invalid_value("ValidUntil must be in the future.")
+
+
+def _instance_status(scope: Scope, params: Data) -> Errors:
+    if (count := len(params.get("InstanceIds", ()))) > _MAX_STATUS_IDS:
+        message = f"{count} exceeds the maximum number of instance IDs that can be specified"
+        yield ec2_error("InvalidInstanceID.Malformed", f"{message} ({_MAX_STATUS_IDS}).")
+
+
+def _instance_attribute(scope: Scope, params: Data) -> Errors:
+    instance = scope[InstanceIndex].by_id.get(params["InstanceId"])
+    needs_stop = params.keys() & {"InstanceType", "UserData", "Kernel", "Ramdisk", "EbsOptimized"}
+    if instance and instance.state != "stopped" and (needs_stop or params.get("Attribute") == "instanceType"):
+        yield ec2_error(
+            "IncorrectInstanceState", f"The instance '{instance.id}' is not in the 'stopped' state."
+        )
+
+
+def _attach_volume(scope: Scope, params: Data) -> Errors:
+    instance, device = scope[InstanceIndex].by_id.get(params["InstanceId"]), params["Device"]
+    if instance and device in instance.block_device_mapping:
+        yield invalid_value(
+            f"Invalid value '{device}' for unixDevice. Attachment point {device} is already in use"
+        )
+
+
+def _register_image(scope: Scope, params: Data) -> Errors:
+    for mapping in params.get("BlockDeviceMappings", ()):
+        if (wanted := mapping.get("Ebs", {}).get("SnapshotId")) and wanted not in scope[EC2Backend].snapshots:
+            yield ec2_error("InvalidSnapshot.NotFound", f"The snapshot '{wanted}' does not exist.")
+
+
+def _spot_request(scope: Scope, params: Data) -> Errors:
+    if not params.get("LaunchSpecification", {}).get("ImageId"):
+        yield missing("ImageId")
+
+
+def _delete_subnet(scope: Scope, params: Data) -> Errors:
+    wanted = params["SubnetId"]
+    if any(interface.subnet.id == wanted for interface in scope[EC2Backend].enis.values()):
+        yield ec2_error(
+            "DependencyViolation", f"The subnet '{wanted}' has dependencies and cannot be deleted."
+        )
+
+
+def _delete_security_group(scope: Scope, params: Data) -> Errors:
+    wanted = params.get("GroupId") or params.get("GroupName")
+    in_use = (group for interface in scope[EC2Backend].enis.values() for group in interface.group_set)
+    if group := next((group for group in in_use if wanted in (group.id, group.name)), None):
+        yield ec2_error("DependencyViolation", f"resource {group.id} has a dependent object")
+
+
+_BY_ACTION = {
+    "AttachVolume": _attach_volume,
+    "CreateFleet": _fleet,
+    "DeleteSecurityGroup": _delete_security_group,
+    "DeleteSubnet": _delete_subnet,
+    "DescribeInstanceStatus": _instance_status,
+    "ModifyFleet": _fleet,
+    "ModifyInstanceAttribute": _instance_attribute,
+    "RegisterImage": _register_image,
+    "RequestSpotInstances": _spot_request,
+}
