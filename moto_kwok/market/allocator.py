@@ -44,6 +44,7 @@ class Offer:
     preferred: bool = False  # goes before every strategy, as a reservation can
     optional: bool = False  # running out is no error, because another offer stands behind it
     blocked: Refusal | None = None  # known to be unusable, whether or not it is reached
+    rule: Rule | None = None  # the scenario rule that sets its depth
 
 
 class Limit(NamedTuple):

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
 
-from moto_kwok.market import allocator
+from moto_kwok.market import allocator, json_values
 from moto_kwok.market.allocator import Allocation, AnyOffer, Demand, Offer
+
+_SHALLOW = "less capacity left"
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Verdict:
     launched: int
     error: str | None  # AWS's code, if the pool was tried and ran out or was unusable
     reason: str
+    rule: str | None = None  # the id of the scenario rule behind the reason
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,14 @@ class Decision:
     fulfilled: float
     pools: Sequence[Verdict]
 
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"time": json_values.write_time(self.time)}
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Decision:
+        pools = [Verdict(**pool) for pool in fields["pools"]]
+        return cls(**{**fields, "time": json_values.read_time(fields["time"]), "pools": pools})
+
 
 def explain(allocation: Allocation[AnyOffer], demand: Demand) -> list[Verdict]:
     winner = next(iter(allocation.counts), None)
@@ -48,8 +60,9 @@ def explain(allocation: Allocation[AnyOffer], demand: Demand) -> list[Verdict]:
             reason = "won: " + _why_won(offer, demand) + (f"; then: {refusal.message}" if refusal else "")
         else:
             reason = "lost: " + (refusal.message if refusal else _why_lost(offer, winner, demand, price))
-        kind, zone, market = offer.pool
-        verdicts.append(Verdict(kind, zone, market, offer.price, launched, refusal and refusal.code, reason))
+        rule = allocation.rules.get(offer) or (offer.rule if reason.startswith(f"lost: {_SHALLOW}") else None)
+        code, rule_id = refusal and refusal.code, rule.id if rule else None
+        verdicts.append(Verdict(*offer.pool, offer.price, launched, code, reason, rule_id))
     return verdicts
 
 
@@ -81,7 +94,7 @@ def _why_lost(offer: Offer, winner: Offer | None, demand: Demand, price: Callabl
     else:
         has_less = allocator.is_shallow(offer, demand) and not allocator.is_shallow(winner, demand)
     if has_less and "capacity" in demand.strategy:
-        return f"less capacity left than {rival}"
+        return f"{_SHALLOW} than {rival}"
     if "prioritized" in demand.strategy and offer.priority > winner.priority:
         return f"lower priority than {rival}"
     if demand.strategy != allocator.PRIORITIZED and price(offer) > price(winner):

@@ -3,20 +3,32 @@
 from __future__ import annotations
 
 import datetime as dt
+import pickle
 from collections import Counter, deque
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from moto_kwok.market import json_values, refusals
 from moto_kwok.market.allocator import Allocation, Demand
 from moto_kwok.market.decisions import Decision, explain
 
 MAX_CALLS = 10_000
+MAX_PARAMS_BYTES = 32 << 20  # over all calls
+MAX_TEXT = 500  # of a user agent or an error's message
 MAX_DECISIONS = 200
 MAX_POOLS = 40_000  # over all decisions, since one fleet can have thousands
 
 
-class Call(NamedTuple):
-    """One AWS call and its outcome."""
+def pack(params: Mapping[str, object]) -> bytes:
+    """A copy that is quick to make and to measure. It never leaves this process."""
+    return pickle.dumps(params)
 
+
+UNREADABLE = pack({"<not kept>": "they could not be read"})
+_DROPPED = pack({"<not kept>": "later calls needed the room"})
+
+
+class _CallTuple(NamedTuple):
     time: dt.datetime
     account: str
     region: str
@@ -25,7 +37,41 @@ class Call(NamedTuple):
     status: int
     error: str | None  # AWS's code
     seconds: float
+
+
+class Call(_CallTuple):
+    """One AWS call and its outcome. It unpacks to the eight fields above; the others go by name only."""
+
+    user_agent = ""
+    message: str | None = None  # the error's
     notes: tuple[str, ...] = ()  # why AWS would have refused it
+    packed_params = pack({})
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """In boto3's form, with sensitive members masked."""
+        params: dict[str, Any] = pickle.loads(self.packed_params)
+        return params
+
+    def having(self, **attributes: object) -> Call:
+        """A copy with these values for what lies outside the tuple."""
+        call = Call(*self)
+        vars(call).update(vars(self), **attributes)
+        return call
+
+    def to_json(self, params: bool = True) -> dict[str, Any]:
+        texts = {"user_agent": self.user_agent, "message": self.message, "notes": list(self.notes)}
+        fields = self._asdict() | texts | {"time": json_values.write_time(self.time)}
+        return fields | {"params": json_values.encode(self.params)} if params else fields
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Call:
+        return cls(json_values.read_time(fields["time"]), *(fields[name] for name in cls._fields[1:])).having(
+            user_agent=fields["user_agent"],
+            message=fields["message"],
+            notes=tuple(fields["notes"]),
+            packed_params=pack(json_values.decode(fields["params"])),
+        )
 
 
 class Round(NamedTuple):
@@ -39,14 +85,29 @@ class Round(NamedTuple):
 
 class Journal:
     def __init__(self) -> None:
-        self.calls: deque[Call] = deque(maxlen=MAX_CALLS)
+        self.calls: deque[Call] = deque()
         self.totals: Counter[tuple[str, str, str | None]] = Counter()  # by service, action and error
+        self.throttled_fleets = 0  # their calls succeed, with the throttle among their Errors
         self.rounds: deque[Round] = deque()
+        self.call_count = self.round_count = 0  # ever, so that each entry has a number of its own
+        self._whole = self._bytes = 0  # how many of the latest calls have their parameters, and their size
         self._pools = 0
+        self._last_throttled = ""
 
     def record_call(self, call: Call) -> None:
+        """Log one call. The oldest lose their parameters when those take too much room."""
         self.calls.append(call)
         self.totals[call.service, call.action, call.error] += 1
+        self.call_count += 1
+        self._whole += 1
+        self._bytes += len(call.packed_params)
+        while self._bytes > MAX_PARAMS_BYTES or self._whole > MAX_CALLS:
+            oldest = self.calls[-self._whole]
+            self.calls[-self._whole] = oldest.having(packed_params=_DROPPED)
+            self._whole -= 1
+            self._bytes -= len(oldest.packed_params)
+        if len(self.calls) > MAX_CALLS:
+            self.calls.popleft()
 
     def record_decision(
         self,
@@ -59,6 +120,10 @@ class Journal:
     ) -> None:
         """Log one allocation. It is put into words on reading, because most are never read."""
         self.rounds.append(Round(time, account, region, requester, demand, allocation))
+        self.round_count += 1
+        if requester != self._last_throttled and refusals.THROTTLED in allocation.refusals.values():
+            self.throttled_fleets += 1
+            self._last_throttled = requester  # a fleet has a round for each market
         self._pools += len(allocation.ranked)
         while len(self.rounds) > MAX_DECISIONS or (self._pools > MAX_POOLS and len(self.rounds) > 1):
             self._pools -= len(self.rounds.popleft().allocation.ranked)
@@ -83,4 +148,4 @@ class Journal:
         self.calls.clear()
         self.totals.clear()
         self.rounds.clear()
-        self._pools = 0
+        self._whole = self._bytes = self._pools = self.throttled_fleets = 0

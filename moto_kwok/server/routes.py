@@ -71,7 +71,7 @@ class ControlRoutes:
             "settings": lambda request: _settings_for_clients(simulator),
             "nodes": lambda request: simulator.nodes(),
             "rules": lambda request: simulator.rules(),
-            "calls": lambda request: [call._asdict() for call in simulator.calls(request.args.get("action"))],
+            "calls": lambda request: [call.to_json() for call in simulator.calls(request.args.get("action"))],
             "decisions": lambda request: simulator.decisions(request.args.get("requester")),
         }
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from moto_kwok.aws import install
 from moto_kwok.aws.compat.patches import Patches
+from moto_kwok.aws.control import inventory
 from moto_kwok.aws.control.views import InstanceViews, changed_instances
 from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.core.transactions import Change
@@ -130,8 +131,7 @@ class Simulator(Scenario):
 
     def calls(self, action: str | None = None) -> list[Call]:
         """The latest AWS calls, oldest first."""
-        with self._tenant.lock:
-            return [call for call in self._tenant.journal.calls if action in (None, call.action)]
+        return inventory.calls(self._tenant, action)
 
     def decisions(self, requester: str | None = None) -> list[Decision]:
         """Why each pool won or lost, for the latest launches or for one fleet id or group name."""

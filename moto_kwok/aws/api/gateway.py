@@ -10,6 +10,7 @@ from moto.core.common_types import TYPE_RESPONSE
 from moto.core.exceptions import ServiceException
 from moto.core.responses import ActionResult, BaseResponse
 
+from moto_kwok.aws.api import logged_params
 from moto_kwok.aws.core import actions, errors, strictness
 from moto_kwok.aws.core.request import Request
 from moto_kwok.aws.core.scope import Scopes
@@ -17,8 +18,7 @@ from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.core.transactions import Change
 from moto_kwok.clock import real_seconds
 from moto_kwok.errors import StateError
-from moto_kwok.market import refusals
-from moto_kwok.market.journal import Call
+from moto_kwok.market import journal, refusals
 from moto_kwok.market.rules import FaultRule, LatencyRule
 from moto_kwok.settings.rate_limits import UNFILTERED
 
@@ -38,6 +38,11 @@ def handle(scopes: Scopes, response: BaseResponse, action: Proceed) -> TYPE_RESP
     caller = response.current_account, sys.intern(response.region)
     request = Request(*caller, *actions.named_by(response), params, response.headers)
     tenant = scopes.tenant_of(request.account)
+    secrets: list[str] = []
+    try:  # now, since an action may change them
+        packed = journal.pack(logged_params.read(request, response, secrets))
+    except Exception:  # the action refuses a malformed request in its own way
+        packed = journal.UNREADABLE
     for stage in reversed(STAGES):
         action = functools.partial(stage, tenant, request, action)
     answer: TYPE_RESPONSE = (500, {}, "<Code>InternalError</Code>")  # what the log shows if moto raises
@@ -51,9 +56,13 @@ def handle(scopes: Scopes, response: BaseResponse, action: Proceed) -> TYPE_RESP
         raise
     finally:
         status, code, took = int(answer[0]), errors.code_in(answer), real_seconds() - started
-        call = Call(tenant.clock.timestamp(), *caller, request.service, request.action, status, code, took)
+        call = journal.Call(
+            tenant.clock.timestamp(), *caller, request.service, request.action, status, code, took
+        )
+        call.packed_params, call.message = packed, logged_params.masked(errors.message_in(answer), secrets)
+        call.user_agent, call.notes = _user_agent(request), tuple(notes)
         with tenant.lock:
-            tenant.journal.record_call(call._replace(notes=tuple(notes)) if notes else call)
+            tenant.journal.record_call(call)
 
 
 def _latency(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RESPONSE:
@@ -99,6 +108,12 @@ def _transaction(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RES
 
 
 STAGES: list[Stage] = [_latency, _throttle, _fault, _transaction]
+
+
+def _user_agent(request: Request) -> str:
+    agent: str | bytes = request.headers.get("User-Agent", "")  # bytes from the earliest moto 5.2 releases
+    text = agent if isinstance(agent, str) else agent.decode(errors="replace")
+    return text[: journal.MAX_TEXT]
 
 
 def _take_tokens(tenant: Tenant, request: Request) -> bool:

@@ -7,12 +7,14 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core import actions, catalog
 from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.ec2.instance import ACTIVE, Instance
 from moto_kwok.market.decisions import explain
+from moto_kwok.market.journal import Call
 from moto_kwok.market.pool import SPOT, Pool
 
 OTHER = "other"
@@ -73,13 +75,25 @@ def home_zones(tenant: Tenant) -> list[str]:
     return catalog.ZONES.get(tenant.settings.region, [])
 
 
+def calls(tenant: Tenant, spelled: str | None) -> list[Call]:
+    """The logged calls, or those of an action in any spelling that a rule takes."""
+    service, action = (
+        ("*", spelled or "*") if spelled in (None, actions.UNKNOWN) else actions.resolve(str(spelled))
+    )
+    with tenant.lock:
+        logged = list(tenant.journal.calls)
+    return [
+        call for call in logged if fnmatchcase(call.action, action) and fnmatchcase(call.service, service)
+    ]
+
+
 def call_totals(tenant: Tenant) -> Counter[tuple[str, str, str | None]]:
     """Calls by service, action and error. Callers choose those names, so late kinds are folded into one."""
     with tenant.lock:
         kinds = iter(list(tenant.journal.totals.items()))
     totals = Counter(dict(itertools.islice(kinds, MAX_CALL_KINDS)))
-    for (_, _, error), calls in kinds:
-        totals[OTHER, OTHER, error and OTHER] += calls
+    for (_, _, error), made in kinds:
+        totals[OTHER, OTHER, error and OTHER] += made
     return totals
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import html
 import json
 import re
 from collections.abc import Mapping
@@ -103,6 +105,19 @@ def code_in(response: TYPE_RESPONSE) -> str | None:
     found = re.search(r'(?:<Code>|"__type": ?"(?:[^"#]*#)?)([\w.]{1,100})', text)
     named = {name.lower(): value for name, value in response[1].items()}.get("x-amzn-errortype")
     return found[1] if found else str(named or f"HTTP{status}")
+
+
+def message_in(response: TYPE_RESPONSE) -> str | None:
+    """The error message of a finished answer in XML or JSON."""
+    status, _, body = response
+    if int(status) < 400:
+        return None
+    text = body.decode(errors="replace") if isinstance(body, bytes) else str(body)
+    with contextlib.suppress(ValueError, AttributeError):
+        document = json.loads(text)
+        return str(document.get("message") or document.get("Message") or "")
+    found = re.search("<Message>([^<]*)", text)
+    return html.unescape(found[1]) if found else ""
 
 
 def _cbor_text(text: str) -> bytes:

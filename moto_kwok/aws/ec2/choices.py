@@ -114,7 +114,7 @@ class Chooser:
             units = weight if weighted and terms.is_fleet else 1  # a fleet's MaxPrice is per unit hour
             if bid and (max_price := dollars(bid, "MaxPrice", _MIN_SPOT_PRICE) * units) < price:
                 blocked = refusals.price_too_low(max_price, price)
-        priority, depth = override.get("Priority", math.inf), scope[Usage].depth(pool)
+        priority, (depth, rule) = override.get("Priority", math.inf), scope[Usage].depth(pool)
         return Choice(
             pool,
             price,
@@ -122,6 +122,7 @@ class Chooser:
             priority,
             depth,
             blocked=blocked,
+            rule=rule,
             source=source,
             override=override,
             subnet=subnet,

@@ -11,7 +11,7 @@ from moto_kwok.aws.core.errors import refused
 from moto_kwok.market import refusals
 from moto_kwok.market.allocator import Limit
 from moto_kwok.market.pool import Pool
-from moto_kwok.market.rules import QuotaRule, Rules
+from moto_kwok.market.rules import QuotaRule, Rule, Rules
 
 
 class Usage:
@@ -26,15 +26,15 @@ class Usage:
         if not self._held[pool]:
             del self._held[pool]
 
-    def depth(self, pool: Pool) -> float:
-        """How many more instances the pool has."""
-        count, _ = self._rules.capacity(self._account, pool)
-        return math.inf if count is None else max(0, count - self._held[pool])
+    def depth(self, pool: Pool) -> tuple[float, Rule | None]:
+        """How many more instances the pool has, and the rule that says so."""
+        count, rule = self._rules.capacity(self._account, pool)
+        return math.inf if count is None else max(0, count - self._held[pool]), rule
 
     def limits(self, pool: Pool) -> list[Limit]:
         limits, account, region = [], self._account, self._region
-        if (left := self.depth(pool)) < math.inf:
-            _, rule = self._rules.capacity(account, pool)
+        left, rule = self.depth(pool)
+        if left < math.inf:
             limits.append(Limit(pool, left, 1, refusals.no_capacity(pool), rule))
         for quota in self._rules.matching(QuotaRule, account, pool.instance_type, region, pool.capacity_type):
             used = sum(
