@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from moto_kwok.cluster.protocol import Json
+from moto_kwok.cluster.protocol import Address, Json
 from moto_kwok.errors import ClusterError
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -77,6 +77,10 @@ class Kubeconfig:
     def server(self) -> str:
         return str(self.cluster["server"]).rstrip("/")
 
+    @property
+    def address(self) -> Address:
+        return Address(self.server, self.cluster.get("certificate-authority-data", ""))
+
     def as_document(self) -> Json:
         context = {"cluster": self.name, "user": self.name, "namespace": self.namespace}
         return {
@@ -85,7 +89,7 @@ class Kubeconfig:
             "current-context": self.name,
             "contexts": [{"name": self.name, "context": context}],
             "clusters": [{"name": self.name, "cluster": self.cluster}],
-            "users": [{"name": self.name, "user": self.user}],
+            "users": [{"name": self.name, "user": self.user or {"extensions": []}}],  # old clients refuse {}
         }
 
     def write(self, path: str | os.PathLike[str]) -> None:

@@ -81,6 +81,13 @@ class Event(NamedTuple):
     object: Json
 
 
+class Address(NamedTuple):
+    """Where an API server is. It holds no secret."""
+
+    url: str
+    certificate_authority: str  # PEM in base64, or empty
+
+
 class Watch(Protocol):
     """A stream of changes to a collection."""
 
@@ -140,6 +147,9 @@ class Cluster(Protocol):
         self, resource: Resource, name: str, *, uid: str | None = None, resource_version: str | None = None
     ) -> None:
         """Delete an object. `uid` and `resource_version` are preconditions: 409 if either differs."""
+
+    def address(self) -> Address:
+        """For clients that bring their own credentials, as those of EKS do."""
 
     def kubeconfig_path(self) -> str:
         """A kubeconfig file that works until `close`."""

@@ -80,6 +80,9 @@ class Settings:
         None, values.text, "a real cluster's kubeconfig (default: embedded API)"
     )
     in_cluster: bool = _setting(False, values.flag, "use the cluster that this pod runs in")
+    redirect_kubeconfig: bool = _setting(
+        True, values.flag, "under mock_kwok, Kubernetes clients find the cluster in use"
+    )
     owner: str | None = _setting(None, _label_value, "the moto-kwok/owner label, which marks Nodes as ours")
     cluster_name: str | None = _setting(None, values.text, "only instances tagged for this cluster join")
     region: str = _setting("us-east-1", values.text, "the region that bootstrap and `env` use")

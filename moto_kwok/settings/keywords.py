@@ -17,6 +17,7 @@ class SettingKeywords(TypedDict, total=False):
     config: FilePath | None
     kubeconfig: FilePath | None
     in_cluster: bool | None
+    redirect_kubeconfig: bool | None
     owner: str | None
     cluster_name: str | None
     region: str | None

@@ -159,6 +159,7 @@ class Simulator(Scenario):
             embedded.before_read = self._settle_quietly
             embedded.now = self.now
         self._running.callback(self._cluster.close)
+        tenant.cluster_address = lambda name: self._cluster.address()
         if store := store_for(settings, self._cluster, self._leave_the_nodes):
             self._open(Persistence(tenant, self._scopes, store))
         self._reconciler = Reconciler(

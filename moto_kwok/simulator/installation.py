@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 from moto_kwok.aws.compat.mocking import configured_moto, mocked_aws
 from moto_kwok.cluster.embedded import EmbeddedCluster
+from moto_kwok.cluster.redirect import redirected_kubeconfig
 from moto_kwok.errors import InstallError
 from moto_kwok.settings import Settings, load_settings
 from moto_kwok.simulator.handle import Simulator
@@ -74,7 +75,14 @@ class Installation:
             if not self._mocks:
                 self._installs_under_mock = self._installs
             self._mocks += 1
-            return self.current()
+            simulator = self.current()
+            if self._mocks == 1 and simulator.settings.redirect_kubeconfig:
+                try:
+                    self._mock.enter_context(redirected_kubeconfig(lambda: simulator.kubeconfig))
+                except BaseException:
+                    self.leave_mock()
+                    raise
+            return simulator
 
     def leave_mock(self) -> None:
         with self._lock:

@@ -17,7 +17,7 @@ from moto_kwok.clock import real_seconds
 
 if TYPE_CHECKING:
     from _typeshed import OptExcInfo
-    from _typeshed.wsgi import WSGIEnvironment
+    from _typeshed.wsgi import WSGIApplication, WSGIEnvironment
 
 log = logging.getLogger(__name__)
 
@@ -143,9 +143,12 @@ class Site(wsgi.Server):
     max_request_header_size = MAX_HEAD_BYTES
     can_add_keepalive_connection = True
 
-    def __init__(self, host: str, port: int) -> None:
-        super().__init__((host, port), None, server_name="moto-kwok", timeout=_IDLE_SECONDS)
+    def __init__(self, host: str, port: int, application: WSGIApplication) -> None:
+        super().__init__((host, port), application, server_name="moto-kwok", timeout=_IDLE_SECONDS)
         self.gateway, self.software = _Gateway, "moto-kwok"
+
+    def answer(self, client: socket.socket, address: tuple[str, int]) -> None:
+        Connection(self, client, address).serve()
 
     def clear_stats(self) -> None:
         """Keep no statistics. cheroot's are in a global, which would keep every mock's cluster alive."""

@@ -7,6 +7,7 @@ long polls and watches would fill the pool.
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import selectors
 import socket
@@ -16,10 +17,11 @@ from typing import TYPE_CHECKING
 
 from moto_kwok.clock import real_seconds
 from moto_kwok.errors import SettingsError
-from moto_kwok.web.exchange import Connection, Site
 
 if TYPE_CHECKING:
     from _typeshed.wsgi import WSGIApplication
+
+    from moto_kwok.web.exchange import Site
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +44,7 @@ class HttpServer:
             raise SettingsError(f"cannot listen on {host}:{port}: {cause}") from None
         self._listener.setblocking(False)
         self.port: int = self._listener.getsockname()[1]
-        self._site = Site(address, self.port)
+        self._address = address
         self._tls = tls
         self._lock = threading.Lock()  # a socket is not closed while it is being shut down
         self._clients: dict[threading.Thread, socket.socket] = {}
@@ -50,7 +52,7 @@ class HttpServer:
         self._acceptor = threading.Thread(target=self._accept, name="moto-kwok-http", daemon=True)
 
     def start(self, application: WSGIApplication) -> None:
-        self._site.wsgi_app = application
+        self._application = application
         self._acceptor.start()
 
     def stop(self, drain: bool = False) -> None:
@@ -66,6 +68,12 @@ class HttpServer:
             thread.join(max(0.0, deadline - real_seconds()))
         self._shut_down(socket.SHUT_RDWR)
         self._clients = {}
+
+    @functools.cached_property
+    def _site(self) -> Site:
+        from moto_kwok.web.exchange import Site  # slow to load, and most mocks get no connection
+
+        return Site(self._address, self.port, self._application)
 
     def _shut_down(self, how: int) -> None:
         with self._lock:
@@ -104,7 +112,7 @@ class HttpServer:
 
     def _serve(self, client: socket.socket, address: tuple[str, int]) -> None:
         try:
-            Connection(self._site, client, address).serve()
+            self._site.answer(client, address)
         finally:
             with self._lock:
                 client.close()

@@ -42,7 +42,7 @@ after = snapshot()
 assert any(during[key] != value for key, value in before.items())
 assert all(after[key] == value for key, value in before.items())
 assert not {key for key in after if key not in before and key[0] in {owner for owner, _ in before}}
-assert "moto.pricing" not in sys.modules and "kubernetes" not in sys.modules
+assert not {"moto.pricing", "kubernetes", "cheroot"} & sys.modules.keys()
 assert (
     threading.active_count() == 1 and len(os.listdir("/dev/fd")) == files and not os.path.exists(kubeconfig)
 )

@@ -50,7 +50,14 @@ def _eks(aws):
         groups = eks.list_nodegroups(clusterName=name)["nodegroups"]
         described = [eks.describe_nodegroup(clusterName=name, nodegroupName=group) for group in groups]
         seen[name] = [eks.describe_cluster(name=name), described]
-    return {"clusters": seen}
+    return {"clusters": without_addresses(seen)}
+
+
+def without_addresses(clusters):
+    """Each run's Kubernetes API has an address of its own."""
+    for answer, _ in clusters.values():
+        del answer["cluster"]["endpoint"], answer["cluster"]["certificateAuthority"]
+    return clusters
 
 
 def _autoscaling(aws):

@@ -16,7 +16,7 @@ from moto_kwok.state.config_map_store import ConfigMapStore
 from moto_kwok.state.file_store import FileStore
 from moto_kwok.state.ledger import Ledger
 from moto_kwok.state.store import FORMAT
-from tests.state.describe import describe
+from tests.state.describe import describe, without_addresses
 from tests.state.write_fixture import NAMESPACE, WRITTEN_AT
 
 
@@ -39,6 +39,7 @@ def narrowed(actual, expected):
 
 def test_the_file_gives_the_answers_that_it_gave_then(fixture, aws, state):
     expected = json.loads((fixture / "answers.json").read_text())
+    without_addresses(expected["clusters"])
     with time_machine.travel(WRITTEN_AT, tick=False), mock_kwok(state=state) as kwok:
         answers = describe(aws) | {"nodes": sorted(node["metadata"]["name"] for node in kwok.nodes())}
         answers["scenario"] = kwok.rules()

@@ -15,6 +15,7 @@ from moto.sqs.models import sqs_backends
 from moto_kwok.aws.core import events
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.tags import tags_of
+from moto_kwok.aws.eks.backend import with_address
 
 DISCOVERY_TAG = "karpenter.sh/discovery"
 
@@ -53,7 +54,7 @@ def bootstrap(scope: Scope, name: str) -> dict[str, object]:
     return {
         "cluster_name": name,
         "cluster_arn": cluster.arn,
-        "cluster_endpoint": cluster.endpoint,
+        "cluster_endpoint": with_address(scope.tenant, cluster).endpoint,
         "region": scope.region,
         "vpc_id": vpc.id,
         "subnet_ids": [subnet.id for subnet in subnets],

@@ -38,6 +38,8 @@ class Tenant:
         self.strictness = Strictness(settings.strict)
         self.meter = Meter(self.clock)
         self.image_releases: Counter[str] = Counter()  # how many a scenario has published, by family
+        # The URL and CA of the Kubernetes API behind an EKS cluster's name, if it has one.
+        self.cluster_address: Callable[[str], tuple[str, str] | None] = lambda name: None
         self._price_file = None
         if settings.price_file:
             self._price_file = read_price_file(settings.price_file, catalog.TYPES, catalog.ZONE_IDS)

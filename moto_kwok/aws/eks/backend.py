@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from moto.eks.models import Cluster, EKSBackend, Nodegroup
 from moto_kwok.aws.autoscaling.member import Document
 from moto_kwok.aws.core import ids
 from moto_kwok.aws.core.scope import Scoped
+from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.ec2.launch_data import Data, LaunchSource
 from moto_kwok.aws.eks import node_image, plan
 from moto_kwok.aws.eks.faults import invalid
@@ -216,3 +218,11 @@ class KwokEKSBackend(EKSBackend, Scoped):
             )
         arguments = vars(nodegroup) | {"release_version": params.get("releaseVersion")}
         return plan.NodegroupRequest.of(version, source, arguments)
+
+
+def with_address(tenant: Tenant, cluster: Cluster) -> Cluster:
+    """A copy that leads to its Kubernetes API. The address is not stored, as it ends with the run."""
+    cluster = copy.copy(cluster)
+    if address := tenant.cluster_address(cluster.name):
+        cluster.endpoint, cluster.certificate_authority = address[0], {"data": address[1]}
+    return cluster

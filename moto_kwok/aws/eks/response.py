@@ -9,7 +9,7 @@ from moto.eks.exceptions import ResourceNotFoundException
 
 from moto_kwok.aws.compat.responses import EKSResponse
 from moto_kwok.aws.core.response import ExtendedResponse
-from moto_kwok.aws.eks.backend import KwokEKSBackend
+from moto_kwok.aws.eks.backend import KwokEKSBackend, with_address
 from moto_kwok.aws.eks.faults import invalid
 from moto_kwok.aws.eks.plan import check_update_config
 
@@ -24,6 +24,14 @@ class KwokEKSResponse(ExtendedResponse, EKSResponse):
     INVALID_CODE = "InvalidParameterException"
     MISSING_CODE = "InvalidParameterException"
     eks_backend: KwokEKSBackend
+
+    def create_cluster(self) -> ActionResult:
+        super().create_cluster()
+        return self.describe_cluster()
+
+    def describe_cluster(self) -> ActionResult:
+        cluster = self.eks_backend.describe_cluster(self.param("name"))
+        return ActionResult({"cluster": with_address(self.tenant, cluster)})
 
     def create_nodegroup(self) -> ActionResult:
         """Create a node group, with the two settings that moto drops though it can later update them."""

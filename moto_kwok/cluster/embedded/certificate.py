@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import datetime as dt
+import functools
 import ipaddress
 import ssl
 import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 
 from cryptography import x509
@@ -15,7 +15,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 
-def self_signed(hosts: Iterable[str]) -> tuple[ssl.SSLContext, bytes]:
+@functools.cache
+def self_signed(*hosts: str) -> tuple[ssl.SSLContext, bytes]:
     """A server's TLS context, and its certificate as PEM for clients to trust."""
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "moto-kwok")])

@@ -9,13 +9,15 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from moto_kwok.cluster.embedded.endpoint import Endpoint
 from moto_kwok.cluster.embedded.registry import Registry
 from moto_kwok.cluster.embedded.storage import Cursor
-from moto_kwok.cluster.protocol import PAGE_SIZE, Event, Json, Page, PatchType, Resource
+from moto_kwok.cluster.protocol import PAGE_SIZE, Address, Event, Json, Page, PatchType, Resource
 from moto_kwok.errors import ClusterError
+from moto_kwok.webguard import Guard
 
 if TYPE_CHECKING:
-    from moto_kwok.cluster.embedded.endpoint import Endpoint
+    from _typeshed.wsgi import WSGIApplication
 
 
 class EmbeddedCluster:
@@ -30,12 +32,13 @@ class EmbeddedCluster:
         self._host, self._port, self._token = host, port, token
         self._registry = Registry(lambda: self.now())
         self._lock = threading.Lock()
-        self._endpoint: Endpoint | None = None
+        self._tls = bool(token)  # client-go sends no token over plain HTTP
+        self._endpoints: dict[bool, Endpoint] = {}  # by whether they speak TLS
         self._closed = False
 
     @property
     def description(self) -> str:
-        endpoint = self._endpoint
+        endpoint = self._endpoints.get(self._tls)
         return f"embedded API at {endpoint.config.server}" if endpoint else "embedded API"
 
     def start_server(self) -> str:
@@ -83,6 +86,9 @@ class EmbeddedCluster:
     ) -> None:
         self._registry.collection(resource).delete(name, uid, resource_version)
 
+    def address(self) -> Address:
+        return self._listening(tls=True).config.address
+
     def kubeconfig_path(self) -> str:
         return self._listening().access.kubeconfig_path()
 
@@ -94,22 +100,26 @@ class EmbeddedCluster:
 
     def close(self) -> None:
         with self._lock:
-            endpoint, self._endpoint, self._closed = self._endpoint, None, True
+            endpoints, self._endpoints, self._closed = self._endpoints, {}, True
         self._registry.close()
-        if endpoint is not None:
+        for endpoint in endpoints.values():
             endpoint.close()
 
-    def _listening(self) -> Endpoint:
-        from moto_kwok.cluster.embedded.endpoint import Endpoint  # most tests never pay for this
-
+    def _listening(self, tls: bool = False) -> Endpoint:
+        """The usual endpoint or, if that lacks the `tls` asked for, a second one on any port."""
+        tls = tls or self._tls
         with self._lock:
             if self._closed:
                 raise ClusterError("the cluster has been closed")
-            if self._endpoint is None:
-                self._endpoint = Endpoint(
-                    self._registry, self._host, self._port, self._token, lambda: self.before_read()
-                )
-            return self._endpoint
+            if tls not in self._endpoints:
+                port = self._port if tls == self._tls else 0
+                self._endpoints[tls] = Endpoint(self._make_api, self._host, port, self._token, tls)
+            return self._endpoints[tls]
+
+    def _make_api(self) -> WSGIApplication:
+        from moto_kwok.cluster.embedded.api import Api  # most tests never pay for this
+
+        return Api(self._registry, Guard(self._token), lambda: self.before_read())
 
 
 class _Watch:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import base64
 import copy
+import json
 import math
 import tempfile
 import threading
@@ -66,8 +67,12 @@ class Access:
         return api_client
 
     def kubeconfig_path(self) -> str:
-        if not (path := self._path("kubeconfig")).exists():
-            self.config.write(path)
+        try:
+            if not (path := self._path("kubeconfig")).exists():
+                # JSON is YAML too, and far quicker to write. Every mock writes this file.
+                write_private(path, json.dumps(self.config.as_document(), indent=2, default=str).encode())
+        except OSError as error:
+            raise ClusterError(f"cannot write a temporary kubeconfig: {error.strerror}") from None
         return str(path)
 
     def close(self) -> None:

@@ -13,7 +13,17 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
 
 from moto_kwok.cluster.kubeconfig import Kubeconfig
-from moto_kwok.cluster.protocol import NODES, PAGE_SIZE, ApiError, Event, Json, Page, PatchType, Resource
+from moto_kwok.cluster.protocol import (
+    NODES,
+    PAGE_SIZE,
+    Address,
+    ApiError,
+    Event,
+    Json,
+    Page,
+    PatchType,
+    Resource,
+)
 from moto_kwok.cluster.real.access import Access
 from moto_kwok.cluster.real.transport import ANSWER_SECONDS, JSON, Transport, error_from_status, proxy_for
 from moto_kwok.errors import ClusterError
@@ -122,6 +132,9 @@ class RealCluster:
     ) -> None:
         options = {"preconditions": {"uid": uid, "resourceVersion": resource_version}}
         self._transport.call("DELETE", _path(resource, name), options)
+
+    def address(self) -> Address:
+        return self._config.address
 
     def kubeconfig_path(self) -> str:
         return self._access.kubeconfig_path()
