@@ -1,23 +1,19 @@
 """A moto plugin that gives EC2 a capacity market and mirrors its instances as kwok Nodes."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
-
 from moto_kwok.errors import (
     BackgroundError,
     ClusterError,
     InstallError,
     MotoKwokError,
     ScenarioError,
+    ServerError,
     SettingsError,
     StateError,
 )
+from moto_kwok.handle.remote import connect
+from moto_kwok.handle.simulator import Simulator
 from moto_kwok.mock import KwokMock, current, install, mock_kwok, uninstall
 from moto_kwok.version import VERSION as __version__
-
-if TYPE_CHECKING:
-    from moto_kwok.simulator.handle import Simulator
 
 __all__ = [
     "BackgroundError",
@@ -26,21 +22,14 @@ __all__ = [
     "KwokMock",
     "MotoKwokError",
     "ScenarioError",
+    "ServerError",
     "SettingsError",
     "Simulator",
     "StateError",
     "__version__",
+    "connect",
     "current",
     "install",
     "mock_kwok",
     "uninstall",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    """pytest imports this package in every run, and moto's EC2 takes over a second to load."""
-    if name == "Simulator":
-        from moto_kwok.simulator.handle import Simulator
-
-        return Simulator
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -8,6 +8,7 @@ import heapq
 import itertools
 import time
 from collections.abc import Callable, Hashable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -43,6 +44,10 @@ class Clock:
     def deadline_at(self, moment: dt.datetime) -> float:
         """The value of `now` at which `timestamp` reaches the naive UTC `moment`."""
         return self.now() + (moment - self.timestamp()).total_seconds()
+
+
+# The clock of the tenant that this thread is working for, by which moto's own services tell the time.
+ACTIVE_CLOCK: ContextVar[Clock] = ContextVar("clock")
 
 
 @dataclass(slots=True, eq=False)

@@ -27,3 +27,7 @@ class InstallError(MotoKwokError, RuntimeError):
 
 class BackgroundError(MotoKwokError, RuntimeError):
     """A timer or other deferred work raised an exception, which is this one's `__cause__`."""
+
+
+class ServerError(MotoKwokError):
+    """A server cannot be reached, or refused a request."""

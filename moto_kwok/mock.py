@@ -6,6 +6,7 @@ import functools
 import inspect
 import unittest
 from collections.abc import AsyncIterator, Callable, Generator, Mapping
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from moto_kwok.errors import InstallError
@@ -13,8 +14,9 @@ from moto_kwok.errors import InstallError
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from moto_kwok.handle.simulator import Simulator
     from moto_kwok.settings.keywords import SettingKeywords
-    from moto_kwok.simulator.handle import Simulator
+    from moto_kwok.simulator.engine import Engine
     from moto_kwok.simulator.installation import Installation
 
 Target = TypeVar("Target", bound=Callable[..., object])
@@ -145,4 +147,11 @@ def _installation() -> Installation:
         from importlib.metadata import version
 
         raise InstallError(f"moto-kwok cannot load with moto {version('moto')}: {error}") from error
+    INSTALLATION.listen = _served_on_loopback
     return INSTALLATION
+
+
+def _served_on_loopback(engine: Engine) -> AbstractContextManager[str]:
+    from moto_kwok.server.application import served_on_loopback  # few tests pay for this
+
+    return served_on_loopback(engine)

@@ -12,7 +12,7 @@ from moto_kwok.errors import SettingsError
 from moto_kwok.mock import KwokMock, settings_on
 
 if TYPE_CHECKING:
-    from moto_kwok.simulator.handle import Simulator
+    from moto_kwok.handle.simulator import Simulator
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -27,7 +27,7 @@ from moto_kwok.aws.autoscaling import convergence, stacks
 from moto_kwok.aws.autoscaling.backend import FORWARDED, KwokAutoScalingBackend
 from moto_kwok.aws.autoscaling.group import Groups
 from moto_kwok.aws.autoscaling.response import KwokAutoScalingResponse
-from moto_kwok.aws.compat import clock, private, seams
+from moto_kwok.aws.compat import accounts, clock, private, seams
 from moto_kwok.aws.compat.patches import Patches, require
 from moto_kwok.aws.core.response import ExtendedResponse
 from moto_kwok.aws.core.scope import Scope, Scoped, Scopes
@@ -50,6 +50,7 @@ from moto_kwok.aws.eks.node_groups import NodeGroups
 from moto_kwok.aws.eks.response import NEW_PATHS, KwokEKSResponse
 from moto_kwok.aws.load_balancers.backends import KwokELBBackend, KwokELBv2Backend
 from moto_kwok.aws.load_balancers.membership import LoadBalancers
+from moto_kwok.clock import ACTIVE_CLOCK
 
 _RESPONSES: dict[type[BaseResponse], type[ExtendedResponse]] = {
     EC2Response: KwokEC2Response,
@@ -69,26 +70,49 @@ def new_scopes(tenant: Tenant, instances: dict[str, Instance]) -> Scopes:
 def attach(patches: Patches, tenant: Tenant, scopes: Scopes, after_reset: Callable[[], None]) -> None:
     """Put the plugin into moto, and take over what moto holds already. `patches` undoes both."""
 
-    def reset(reset_moto: Callable[[], None]) -> None:
+    def reset() -> None:
         with tenant.transaction():  # our lock first, then moto's, as every request takes them
-            scopes.is_resetting = True
-            try:
-                reset_moto()
-            finally:
-                scopes.is_resetting = False
-            scopes.clear()
+            _drop(scopes, scopes.owns)
             tenant.reset()
             after_reset()
+
+    def skipped() -> float:
+        return ACTIVE_CLOCK.get(tenant.clock).skipped
 
     with tenant.transaction():
         patches.add(Scoped, "scopes", scopes)
         seams.mend(patches)
-        patches.replace(tenant.clock, "before_move", clock.follow(patches, lambda: tenant.clock.skipped))
-        seams.intercept_reset(patches, reset)
+        patches.replace(tenant.clock, "before_move", clock.follow(patches, skipped))
+        accounts.intercept_reset(patches, reset)
+        accounts.intercept_identity(patches, functools.partial(gateway.sandbox_account, scopes))
+        accounts.track_only_if(patches, lambda: ACTIVE_CLOCK.get(tenant.clock) is tenant.clock)
         _route_requests(patches, scopes)
         _substitute_backends(patches, scopes)
         patches.on_undo(functools.partial(_release, scopes))
         _adopt(scopes)
+
+
+def attach_sandbox(patches: Patches, host: Scopes, scopes: Scopes) -> None:
+    """Give a sandbox its account in moto. `patches` takes it away, with all that it holds."""
+    tenant = scopes.tenant
+
+    def drop() -> None:
+        tenant.is_dropped = True
+        with accounts.others_objects_hidden():
+            _drop(scopes, tenant.account.__eq__)
+
+    tenant.clock.before_move = host.tenant.clock.before_move
+    patches.add_item(host.sandboxes, tenant.account, scopes)
+    patches.on_undo(drop)
+
+
+def _drop(scopes: Scopes, is_ours: Callable[[str], bool]) -> None:
+    scopes.is_resetting = True
+    try:
+        accounts.drop(is_ours)
+    finally:
+        scopes.is_resetting = False
+    scopes.clear()
 
 
 def _assemble(instances: dict[str, Instance], scope: Scope) -> None:

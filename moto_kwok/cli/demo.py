@@ -66,7 +66,10 @@ def _launch_fleet(ec2: Any, subnets: list[str]) -> Any:
         )
         overrides = [{"InstanceType": name, "SubnetId": subnet} for name in types for subnet in subnets[:2]]
         configs.append(
-            {"LaunchTemplateSpecification": {"LaunchTemplateName": architecture}, "Overrides": overrides}
+            {
+                "LaunchTemplateSpecification": {"LaunchTemplateName": architecture, "Version": "1"},
+                "Overrides": overrides,
+            }
         )
     return ec2.create_fleet(
         Type="instant",

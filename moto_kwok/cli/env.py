@@ -10,23 +10,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from moto_kwok.cli.client import ControlClient, add_server_options
+from moto_kwok.cli.client import add_server_options, remote
 from moto_kwok.errors import MotoKwokError
+from moto_kwok.handle import clients, wire
+from moto_kwok.handle.transport import About
 
-# Each of these would bring in other credentials, or make an SDK refuse or pass over the endpoint.
-_INTERFERING = (
-    "AWS_PROFILE",
-    "AWS_DEFAULT_PROFILE",
-    "AWS_SESSION_TOKEN",
-    "AWS_SECURITY_TOKEN",
-    "AWS_CREDENTIAL_EXPIRATION",
-    "AWS_ROLE_ARN",
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-    "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS",
-    "AWS_USE_FIPS_ENDPOINT",
-    "AWS_USE_DUALSTACK_ENDPOINT",
-)
-_SERVICE_ENDPOINT = re.compile(r"AWS_ENDPOINT_URL_\w+", re.ASCII)
 _AUTOSCALER_SERVICES = ("autoscaling", "ec2", "eks")
 
 
@@ -57,26 +45,24 @@ def run(arguments: argparse.Namespace) -> None:
     except MotoKwokError:
         print("false")  # or `eval "$(moto-kwok env)" && client` would go on, to real AWS
         raise
-    print("unset", *_INTERFERING, *sorted(filter(_SERVICE_ENDPOINT.fullmatch, os.environ)))
+    print("unset", *dict.fromkeys([*clients.INTERFERING, *sorted(filter(clients.interferes, os.environ))]))
     for name, value in variables.items():
         print(f"export {name}={shlex.quote(value)}")
 
 
 def _ask_server(arguments: argparse.Namespace) -> dict[str, str]:
-    client = ControlClient(arguments)
+    client = remote(arguments)
+    if arguments.sandbox:
+        client.open_sandbox(arguments.sandbox, {})
+    about = wire.load(About, client.request("about"))
     settings = client.request("settings")
     region = arguments.region or settings["region"]
     if not re.fullmatch(r"[a-z]+(-[a-z]+)+-\d+", region):
         raise MotoKwokError(f"--region: expected one such as us-east-1, not {region!r}")
     return {
-        "MOTO_KWOK_URL": client.url,
-        "AWS_ENDPOINT_URL": client.url,
+        **clients.variables(about, client.url),
         "AWS_REGION": region,
         "AWS_DEFAULT_REGION": region,
-        "AWS_ACCESS_KEY_ID": "testing",
-        "AWS_SECRET_ACCESS_KEY": "testing",
-        "AWS_CONFIG_FILE": os.devnull,  # its default profile may hold any of the interfering settings
-        "AWS_EC2_METADATA_DISABLED": "true",
         **dict(_cluster_variables(arguments.cluster_name or settings["bootstrap"], settings)),
     }
 

@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from moto_kwok.cli.client import ControlClient, add_server_options
+from moto_kwok.cli.client import add_server_options, remote
 from moto_kwok.cli.terminal import printable
 
 _MAX_ROWS = 15
@@ -22,7 +22,7 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 
 def run(arguments: argparse.Namespace) -> None:
-    status = ControlClient(arguments).request("status")
+    status = remote(arguments).request("status")
     if arguments.json:
         print(json.dumps(status, indent=2))
         return

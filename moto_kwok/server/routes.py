@@ -2,35 +2,38 @@
 
 from __future__ import annotations
 
-import dataclasses
-import datetime as dt
 import json
 import logging
 import os
 import time
-from collections.abc import Callable, Iterable
+import weakref
+from collections.abc import Callable, Iterable, Mapping
 from importlib import resources
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from werkzeug.exceptions import BadRequest, HTTPException, MethodNotAllowed, NotFound
 from werkzeug.wrappers import Request, Response
 
-from moto_kwok.errors import MotoKwokError, ScenarioError
+from moto_kwok import errors
+from moto_kwok.cluster.kubeconfig import Kubeconfig, server_url
+from moto_kwok.errors import MotoKwokError
+from moto_kwok.handle import wire
+from moto_kwok.handle.members import QUERIES, STEPS
+from moto_kwok.handle.wire import PREFIX
 from moto_kwok.server import metrics
 from moto_kwok.server.history import History
 from moto_kwok.settings import values
-from moto_kwok.simulator.handle import STEPS, Simulator
+from moto_kwok.simulator.engine import Engine
 from moto_kwok.simulator.status import Status
 from moto_kwok.web.bodies import MIB, Bodies, BodyRefused
-from moto_kwok.webguard import Guard
+from moto_kwok.webguard import Guard, is_loopback
 
 if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
     from _typeshed.wsgi import StartResponse, WSGIEnvironment
 
 log = logging.getLogger(__name__)
 
-PREFIX = "/moto-kwok/"
 MAX_PAGE_SIZE = 500
 _MAX_BODY_BYTES = MIB
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
@@ -51,28 +54,27 @@ _HEADERS = {
 class ControlRoutes:
     """The WSGI application under /moto-kwok/."""
 
-    def __init__(self, simulator: Simulator, history: History, guard: Guard, bodies: Bodies) -> None:
-        self._simulator = simulator
+    def __init__(self, engine: Engine, history: History, guard: Guard, bodies: Bodies) -> None:
+        self._engine = engine
         self._guard = guard
         self._bodies = bodies
         self._page = _page_files()
-        status = Status(simulator)
-        exporter = metrics.Metrics(status)
-        self._readers: dict[str, Callable[[Request], object]] = {
-            "status": lambda request: status.summary(),
-            "instances": lambda request: status.instances(
+        self._histories = weakref.WeakKeyDictionary({engine: history})
+        self._readers: dict[str, Callable[[Engine, Request], object]] = {
+            "status": lambda engine, request: Status(engine).summary(),
+            "instances": lambda engine, request: Status(engine).instances(
                 request.args.get("q", ""),
                 _count(request, "offset", 0),
                 min(_count(request, "limit", 50), MAX_PAGE_SIZE),
             ),
-            "launches": lambda request: status.launches(),
-            "history": lambda request: history.last(_count(request, "seconds", 900), time.time()),
-            "metrics": lambda request: Response(exporter.render(), content_type=metrics.CONTENT_TYPE),
-            "settings": lambda request: _settings_for_clients(simulator),
-            "nodes": lambda request: simulator.nodes(),
-            "rules": lambda request: simulator.rules(),
-            "calls": lambda request: [call.to_json() for call in simulator.calls(request.args.get("action"))],
-            "decisions": lambda request: simulator.decisions(request.args.get("requester")),
+            "launches": lambda engine, request: Status(engine).launches(),
+            "history": self._history,
+            "metrics": lambda engine, request: Response(
+                metrics.Metrics(Status(engine)).render(), content_type=metrics.CONTENT_TYPE
+            ),
+            "settings": lambda engine, request: _settings_for_clients(engine),
+            "kubeconfig": _kubeconfig,
+            "sandboxes": lambda engine, request: list(map(_sandbox_row, engine.sandboxes)),
         }
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
@@ -83,7 +85,8 @@ class ControlRoutes:
         except BodyRefused as error:
             response = _json({"error": error.message}, error.status)
         except MotoKwokError as error:
-            response = _json({"error": str(error)}, 400 if isinstance(error, ScenarioError) else 503)
+            response = _json({"error": str(error)}, 400 if isinstance(error, ValueError) else 503)
+            response.headers[wire.ERROR_HEADER] = _public_name(type(error))
         except Exception as error:
             log.exception("The route %r failed", environ["PATH_INFO"])
             response = _json({"error": f"{type(error).__name__}: {error}"}, 500)
@@ -104,18 +107,82 @@ class ControlRoutes:
         if refusal := self._guard.refusal(request.environ):
             return _json({"error": refusal[1]}, refusal[0])
         name = values.key_of(name[:100])
+        sandbox = request.args.get("sandbox")
+        engine = self._engine.sandboxes.get(sandbox) if sandbox and name not in _ON_HOST else self._engine
         if name in self._readers:
             _require_method(request, "GET")
-            content = self._readers[name](request)
+            content = self._readers[name](engine, request)
             return content if isinstance(content, Response) else _json(content)
-        if name in STEPS:
-            _require_method(request, "POST")
-            with self._bodies.read(request.environ, _MAX_BODY_BYTES) as body:
-                return _json(self._simulator.run_step(name, _arguments(body)) or {})
-        raise NotFound(f"no route {name!r}{values.suggest(name, [*self._readers, *STEPS])}")
+        if query := QUERIES.get(name):
+            _require_method(request, "GET")
+            return _json(
+                engine.call(query, {key: v for key, v in request.args.items() if key in query.parameters})
+            )
+        if name not in STEPS and name not in _ON_HOST:
+            raise NotFound(
+                f"no route {name!r}{values.suggest(name, [*self._readers, *QUERIES, *STEPS, *_ON_HOST])}"
+            )
+        _require_method(request, "POST")
+        with self._bodies.read(request.environ, _MAX_BODY_BYTES) as body:
+            arguments = _arguments(body)
+        result = engine.run_step(name, arguments) if name in STEPS else _ON_HOST[name](engine, arguments)
+        return _json({} if result is None else result)
+
+    def _history(self, engine: Engine, request: Request) -> list[list[float]]:
+        if engine not in self._histories:
+            proxy = weakref.proxy(engine)
+            self._histories[engine] = History(lambda: Status(proxy).gauges())
+        if engine is not self._engine:  # a sandbox is sampled only while someone watches it
+            self._histories[engine].record(time.time())
+        return list(map(list, self._histories[engine].last(_count(request, "seconds", 900), time.time())))
 
 
-def _settings_for_clients(simulator: Simulator) -> dict[str, str | None]:
+def _open_sandbox(host: Engine, arguments: Mapping[str, Any]) -> object:
+    if not isinstance(settings := arguments.get("settings") or {}, dict):
+        raise BadRequest("settings: expected a JSON object")
+    return _sandbox_row(host.open_sandbox(arguments.get("name"), settings))
+
+
+def _close_sandbox(host: Engine, arguments: Mapping[str, Any]) -> None:
+    """Closing one that has ended is no error."""
+    if not arguments.get("name"):
+        raise BadRequest("close-sandbox: name is missing")
+    for sandbox in host.sandboxes:
+        if sandbox.name == arguments["name"]:
+            sandbox.close()
+
+
+_ON_HOST: dict[str, Callable[[Engine, Mapping[str, Any]], object]] = {
+    "open_sandbox": _open_sandbox,
+    "close_sandbox": _close_sandbox,
+}
+
+
+def _sandbox_row(sandbox: Engine) -> dict[str, object]:
+    about = sandbox.about()
+    keys = {"account": about.account, "access_key": about.access_key}
+    return {"name": about.sandbox, **keys, "idle_seconds": round(sandbox.idle_seconds, 1)}
+
+
+def _kubeconfig(engine: Engine, request: Request) -> object:
+    """An embedded cluster's, at the address that the caller used. Of a real one, only the path."""
+    path = engine.cluster.kubeconfig_path()
+    if not engine.cluster.in_process:
+        return {"path": path}
+    config = Kubeconfig.read(path)
+    if not is_loopback(engine.settings.host):
+        own = urlsplit(config.server)
+        config.cluster["server"] = server_url(
+            own.scheme, urlsplit(request.url).hostname or "", own.port or 443
+        )
+    return config
+
+
+def _public_name(kind: type[MotoKwokError]) -> str:
+    return next(base.__name__ for base in kind.__mro__ if base.__module__ == errors.__name__)
+
+
+def _settings_for_clients(simulator: Engine) -> dict[str, str | None]:
     settings = simulator.settings
     kubeconfig = settings.kubeconfig_out or settings.kubeconfig
     return {
@@ -154,8 +221,4 @@ def _arguments(body: bytes) -> dict[str, object]:
 
 
 def _json(content: object, status: int = 200) -> Response:
-    return Response(json.dumps(content, default=_plain) + "\n", status, content_type="application/json")
-
-
-def _plain(value: dt.datetime | DataclassInstance) -> object:
-    return f"{value.isoformat()}Z" if isinstance(value, dt.datetime) else dataclasses.asdict(value)
+    return Response(wire.dumps(content) + "\n", status, content_type="application/json")

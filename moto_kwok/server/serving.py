@@ -7,25 +7,16 @@ import os
 import re
 import secrets
 import socket
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING
+from contextlib import ExitStack, closing, suppress
 
 from moto_kwok.cluster.embedded import EmbeddedCluster
 from moto_kwok.cluster.kubeconfig import server_url
 from moto_kwok.errors import BackgroundError
-from moto_kwok.server.aws_api import AwsApi
-from moto_kwok.server.history import History
-from moto_kwok.server.routes import PREFIX, ControlRoutes
+from moto_kwok.server.application import Application
 from moto_kwok.settings import Settings
 from moto_kwok.simulator.installation import INSTALLATION
-from moto_kwok.simulator.status import Status
-from moto_kwok.web.bodies import Bodies
 from moto_kwok.web.server import HttpServer
-from moto_kwok.webguard import Guard, is_loopback
-
-if TYPE_CHECKING:
-    from _typeshed.wsgi import StartResponse, WSGIEnvironment
+from moto_kwok.webguard import is_loopback
 
 
 class Server:
@@ -51,13 +42,8 @@ class Server:
             cleanup.callback(http.stop, drain=True)  # first, so that no request meets stock moto
             if settings.kubeconfig_out:
                 self.simulator.write_kubeconfig(settings.kubeconfig_out)
-            history = History(Status(self.simulator).gauges)
-            history.start()
-            cleanup.callback(history.stop)
-            guard, bodies = Guard(settings.token), Bodies()
-            self._aws = AwsApi(guard, bodies)
-            self._control = ControlRoutes(self.simulator, history, guard, bodies)
-            http.start(self._route)
+            INSTALLATION.engine.listen = lambda: self.url
+            http.start(cleanup.enter_context(closing(Application(INSTALLATION.engine))))
             self._cleanup = cleanup.pop_all()
 
     @property
@@ -69,16 +55,6 @@ class Server:
 
     def stop(self) -> None:
         self._cleanup.close()
-
-    def _route(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        is_ours = (environ["PATH_INFO"] + "/").startswith(PREFIX)
-        if is_ours and not _is_signed(environ):  # an S3 bucket may have our name
-            return self._control(environ, start_response)
-        return self._aws(environ, start_response)
-
-
-def _is_signed(environ: WSGIEnvironment) -> bool:
-    return environ.get("HTTP_AUTHORIZATION", "").startswith("AWS") or "Signature=" in environ["QUERY_STRING"]
 
 
 def _default_owner(port: int) -> str:

@@ -103,6 +103,8 @@ class Settings:
     interruption_rate: float = _setting(0.0, values.number, "interruptions per spot instance and hour")
     max_instances: int = _setting(200_000, values.count, "most instances held at once, in all accounts")
     strict: bool = _setting(False, values.flag, "refuse what AWS refuses and moto accepts")
+    max_sandboxes: int = _setting(256, values.count, "most sandboxes open at once")
+    sandbox_timeout: float = _setting(3600.0, values.seconds, "time after which an idle sandbox is closed")
     seed: int | None = _setting(None, values.count, "makes every random choice repeatable")
     state: str | None = _setting(None, values.text, "SQLite file that keeps the state across restarts")
     backup_namespace: str | None = _setting(

@@ -34,6 +34,8 @@ class SettingKeywords(TypedDict, total=False):
     interruption_rate: float | None
     max_instances: int | None
     strict: bool | None
+    max_sandboxes: int | None
+    sandbox_timeout: Duration | None
     seed: int | None
     state: FilePath | None
     backup_namespace: str | None

@@ -23,6 +23,14 @@ class RateLimits:
     requests: Mapping[str, Limit]
     instances: Mapping[str, Limit]
 
+    def as_setting(self) -> object:
+        """What `read_rate_limits` reads these from."""
+        rows: dict[str, dict[str, float]] = {}
+        for prefix, limits in (("", self.requests), ("instance_", self.instances)):
+            for action, limit in limits.items():
+                rows.setdefault(action, {}).update({prefix + key: v for key, v in vars(limit).items()})
+        return "aws" if self == AWS else rows
+
 
 UNFILTERED = "/unfiltered"  # suffix of the stricter bucket for a listing with no filter, id or paging
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import threading
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack
 
 from moto_kwok.aws.compat.mocking import configured_moto, mocked_aws
 from moto_kwok.cluster.embedded import EmbeddedCluster
 from moto_kwok.cluster.redirect import redirected_kubeconfig
 from moto_kwok.errors import InstallError
+from moto_kwok.handle.simulator import Simulator
 from moto_kwok.settings import Settings, load_settings
-from moto_kwok.simulator.handle import Simulator
+from moto_kwok.simulator.engine import Engine
 
 
 class Installation:
@@ -22,6 +24,8 @@ class Installation:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
+        self.engine: Engine  # of the current run
+        self.listen: Callable[[Engine], AbstractContextManager[str]]  # serves one, and gives the URL
         self._simulator: Simulator | None = None
         self._run = ExitStack()
         self._mock = ExitStack()
@@ -71,7 +75,7 @@ class Installation:
                 if given and not joins:
                     self._require_same(load_settings(given, self._suspended))
             else:
-                self._mock_over_install(self._simulator.settings, given, joins)
+                self._mock_over_install(self.engine.settings, given, joins)
             if not self._mocks:
                 self._installs_under_mock = self._installs
             self._mocks += 1
@@ -132,18 +136,20 @@ class Installation:
             run.enter_context(self._mock)
             if mocked:
                 self._mock.enter_context(mocked_aws())
-            if self._simulator is None:
-                self._simulator = Simulator(settings, embedded, default_owner)
-                self._owner = self._simulator.owner
-            else:
-                self._simulator._begin(settings, default_owner=self._owner)
-            after_mock.callback(self._simulator._detach)
-            run.callback(self._simulator._stop)
+            self.engine = engine = Engine(settings, embedded, self._owner or default_owner)
+            self._owner = self._owner or engine.owner
+            after_mock.callback(engine.detach)
+            run.callback(engine.stop)
+            listeners = run.enter_context(ExitStack())
+            engine.listen = functools.cache(lambda: listeners.enter_context(self.listen(engine)))
+            self._simulator = self._simulator or Simulator(engine)
+            self._simulator._transport = engine
             self._run = run.pop_all()
 
     def _end_if_unused(self) -> None:
         if not (self._installs or self._mocks):
-            self._simulator, self._is_served = None, False
+            self._simulator, self._owner, self._is_served = None, None, False
+            del self.engine
             self._run.close()
 
     def _require_same(self, settings: Settings) -> None:

@@ -11,7 +11,7 @@ from moto_kwok.aws.control import inventory
 from moto_kwok.aws.control.inventory import Cohort, Tally
 from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.cluster.reconciler.controller import SyncStatus
-from moto_kwok.simulator.handle import Simulator
+from moto_kwok.simulator.engine import Engine
 from moto_kwok.version import VERSION
 
 Key = TypeVar("Key", bound=Hashable)
@@ -31,7 +31,7 @@ class Gauges(NamedTuple):
 class Status:
     """A read-only summary of one simulator."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: Engine) -> None:
         self._simulator = simulator
         self._tenant = simulator._tenant
         self._reconciler = simulator._reconciler

@@ -15,7 +15,8 @@ from moto.core.config import default_user_config
 from moto.core.models import MockAWS, botocore_stubber
 from moto.core.responses import BaseResponse
 
-from moto_kwok import InstallError, MotoKwokError, Simulator, current, install, mock_kwok, uninstall
+from moto_kwok import InstallError, MotoKwokError, current, install, mock_kwok, uninstall
+from moto_kwok.simulator.engine import Engine
 from tests.support.aws import Account
 
 NO_DOCKER = {"lambda": {"use_docker": False}}
@@ -128,14 +129,14 @@ def test_a_start_that_fails_gives_the_install_back(installed):
 
 
 def test_a_failure_at_the_end_is_raised_with_all_undone(monkeypatch):
-    stock = Simulator._stop
+    stock = Engine.stop
 
     def stop(simulator):
         stock(simulator)
         if simulator.settings.seed == 1:
             raise MotoKwokError("a timer failed")
 
-    monkeypatch.setattr(Simulator, "_stop", stop)
+    monkeypatch.setattr(Engine, "stop", stop)
     fails = pytest.raises(MotoKwokError, match="a timer failed")
     with fails, mock_kwok(seed=1, moto_config=NO_DOCKER):
         pass

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 import pytest
 from botocore.exceptions import ClientError
 
+import moto_kwok
 from moto_kwok import ScenarioError, mock_kwok
 from tests.support.aws import Account, error_of, ids_in, instance_id_of
 
@@ -118,7 +119,7 @@ def test_latency_holds_one_action_back_and_no_other(aws, kwok):
     aws.run()
     assert held.is_alive()
     assert [call.action for call in kwok.calls()] == ["RunInstances"]
-    kwok._tenant.closed.set()  # as leaving the mock does
+    moto_kwok.current()._transport._tenant.closed.set()  # as leaving the mock does
     held.join()
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from moto_kwok import MotoKwokError, mock_kwok
+from moto_kwok.handle.members import STEPS
 from moto_kwok.settings.loading import FIELDS
-from moto_kwok.simulator.handle import STEPS
 from tests.support.aws import Account, ids_in
 
 CONFIG = """\

@@ -1,5 +1,6 @@
 import pytest
 
+import moto_kwok
 from tests.support.aws import error_of, where
 
 STILL = 1e-6  # a refill so slow that real time does not matter
@@ -53,9 +54,9 @@ def test_an_instance_bucket_counts_instances(aws):
     ],
 )
 def test_the_documented_buckets(aws, kwok, monkeypatch, call, size):
-    now = kwok._tenant.clock.now()
+    now = moto_kwok.current()._transport._tenant.clock.now()
     monkeypatch.setattr(
-        kwok._tenant.clock, "now", lambda: now
+        moto_kwok.current()._transport._tenant.clock, "now", lambda: now
     )  # or the buckets would refill while they are emptied
     for _ in range(size):
         call(aws)

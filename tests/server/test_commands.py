@@ -10,8 +10,6 @@ import pytest
 import requests
 import yaml
 
-from moto_kwok.cli.step_table import STEP_TABLE
-from tests.server import write_step_table
 from tests.server.support import TOKEN
 from tests.support.aws import ids_in
 from tests.support.server import run_command
@@ -21,10 +19,6 @@ def printed(server, *arguments):
     finished = run_command(*arguments, env={"MOTO_KWOK_URL": server.url, "COLUMNS": "200"})
     assert (finished.returncode, finished.stderr) == (0, "")
     return finished.stdout
-
-
-def test_the_step_table_is_current():
-    assert write_step_table.table() == STEP_TABLE, "run: python -m tests.server.write_step_table"
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["fail-zone", "us-east-1a"], ["status"]], ids=str)

@@ -125,7 +125,7 @@ def test_a_second_server_is_refused_until_the_first_is_killed(serve, state, boto
 
 def test_a_full_disk_fails_changes_and_loses_nothing(aws, state, as_after_a_crash):
     with mock_kwok(state=state) as kwok:
-        database = kwok._persistence.store._database
+        database = kwok._transport._persistence.store._database
         database.execute("PRAGMA max_page_count = 1")  # SQLite then reports a full disk rather than grow
         failure = error_of(aws.run, 50, ClientToken="once")
         assert (failure["Status"], failure["Code"]) == (500, "InternalError")

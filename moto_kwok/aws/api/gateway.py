@@ -14,13 +14,14 @@ from moto_kwok.aws.api import logged_params
 from moto_kwok.aws.core import actions, errors, strictness
 from moto_kwok.aws.core.request import Request
 from moto_kwok.aws.core.scope import Scopes
-from moto_kwok.aws.core.tenant import Tenant
+from moto_kwok.aws.core.tenant import SANDBOX_KEY_PREFIX, Tenant
 from moto_kwok.aws.core.transactions import Change
 from moto_kwok.clock import real_seconds
 from moto_kwok.errors import StateError
 from moto_kwok.market import journal, refusals
 from moto_kwok.market.rules import FaultRule, LatencyRule
 from moto_kwok.settings.rate_limits import UNFILTERED
+from moto_kwok.settings.sandbox import SANDBOX_KEY_HEADER
 
 Proceed = Callable[[], TYPE_RESPONSE]  # runs the later stages, and then the action
 Stage = Callable[[Tenant, Request, Proceed], TYPE_RESPONSE]
@@ -29,6 +30,7 @@ Stage = Callable[[Tenant, Request, Proceed], TYPE_RESPONSE]
 _LOCKED_SERVICES = frozenset(
     {"ec2", "autoscaling", "eks", "elb", "elbv2", "iam", "ssm", "pricing", "arc-zonal-shift"}
 )
+_CLOSED = "closed"  # the account of a sandbox that has ended
 _THROTTLE_CODES = {"query": "Throttling", "rest-xml": "Throttling", "s3": "SlowDown"}
 
 
@@ -37,12 +39,15 @@ def handle(scopes: Scopes, response: BaseResponse, action: Proceed) -> TYPE_RESP
     started, params = real_seconds(), getattr(response, "params", {})
     caller = response.current_account, sys.intern(response.region)
     request = Request(*caller, *actions.named_by(response), params, response.headers)
+    if request.account == _CLOSED:
+        return _sandbox_ended(request)
     tenant = scopes.tenant_of(request.account)
     secrets: list[str] = []
     try:  # now, since an action may change them
         packed = journal.pack(logged_params.read(request, response, secrets))
     except Exception:  # the action refuses a malformed request in its own way
         packed = journal.UNREADABLE
+    tenant.last_used = started
     for stage in reversed(STAGES):
         action = functools.partial(stage, tenant, request, action)
     answer: TYPE_RESPONSE = (500, {}, "<Code>InternalError</Code>")  # what the log shows if moto raises
@@ -63,6 +68,19 @@ def handle(scopes: Scopes, response: BaseResponse, action: Proceed) -> TYPE_RESP
         call.user_agent, call.notes = _user_agent(request), tuple(notes)
         with tenant.lock:
             tenant.journal.record_call(call)
+
+
+def sandbox_account(scopes: Scopes, response: BaseResponse) -> str | None:
+    """The account that a sandbox's access key selects. None for any other key."""
+    key = response.headers.get(SANDBOX_KEY_HEADER) or response.get_access_key()
+    if not key.startswith(SANDBOX_KEY_PREFIX):
+        return None
+    return account if (account := key.removeprefix(SANDBOX_KEY_PREFIX)) in scopes.sandboxes else _CLOSED
+
+
+def _sandbox_ended(request: Request) -> TYPE_RESPONSE:
+    code = "AuthFailure" if request.service == "ec2" else "InvalidClientTokenId"
+    return errors.error_document(request.protocol, code, "The sandbox of this access key has ended.")
 
 
 def _latency(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RESPONSE:
@@ -100,6 +118,8 @@ def _transaction(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RES
             if request.service in _LOCKED_SERVICES
             else transactions.unlocked()
         ):
+            if tenant.is_dropped:  # while this request waited
+                return _sandbox_ended(request)
             if writes:  # moto's own actions report nothing, and one that fails may have done half its work
                 transactions.report(Change(request.account, request.region, request=request))
             return proceed()

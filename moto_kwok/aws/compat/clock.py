@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import datetime as dt
 import sys
+import threading
 import time
 from collections.abc import Callable
 from types import ModuleType
@@ -25,13 +26,14 @@ def follow(patches: Patches, skipped: Callable[[], float]) -> Callable[[], None]
 
     The first call does the work, so that a mock whose clock never moves does not pay for it.
     """
-    is_shifted = False
+    is_shifted, lock = False, threading.Lock()
 
     def before_move() -> None:
         nonlocal is_shifted
-        if not is_shifted:
-            is_shifted = True
-            _shift_modules(patches, skipped)
+        with lock:  # each tenant moves its own clock
+            if not is_shifted:
+                is_shifted = True
+                _shift_modules(patches, skipped)
 
     if skipped():  # restored from a store
         before_move()

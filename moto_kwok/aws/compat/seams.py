@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 from moto.autoscaling.models import FakeAutoScalingGroup
 from moto.core import responses as core_responses
-from moto.core.base_backend import BackendDict
 from moto.core.common_types import TYPE_RESPONSE
 from moto.core.model_instances import model_data
 from moto.core.responses import BaseResponse
@@ -55,11 +54,6 @@ def intercept_requests(
     patches.wrap(BaseResponse, "call_action", around)
     patches.wrap(S3Response, "_bucket_response", around_s3)  # S3 never calls call_action
     patches.wrap(S3Response, "_key_response", around_s3)
-
-
-def intercept_reset(patches: Patches, reset: Callable[[Callable[[], None]], None]) -> None:
-    """`reset` gets what makes moto reset all of its services."""
-    patches.wrap(BackendDict, "reset", reset)
 
 
 def intercept_spot_launches(patches: Patches, launch: Callable[[SpotInstanceRequest], Instance]) -> None:

@@ -66,7 +66,7 @@ def catalogued(pool: Pool) -> Pool:
 
 def zones_down(tenant: Tenant, places: Iterable[tuple[str, str]]) -> set[str]:
     """The failed zones among `places` (accounts and zones) and the default account's home zones."""
-    home = [(catalog.default_account(), zone) for zone in home_zones(tenant)]
+    home = [(tenant.account, zone) for zone in home_zones(tenant)]
     with tenant.lock:
         return {zone for account, zone in (*places, *home) if tenant.rules.is_down(account, zone)}
 

@@ -22,6 +22,7 @@ _STATUS = {
     "AuthFailure": 401,
     "AccessDenied": 403,
     "AccessDeniedException": 403,
+    "InvalidClientTokenId": 403,
     "UnauthorizedOperation": 403,
     "NoSuchEntity": 404,
     "DryRunOperation": 412,

@@ -49,23 +49,32 @@ class Scope:
 
 
 class Scopes:
-    """The scopes in use, each assembled when it is first needed."""
+    """A tenant's scopes, each assembled when it is first needed. The default tenant's lead to all others."""
 
     def __init__(self, tenant: Tenant, assemble: Callable[[Scope], None]) -> None:
-        self.is_resetting = False  # all of moto is
-        self._tenant = tenant
+        self.tenant = tenant
+        self.sandboxes: dict[str, Scopes] = {}  # by account
+        self.is_resetting = False  # all of the tenant's part of moto is
         self._assemble = assemble
         self._scopes: dict[tuple[str, str], Scope] = {}
 
     def __iter__(self) -> Iterator[Scope]:
         return iter(list(self._scopes.values()))
 
+    def of(self, account: str) -> Scopes:
+        return self.sandboxes.get(account, self)
+
+    def owns(self, account: str) -> bool:
+        return account not in self.sandboxes
+
     def tenant_of(self, account: str) -> Tenant:
-        return self._tenant
+        return self.of(account).tenant
 
     def get(self, account: str, region: str) -> Scope:
+        if sandbox := self.sandboxes.get(account):
+            return sandbox.get(account, region)
         if (account, region) not in self._scopes:
-            scope = Scope(self.tenant_of(account), account, region)
+            scope = Scope(self.tenant, account, region)
             with scope.tenant.lock:
                 self._assemble(scope)
                 return self._scopes.setdefault((account, region), scope)

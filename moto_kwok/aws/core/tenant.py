@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import secrets
 import threading
 from collections import Counter
 from collections.abc import Callable
@@ -10,25 +11,34 @@ from collections.abc import Callable
 from moto_kwok.aws.core import catalog
 from moto_kwok.aws.core.strictness import Strictness
 from moto_kwok.aws.core.transactions import Transactions
-from moto_kwok.clock import Clock, Timers
+from moto_kwok.clock import Clock, Timers, real_seconds
 from moto_kwok.market import prices
 from moto_kwok.market.journal import Journal
 from moto_kwok.market.meter import Meter
 from moto_kwok.market.pool import SPOT, Pool
-from moto_kwok.market.price_file import read_price_file
+from moto_kwok.market.price_file import PriceFile, read_price_file
 from moto_kwok.market.rules import PriceRule, Rules
 from moto_kwok.market.throttle import Throttle
 from moto_kwok.settings import Settings
+
+SANDBOX_KEY_PREFIX = "AKIAKWOK"  # and then the account
 
 
 class Tenant:
     """One user's world, less its resources. It leads to no scope and no service."""
 
-    def __init__(self, settings: Settings, on_earlier_deadline: Callable[[], None]) -> None:
+    def __init__(
+        self, settings: Settings, on_earlier_deadline: Callable[[], None], host: Tenant | None = None
+    ) -> None:
+        """With a `host`, it is a sandbox's, and has one account."""
         self.settings = settings
+        self.account = f"{secrets.randbelow(9 * 10**11) + 10**11}" if host else catalog.default_account()
+        self.access_key = SANDBOX_KEY_PREFIX + self.account if host else "testing"
+        self.last_used = real_seconds()
+        self.is_dropped = False  # with all that moto held for it
         self.clock = Clock()
         self.timers = Timers(self.clock, on_earlier_deadline)
-        self.transactions = Transactions(self.timers)
+        self.transactions = Transactions(self.clock, self.timers)
         self.lock, self.transaction = self.transactions.lock, self.transactions.open
         self.closed = threading.Event()
         self.random = random.Random(settings.seed)
@@ -43,13 +53,16 @@ class Tenant:
         self._price_file = None
         if settings.price_file:
             self._price_file = read_price_file(settings.price_file, catalog.TYPES, catalog.ZONE_IDS)
+        self.price_file: PriceFile | None = host.price_file if host else None
+        if settings.price_file and not host:
+            self.price_file = read_price_file(settings.price_file, catalog.TYPES, catalog.ZONE_IDS)
 
     def price(self, account: str, region: str, pool: Pool) -> float:
         """Dollars an hour: by scenario rule, else the price file, else our table."""
         if (rule := self.rules.latest(PriceRule, account, *pool)) and rule.price is not None:
             return rule.price
         name, zone, market = pool
-        if self._price_file and (price := self._price_file.lookup(name, region, zone, market)) is not None:
+        if self.price_file and (price := self.price_file.lookup(name, region, zone, market)) is not None:
             return price
         instance_type = catalog.instance_type(name)
         if market == SPOT:

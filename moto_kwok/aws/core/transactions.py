@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from moto_kwok.aws.core import strictness
 from moto_kwok.aws.core.request import Request
-from moto_kwok.clock import Timers
+from moto_kwok.clock import ACTIVE_CLOCK, Clock, Timers
 from moto_kwok.errors import BackgroundError, StateError
 
 log = logging.getLogger(__name__)
@@ -57,11 +57,11 @@ class _Held(threading.local):
 class Transactions:
     """The one lock over a tenant's state and its part of moto's, and the one way to report a change."""
 
-    def __init__(self, timers: Timers) -> None:
+    def __init__(self, clock: Clock, timers: Timers) -> None:
         self.lock = threading.RLock()
         self.failures = Failures()
         self.subscribers: list[Callable[[Collection[Change]], None]] = []  # hear each commit, under the lock
-        self._timers = timers
+        self._clock, self._timers = clock, timers
         self._is_open = False
         self._changes: dict[Change, None] = {}
         self._held = _Held()
@@ -75,6 +75,7 @@ class Transactions:
         A store that cannot be written raises `StateError`, but only if the caller `writes`.
         """
         outbox: list[Callable[[], object]] = []
+        outer_clock = ACTIVE_CLOCK.set(self._clock)
         try:
             with self.lock:
                 if self._is_open:
@@ -94,6 +95,7 @@ class Transactions:
         finally:
             for send in outbox:
                 self.failures.run(send)
+            ACTIVE_CLOCK.reset(outer_clock)
 
     @contextmanager
     def unlocked(self) -> Iterator[None]:
@@ -105,9 +107,11 @@ class Transactions:
             yield
             return
         held = self._held.changes = {}
+        outer_clock = ACTIVE_CLOCK.set(self._clock)
         try:
             yield
         finally:
+            ACTIVE_CLOCK.reset(outer_clock)
             self._held.changes = None
             if held:
                 with self.open():

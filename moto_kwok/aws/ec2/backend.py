@@ -54,9 +54,9 @@ class KwokEC2Backend(IndexedEC2Backend):
 
     def reset(self) -> None:
         """Empty the region, unless all of moto resets: this object is dropped next, so it needs no images."""
-        if not self.scopes.is_resetting:
+        if not (scopes := self.scopes.of(self.account_id)).is_resetting:
             with self.transaction():
-                self.scopes.close(self.account_id, self.region_name)
+                scopes.close(self.account_id, self.region_name)
                 super().reset()
 
     def create_fleet(

@@ -64,8 +64,10 @@ class Recorder:
                 ) from error
 
     def mark_all_stale(self) -> None:
-        """Have the next `record` look at every resource of every account."""
-        live = [(kind.name, *place) for kind in KINDS for place in kind.places()]
+        """Have the next `record` look at every resource of every account but the sandboxes'."""
+        live = [
+            (kind.name, *place) for kind in KINDS for place in kind.places() if self._scopes.owns(place[0])
+        ]
         for name, account, region in dict.fromkeys([*live, *self._sink.tables()]):
             if name in _BY_NAME:
                 self._scan(_BY_NAME[name], account, region)

@@ -1,4 +1,4 @@
-"""One definition of each scenario step serves the handle, the routes, the commands and the config file."""
+"""Steps and queries. One definition of each serves the handle, routes, commands and config file."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ def _lowered(value: object) -> str:
     return values.text(value).lower()
 
 
+Flag = Annotated[bool, values.flag]
 Text = Annotated[str, values.text]
 OptionalText = Annotated[str | None, _optional(values.text)]
 Name = Annotated[str, _lowered]  # of a type, a zone or a market, or a glob over them
@@ -37,20 +38,26 @@ OptionalFraction = Annotated[float | None, _optional(values.fraction)]
 
 @dataclass(frozen=True)
 class Parameter:
-    name: str
+    """One argument of a step or query, with the function that reads what users write for it."""
+
     read: Callable[[object], object]
     default: object
     required: bool
 
 
 @dataclass(frozen=True)
-class StepDefinition:
+class Member:
+    """A step, which changes the simulator, or a query, which reads it."""
+
     name: str
     summary: str
     parameters: Mapping[str, Parameter]
+    returns: object  # the type of its result
+    is_step: bool
 
-    def read(self, given: Mapping[str, object]) -> dict[str, Any]:
-        arguments = {}
+    def read(self, given: Mapping[str, object]) -> dict[str, object]:
+        """All of its arguments, checked, with defaults for those not given."""
+        arguments = {name: p.default for name, p in self.parameters.items() if not p.required}
         for spelled, value in given.items():
             if (name := values.key_of(spelled)) not in self.parameters:
                 raise ScenarioError(
@@ -60,40 +67,53 @@ class StepDefinition:
                 arguments[name] = self.parameters[name].read(value)
             except ValueError as error:
                 raise ScenarioError(f"{self.name}: {name}: {error}") from None
-        for parameter in self.parameters.values():
-            if parameter.required and parameter.name not in arguments:
-                raise ScenarioError(f"{self.name}: {parameter.name} is missing")
+        for name in self.parameters:
+            if name not in arguments:
+                raise ScenarioError(f"{self.name}: {name} is missing")
         return arguments
 
 
+STEPS: dict[str, Member] = {}
+QUERIES: dict[str, Member] = {}
+
+
 def step(method: Method) -> Method:
-    """Mark a method as a scenario step. Each argument is read by the function that its annotation carries."""
+    """Declare a scenario step. The engine's method of that name does the work."""
+    return _declare(method, STEPS)
+
+
+def query(method: Method) -> Method:
+    """Declare a query. The engine's method of that name gives the answer."""
+    return _declare(method, QUERIES)
+
+
+def step_named(name: str) -> Member:
+    if (key := values.key_of(name)) not in STEPS:
+        raise ScenarioError(f"unknown step {name!r}{values.suggest(key, STEPS)}")
+    return STEPS[key]
+
+
+def _declare(method: Method, table: dict[str, Member]) -> Method:
     signature = inspect.signature(method)
     hints = typing.get_type_hints(method, include_extras=True)
     parameters = {
-        name: Parameter(name, _reader(hints[name]), parameter.default, parameter.default is parameter.empty)
+        name: Parameter(_reader(hints[name]), parameter.default, parameter.default is parameter.empty)
         for name, parameter in list(signature.parameters.items())[1:]
     }
-    definition = StepDefinition(
-        method.__name__, (inspect.getdoc(method) or "").partition("\n")[0], parameters
-    )
+    name, summary = method.__name__.lstrip("_"), (inspect.getdoc(method) or "").partition("\n")[0]
+    member = table[name] = Member(name, summary, parameters, hints["return"], is_step=table is STEPS)
 
     @functools.wraps(method)
-    def checked(self: Any, *args: object, **kwargs: object) -> Any:
+    def send(self: Any, *args: object, **kwargs: object) -> object:
         signature.bind_partial(self, *args, **{name: None for name in kwargs if name in parameters})
-        return method(self, **definition.read(dict(zip(parameters, args, strict=False)) | kwargs))
+        return self._transport.call(member, dict(zip(parameters, args, strict=False)) | kwargs)
 
-    checked.definition = definition  # type: ignore[attr-defined]
-    return cast(Method, checked)
+    return cast(Method, send)
 
 
 def _reader(hint: Any) -> Callable[[object], object]:
+    """The function that an annotation such as `Seconds` carries."""
     if not hasattr(hint, "__metadata__"):  # Python 3.10 wraps a hint whose default is None in Optional
         hint = typing.get_args(hint)[0]
     read: Callable[[object], object] = hint.__metadata__[0]
     return read
-
-
-def steps_of(owner: type) -> dict[str, StepDefinition]:
-    members = (member for cls in reversed(owner.__mro__) for member in vars(cls).values())
-    return {member.__name__: member.definition for member in members if hasattr(member, "definition")}

@@ -1,4 +1,4 @@
-"""The handle that tests and servers hold."""
+"""The running simulator behind a handle: one tenant, joined to its cluster and its store."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import json
 import logging
 import uuid
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from typing import Any
 
@@ -17,42 +17,51 @@ from moto_kwok.aws.control import inventory
 from moto_kwok.aws.control.views import InstanceViews, changed_instances
 from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.core.transactions import Change
+from moto_kwok.clock import real_seconds
 from moto_kwok.cluster.embedded import EmbeddedCluster
 from moto_kwok.cluster.protocol import Cluster
 from moto_kwok.cluster.real import RealCluster
 from moto_kwok.cluster.reconciler import Reconciler
-from moto_kwok.errors import MotoKwokError, ScenarioError
+from moto_kwok.errors import InstallError, MotoKwokError, ScenarioError
+from moto_kwok.handle.members import Member, step_named
+from moto_kwok.handle.transport import About
 from moto_kwok.market.decisions import Decision
 from moto_kwok.market.journal import Call
 from moto_kwok.settings import Settings, values
 from moto_kwok.settings.definition import Step
 from moto_kwok.simulator.persistence import Persistence, collection_paused, store_for
+from moto_kwok.simulator.sandboxes import Sandboxes
 from moto_kwok.simulator.scenario import Scenario, check_settings
-from moto_kwok.simulator.steps import Seconds, step, steps_of
 from moto_kwok.simulator.ticker import Ticker
 
 log = logging.getLogger(__name__)
 
 
-class Simulator(Scenario):
-    """The handle on one run. Get it from `mock_kwok`, `install`, `current` or the `kwok` fixture."""
+class Engine(Scenario):
+    """One run of the default tenant or of a sandbox. It is the transport of a handle in this process."""
+
+    is_remote = False
 
     def __init__(
-        self, settings: Settings, embedded: EmbeddedCluster | None = None, default_owner: str | None = None
+        self,
+        settings: Settings,
+        embedded: EmbeddedCluster | None = None,
+        default_owner: str | None = None,
+        sandbox: tuple[Engine, str] | None = None,
     ) -> None:
-        """`default_owner` holds unless the settings or the stored state name one."""
-        self._begin(settings, embedded, default_owner)
-
-    def _begin(
-        self, settings: Settings, embedded: EmbeddedCluster | None = None, default_owner: str | None = None
-    ) -> None:
-        """Start from nothing. After `_stop` and `_detach`, this gives the same handle a new run."""
+        """`default_owner` holds unless the settings or the store name one. `sandbox` is a host and a name."""
         check_settings(settings)
         self.settings = settings
         self.owner = settings.owner or default_owner or uuid.uuid4().hex[:12]
+        self._host: Engine | None = sandbox[0] if sandbox else None
+        self.name = sandbox[1] if sandbox else None
+        self.sandboxes: Sandboxes[Engine] = (
+            self._host.sandboxes if self._host else Sandboxes(settings, self._start_sandbox)
+        )
+        self.listen: Callable[[], str]  # gives the URL; whoever can serve HTTP sets it
         self._persistence: Persistence | None = None
         self._ticker = Ticker(lambda: self._tenant.run_timers())
-        self._tenant = Tenant(settings, self._ticker.wake)
+        self._tenant = Tenant(settings, self._ticker.wake, self._host._tenant if self._host else None)
         self._instances = {}
         self._scopes = install.new_scopes(self._tenant, self._instances)
         self._patches = Patches()
@@ -63,27 +72,50 @@ class Simulator(Scenario):
                 self._start(embedded)
         except BaseException:
             with ExitStack() as cleanup:
-                cleanup.callback(self._detach)
+                cleanup.callback(self.detach)
                 cleanup.enter_context(suppress(MotoKwokError))  # the cause of the failed start matters more
-                self._stop()
+                self.stop()
             raise
         self._keep_nodes = self._persistence is not None
 
-    def nodes(self) -> list[dict[str, Any]]:
-        """Our Nodes in Kubernetes' JSON form, after settling."""
-        self.sync()
-        return self._reconciler.nodes()
+    @property
+    def url(self) -> str:
+        self._require_running()
+        return (self._host or self).listen()
 
     @property
-    def kubeconfig(self) -> str:
-        """The path of a kubeconfig for the cluster in use."""
+    def cluster(self) -> Cluster:
         self._require_running()
-        return self._cluster.kubeconfig_path()
+        return self._cluster
 
-    def write_kubeconfig(self, path: str) -> None:
-        """Write a kubeconfig for the cluster in use, readable by its owner only."""
+    @property
+    def idle_seconds(self) -> float:
+        return real_seconds() - self._tenant.last_used
+
+    def call(self, member: Member, given: Mapping[str, object]) -> object:
+        self._tenant.last_used = real_seconds()
+        return getattr(self, member.name)(**member.read(given))
+
+    def run_step(self, name: str, arguments: Mapping[str, object]) -> object:
+        return self.call(step_named(name), arguments)
+
+    def open_sandbox(self, name: str | None, settings: Mapping[str, object]) -> Engine:
         self._require_running()
-        self._cluster.write_kubeconfig(path)
+        return self.sandboxes.open(name, settings)
+
+    def close(self) -> None:
+        if not self._host:
+            raise InstallError("only a sandbox or a connection can be closed; leave the mock, or uninstall()")
+        self.sandboxes.close(self)
+
+    def about(self) -> About:
+        tenant, store = self._tenant, (self.store_description, self.store_problem)
+        keys = tenant.account, tenant.access_key
+        return About(self.settings, self.owner, *keys, self.name, self.cluster_description, *store)
+
+    def nodes(self) -> list[dict[str, Any]]:
+        self.sync()
+        return self._reconciler.nodes()
 
     @property
     def cluster_description(self) -> str:
@@ -91,63 +123,40 @@ class Simulator(Scenario):
 
     @property
     def store_description(self) -> str | None:
-        """Where the state is stored, if it is."""
         return self._persistence.store.description if self._persistence else None
 
     @property
     def store_problem(self) -> str | None:
-        """Why the stored state is behind, while it is."""
         return self._persistence.store.problem if self._persistence else None
 
-    def api_client(self) -> Any:
-        """A `kubernetes.client.ApiClient` for the cluster in use."""
-        self._require_running()
-        return self._cluster.api_client()
-
-    @step
     def sync(self) -> None:
-        """Settle now, and raise what stops it."""
         self._require_running()
         self._tenant.run_timers()
         self._tenant.transactions.failures.raise_unraised()
         self._reconciler.sync()
 
-    @step
-    def advance(self, seconds: Seconds) -> None:
-        """Move the simulator's clock, then settle."""
+    def advance(self, seconds: float) -> None:
         self._require_running()
-        if self._tenant.clock.skipped + float(seconds) > _MAX_SKIP:
+        if self._tenant.clock.skipped + seconds > _MAX_SKIP:
             raise ScenarioError("advance: the clock can be moved by at most 1000 years in all")
         # A real cluster keeps its own time, so there is no point in waiting for it on the way.
-        self._tenant.skip(
-            float(seconds), self._reconciler.flush if self._cluster.in_process else lambda: None
-        )
+        self._tenant.skip(seconds, self._reconciler.flush if self._cluster.in_process else lambda: None)
         self._ticker.wake()
         self.sync()
 
     def now(self) -> dt.datetime:
-        """The simulator's time, in UTC."""
         return self._tenant.clock.timestamp().replace(tzinfo=dt.timezone.utc)
 
     def calls(self, action: str | None = None) -> list[Call]:
-        """The latest AWS calls, oldest first."""
         return inventory.calls(self._tenant, action)
 
     def decisions(self, requester: str | None = None) -> list[Decision]:
-        """Why each pool won or lost, for the latest launches or for one fleet id or group name."""
         with self._tenant.lock:
             return self._tenant.journal.decisions(requester)
 
-    def rules(self, rate_limits: bool = False) -> list[dict[str, Any]]:
-        """The scenario rules in force, and with `rate_limits` those too."""
+    def rules(self, rate_limits: bool) -> list[dict[str, Any]]:
         with self._tenant.lock:
             return self._tenant.rules.dump(rate_limits)
-
-    def run_step(self, name: str, arguments: Mapping[str, object]) -> Any:
-        """Run a scenario step by its name, as the routes and the config file do."""
-        if (key := values.key_of(name)) not in STEPS:
-            raise ScenarioError(f"unknown step {name!r}{values.suggest(key, STEPS)}")
-        return getattr(self, key)(**STEPS[key].read(arguments))
 
     def _start(self, embedded: EmbeddedCluster | None) -> None:
         tenant, settings = self._tenant, self.settings
@@ -170,7 +179,11 @@ class Simulator(Scenario):
         )
         self._running.callback(self._ticker.stop)
         tenant.transactions.subscribers.insert(0, self._mark)  # before the store, which may raise
-        install.attach(self._patches, tenant, self._scopes, self._after_reset)
+        if self._host:
+            install.attach_sandbox(self._patches, self._host._scopes, self._scopes)
+        else:
+            install.attach(self._patches, tenant, self._scopes, self._after_reset)
+            self._running.callback(self.sandboxes.close_all)
         with tenant.transaction():  # one, so that no timer or request meets half of the restored state
             if persistence := self._persistence:
                 persistence.restore()
@@ -179,6 +192,9 @@ class Simulator(Scenario):
             else:
                 self._set_the_scene()
         self._reconciler.start()
+
+    def _start_sandbox(self, name: str, settings: Settings) -> Engine:
+        return Engine(settings, EmbeddedCluster(settings.host, token=settings.token), sandbox=(self, name))
 
     def _open(self, persistence: Persistence) -> None:
         self._running.callback(persistence.close)
@@ -226,20 +242,20 @@ class Simulator(Scenario):
         if self._persistence:
             self._persistence.mark_all_stale()
 
-    def _stop(self) -> None:
-        """End the threads and let go of the cluster. moto stays patched until `_detach`."""
+    def stop(self) -> None:
+        """End the threads and let go of the cluster. moto stays patched until `detach`."""
         self._tenant.closed.set()
         self._running.close()
         self._tenant.transactions.failures.raise_unraised()
 
-    def _detach(self) -> None:
+    def detach(self) -> None:
         with self._tenant.lock:
             self._patches.undo()
 
     def _settle_quietly(self) -> None:
+        self._tenant.last_used = real_seconds()
         self._tenant.run_timers()
         self._reconciler.flush()
 
 
 _MAX_SKIP = 1000 * 365 * 86400
-STEPS = steps_of(Simulator)

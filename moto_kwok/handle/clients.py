@@ -1,0 +1,63 @@
+"""What points a client at a simulator's account: variables for a process, or a boto3 session."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from typing import TYPE_CHECKING
+
+from moto_kwok.handle.transport import About
+
+if TYPE_CHECKING:
+    import boto3
+
+# Each of these would bring in other credentials, or make an SDK refuse or pass over the endpoint.
+INTERFERING = (
+    "AWS_PROFILE",
+    "AWS_DEFAULT_PROFILE",
+    "AWS_SESSION_TOKEN",
+    "AWS_SECURITY_TOKEN",
+    "AWS_CREDENTIAL_EXPIRATION",
+    "AWS_ROLE_ARN",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS",
+    "AWS_USE_FIPS_ENDPOINT",
+    "AWS_USE_DUALSTACK_ENDPOINT",
+)
+_SERVICE_ENDPOINT = re.compile(r"AWS_ENDPOINT_URL_\w+", re.ASCII)
+_SECRET = "testing"
+
+
+def interferes(variable: str) -> bool:
+    return variable in INTERFERING or bool(_SERVICE_ENDPOINT.fullmatch(variable))
+
+
+def variables(about: About, url: str) -> dict[str, str]:
+    return {
+        "MOTO_KWOK_URL": url,
+        **({"MOTO_KWOK_SANDBOX": about.sandbox} if about.sandbox else {}),
+        "AWS_ENDPOINT_URL": url,
+        "AWS_REGION": about.settings.region,
+        "AWS_DEFAULT_REGION": about.settings.region,
+        "AWS_ACCESS_KEY_ID": about.access_key,
+        "AWS_SECRET_ACCESS_KEY": _SECRET,
+        "AWS_CONFIG_FILE": os.devnull,  # its default profile may hold any of the interfering settings
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+
+
+def session(about: About, url: str | None) -> boto3.Session:
+    """Without a `url`, its clients are for the mock in this process."""
+    import boto3
+
+    made = boto3.Session(about.access_key, _SECRET, region_name=about.settings.region)
+    if url:  # `resource` goes through `client` too
+        stock = made.client
+
+        @functools.wraps(stock)
+        def client(*args: object, endpoint_url: str | None = None, **kwargs: object) -> object:
+            return stock(*args, endpoint_url=endpoint_url or url, **kwargs)
+
+        made.client = client
+    return made

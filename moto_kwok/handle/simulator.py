@@ -1,0 +1,129 @@
+"""The one handle, whose transport leads to this process's simulator or to a server's."""
+
+from __future__ import annotations
+
+import datetime as dt
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from moto_kwok.handle import clients
+from moto_kwok.handle.members import Flag, OptionalText, query, step_named
+from moto_kwok.handle.steps import Steps
+from moto_kwok.handle.transport import About, Transport
+from moto_kwok.market.decisions import Decision
+from moto_kwok.market.journal import Call
+from moto_kwok.settings import Settings
+
+if TYPE_CHECKING:
+    import boto3
+    from typing_extensions import Unpack
+
+    from moto_kwok.settings.keywords import SettingKeywords
+
+
+class Simulator(Steps):
+    """The handle. Get one from `mock_kwok`, the fixture, `install`, `current`, `connect` or `sandbox`."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def run_step(self, name: str, arguments: Mapping[str, object]) -> Any:
+        """Run a scenario step by its name, as the routes and the config file do."""
+        return self._transport.call(step_named(name), arguments)
+
+    @query
+    def nodes(self) -> list[dict[str, Any]]:
+        """Our Nodes in Kubernetes' JSON form, after settling."""
+
+    @query
+    def now(self) -> dt.datetime:
+        """The simulator's time, in UTC."""
+
+    @query
+    def calls(self, action: OptionalText = None) -> list[Call]:
+        """The latest AWS calls, oldest first."""
+
+    @query
+    def decisions(self, requester: OptionalText = None) -> list[Decision]:
+        """Why each pool won or lost, for the latest launches or for one fleet id or group name."""
+
+    @query
+    def rules(self, rate_limits: Flag = False) -> list[dict[str, Any]]:
+        """The scenario rules in force, and with `rate_limits` those too."""
+
+    @property
+    def kubeconfig(self) -> str:
+        """The path of a kubeconfig for the cluster in use."""
+        return self._transport.cluster.kubeconfig_path()
+
+    def write_kubeconfig(self, path: str) -> None:
+        """Write a kubeconfig for the cluster in use, readable by its owner only."""
+        self._transport.cluster.write_kubeconfig(path)
+
+    def api_client(self) -> Any:
+        """A `kubernetes.client.ApiClient` for the cluster in use."""
+        return self._transport.cluster.api_client()
+
+    def session(self) -> boto3.Session:
+        """A boto3 session whose clients reach this handle's account."""
+        return clients.session(self._about(), self._transport.url if self._transport.is_remote else None)
+
+    def env(self) -> dict[str, str]:
+        """This process's environment, changed so that a child process reaches this account and cluster."""
+        kept = {name: value for name, value in os.environ.items() if not clients.interferes(name)}
+        return kept | clients.variables(self._about(), self._transport.url) | {"KUBECONFIG": self.kubeconfig}
+
+    def sandbox(self, name: str | None = None, **settings: Unpack[SettingKeywords]) -> Simulator:
+        """The handle on a fresh account, with its own keys, cluster, rules, calls, cost and clock.
+
+        A `name` that is open already gives that sandbox.
+        """
+        return Simulator(self._transport.open_sandbox(name, settings))
+
+    def close(self) -> None:
+        """End a sandbox and free all that it holds, or end a connection to a server."""
+        self._transport.close()
+
+    def __enter__(self) -> Simulator:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    @property
+    def settings(self) -> Settings:
+        return self._about().settings
+
+    @property
+    def owner(self) -> str:
+        """The value of the label that marks Nodes as ours."""
+        return self._about().owner
+
+    @property
+    def account(self) -> str:
+        """The account that steps apply to, unless they name another."""
+        return self._about().account
+
+    @property
+    def name(self) -> str | None:
+        """The sandbox's name, if this is one."""
+        return self._about().sandbox
+
+    @property
+    def cluster_description(self) -> str:
+        return self._about().cluster_description
+
+    @property
+    def store_description(self) -> str | None:
+        """Where the state is stored, if it is."""
+        return self._about().store_description
+
+    @property
+    def store_problem(self) -> str | None:
+        """Why the stored state is behind, while it is."""
+        return self._about().store_problem
+
+    @query
+    def _about(self) -> About:
+        """The settings, owner, account, cluster and store."""

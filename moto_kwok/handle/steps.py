@@ -1,0 +1,149 @@
+"""The scenario steps, as users call them. A rule holds for one account, unless `account` is a glob."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from moto_kwok.handle.members import (
+    Flag,
+    Name,
+    OptionalCount,
+    OptionalFraction,
+    OptionalNumber,
+    OptionalSeconds,
+    OptionalText,
+    Seconds,
+    Text,
+    step,
+)
+from moto_kwok.market.pool import ON_DEMAND
+from moto_kwok.settings.rate_limits import read_rate_limits
+
+
+class Steps:
+    """The handle's steps. `simulator/scenario.py` carries them out."""
+
+    @step
+    def set_capacity(
+        self,
+        instance_type: Name,
+        count: OptionalCount,
+        zone: Name = "*",
+        capacity_type: Name = "*",
+        account: OptionalText = None,
+    ) -> None:
+        """Allow at most `count` running instances in each matching pool; none lifts the limit."""
+
+    @step
+    def set_price(
+        self,
+        instance_type: Name,
+        price: OptionalNumber,
+        zone: Name = "*",
+        capacity_type: Name = ON_DEMAND,
+        account: OptionalText = None,
+    ) -> None:
+        """Set the matching pools' price in dollars an hour; none restores it."""
+
+    @step
+    def set_quota(
+        self,
+        vcpus: OptionalCount,
+        capacity_type: Name = ON_DEMAND,
+        instance_type: Name = "*",
+        region: Name = "*",
+        account: OptionalText = None,
+    ) -> None:
+        """Allow at most `vcpus` over all matching types together, in each region; none lifts the quota."""
+
+    @step
+    def fail_zone(self, zone: Name, account: OptionalText = None) -> None:
+        """Take a zone down: nothing launches there, and EKS clusters shift away from it."""
+
+    @step
+    def restore_zone(self, zone: Name = "*", account: OptionalText = None) -> None:
+        """End a zone's outage."""
+
+    @step
+    def fail(
+        self,
+        action: Text,
+        code: Text,
+        times: OptionalCount = None,
+        probability: OptionalFraction = None,
+        message: OptionalText = None,
+        account: OptionalText = None,
+    ) -> None:
+        """Fail the next calls of an action, such as CreateFleet or sqs:Receive*, with an error code.
+
+        It strikes once by default, and without end if only a probability is given. `times=0` lifts it.
+        """
+
+    @step
+    def set_latency(self, action: Text, seconds: Seconds, account: OptionalText = None) -> None:
+        """Hold each call of an action back for this long, in real time; 0 lifts it."""
+
+    @step
+    def delay_registration(
+        self,
+        seconds: OptionalSeconds,
+        instance_type: Name = "*",
+        zone: Name = "*",
+        capacity_type: Name = "*",
+        times: OptionalCount = None,
+        probability: OptionalFraction = None,
+        account: OptionalText = None,
+    ) -> None:
+        """Make matching new instances register this late, or never if none is given; `times=0` lifts it."""
+
+    @step
+    def set_rate_limits(self, limits: Annotated[Any, read_rate_limits]) -> None:
+        """Throttle by `aws`, by a table of buckets, or not at all (`off`)."""
+
+    @step
+    def lift(self, rule_id: Text) -> None:
+        """Lift one rule, by the id that `rules` shows."""
+
+    @step
+    def clear_rules(self, rate_limits: Flag = False) -> None:
+        """Lift every scenario rule, and with `rate_limits` those too."""
+
+    @step
+    def interrupt(self, instance_id: Text) -> None:
+        """Warn a spot instance, or one in an interruptible reservation, now; terminate it 120 s later."""
+
+    @step
+    def recommend_rebalance(self, instance_id: Text) -> None:
+        """Send a spot instance's rebalance recommendation."""
+
+    @step
+    def schedule_event(
+        self, instance_id: Text, code: Name = "instance-retirement", after: Seconds = 3600
+    ) -> None:
+        """Announce a retirement, stop, reboot or maintenance, and carry it out `after` that long."""
+
+    @step
+    def impair(self, instance_id: Text, check: Name = "instance", since: Seconds = 0) -> None:
+        """Fail an instance's `instance` or `system` status check, as of `since` ago."""
+
+    @step
+    def repair(self, instance_id: Text) -> None:
+        """Let an instance pass its status checks again."""
+
+    @step
+    def publish_image(self, family: Name = "*") -> None:
+        """Publish a new release of the public images, and deprecate the older ones."""
+
+    @step
+    def bootstrap(
+        self, name: Text, region: OptionalText = None, account: OptionalText = None
+    ) -> dict[str, Any]:
+        """Create an EKS cluster with its VPC, subnets, security group, node role, queue and rules."""
+
+    @step
+    def sync(self) -> None:
+        """Settle now, and raise what stops it."""
+
+    @step
+    def advance(self, seconds: Seconds) -> None:
+        """Move the simulator's clock, then settle."""

@@ -1,0 +1,45 @@
+"""What a handle needs of the simulator behind it, in this process or on a server."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from moto_kwok.cluster.protocol import Cluster
+from moto_kwok.handle.members import Member
+from moto_kwok.settings import Settings
+
+
+@dataclass(frozen=True)
+class About:
+    """The facts behind a handle's properties."""
+
+    settings: Settings
+    owner: str
+    account: str
+    access_key: str
+    sandbox: str | None
+    cluster_description: str
+    store_description: str | None
+    store_problem: str | None
+
+
+class Transport(Protocol):
+    """The engine itself, or a connection to a server's."""
+
+    @property
+    def is_remote(self) -> bool: ...
+
+    @property
+    def url(self) -> str:
+        """Where other processes reach the AWS API and the control routes."""
+
+    @property
+    def cluster(self) -> Cluster: ...
+
+    def call(self, member: Member, given: Mapping[str, object]) -> object: ...
+
+    def open_sandbox(self, name: str | None, settings: Mapping[str, object]) -> Transport: ...
+
+    def close(self) -> None: ...
