@@ -89,6 +89,7 @@ class Settings:
     pending_delay: float = _setting(0.0, values.seconds, "time that an instance stays pending")
     registration_delay: float = _setting(0.0, values.seconds, "time from launch to Node")
     termination_delay: float = _setting(0.0, values.seconds, "time that an instance stays shutting-down")
+    consistency_delay: float = _setting(0.0, values.seconds, "time that a new resource stays invisible")
     startup_taints: tuple[str, ...] = _setting((), values.texts, "taint keys to lift, as a DaemonSet would")
     startup_taint_delay: float = _setting(0.0, values.seconds, "time from Node to lifting startup_taints")
     lift_not_ready_taint: bool = _setting(

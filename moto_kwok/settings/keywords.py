@@ -24,6 +24,7 @@ class SettingKeywords(TypedDict, total=False):
     pending_delay: Duration | None
     registration_delay: Duration | None
     termination_delay: Duration | None
+    consistency_delay: Duration | None
     startup_taints: Sequence[str] | None
     startup_taint_delay: Duration | None
     lift_not_ready_taint: bool | None

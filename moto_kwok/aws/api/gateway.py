@@ -10,7 +10,7 @@ from moto.core.common_types import TYPE_RESPONSE
 from moto.core.exceptions import ServiceException
 from moto.core.responses import ActionResult, BaseResponse
 
-from moto_kwok.aws.api import logged_params
+from moto_kwok.aws.api import consistency, logged_params
 from moto_kwok.aws.core import actions, errors, strictness
 from moto_kwok.aws.core.request import Request
 from moto_kwok.aws.core.scope import Scopes
@@ -127,7 +127,7 @@ def _transaction(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RES
         return errors.error_document(request.protocol, "InternalError", str(error))
 
 
-STAGES: list[Stage] = [_latency, _throttle, _fault, _transaction]
+STAGES: list[Stage] = [_latency, _throttle, _fault, _transaction, consistency.stage]
 
 
 def _user_agent(request: Request) -> str:
