@@ -1,11 +1,12 @@
-"""Bounded logs of calls and launch decisions, and running totals that outlast them."""
+"""Bounded logs of calls, events and launch decisions, and running totals that outlast them."""
 
 from __future__ import annotations
 
+import copy
 import datetime as dt
 import pickle
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from moto_kwok.market import json_values, refusals
@@ -15,6 +16,7 @@ from moto_kwok.market.decisions import Decision, explain
 MAX_CALLS = 10_000
 MAX_PARAMS_BYTES = 32 << 20  # over all calls
 MAX_TEXT = 500  # of a user agent or an error's message
+MAX_EVENTS = 10_000
 MAX_DECISIONS = 200
 MAX_POOLS = 40_000  # over all decisions, since one fleet can have thousands
 
@@ -74,6 +76,33 @@ class Call(_CallTuple):
         )
 
 
+class Event(NamedTuple):
+    """One event that AWS sent. Most are never read, so its document is made on demand."""
+
+    id: str
+    time: dt.datetime
+    account: str
+    region: str
+    source: str
+    detail_type: str
+    resources: Sequence[str]
+    detail: Mapping[str, object]
+
+    def document(self) -> dict[str, Any]:
+        """As EventBridge gives it to a target."""
+        return {
+            "version": "0",
+            "id": self.id,
+            "detail-type": self.detail_type,
+            "source": self.source,
+            "account": self.account,
+            "time": self.time.isoformat(timespec="seconds") + "Z",
+            "region": self.region,
+            "resources": list(self.resources),
+            "detail": copy.deepcopy(self.detail),
+        }
+
+
 class Round(NamedTuple):
     time: dt.datetime
     account: str
@@ -88,6 +117,8 @@ class Journal:
         self.calls: deque[Call] = deque()
         self.totals: Counter[tuple[str, str, str | None]] = Counter()  # by service, action and error
         self.throttled_fleets = 0  # their calls succeed, with the throttle among their Errors
+        self.events: deque[Event] = deque(maxlen=MAX_EVENTS)
+        self.undelivered: Counter[str] = Counter()  # events and notifications, by target
         self.rounds: deque[Round] = deque()
         self.call_count = self.round_count = 0  # ever, so that each entry has a number of its own
         self._whole = self._bytes = 0  # how many of the latest calls have their parameters, and their size
@@ -147,5 +178,7 @@ class Journal:
     def clear(self) -> None:
         self.calls.clear()
         self.totals.clear()
+        self.events.clear()
+        self.undelivered.clear()
         self.rounds.clear()
         self._whole = self._bytes = self._pools = self.throttled_fleets = 0

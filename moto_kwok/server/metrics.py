@@ -57,6 +57,9 @@ class Metrics(Collector):
             "moto_kwok_background_errors", "Failures of timers and follow-ups.", failures
         )
 
+        undelivered = self._status.undelivered_events()
+        yield CounterMetricFamily("moto_kwok_undelivered_events", "Events that missed a target.", undelivered)
+
         calls = CounterMetricFamily(
             "moto_kwok_aws_calls", "AWS calls, by error code if any.", labels=["service", "action", "error"]
         )

@@ -50,6 +50,10 @@ class Status:
     def call_totals(self) -> Counter[tuple[str, str, str | None]]:
         return inventory.call_totals(self._tenant)
 
+    def undelivered_events(self) -> int:
+        with self._tenant.lock:
+            return self._tenant.journal.undelivered.total()
+
     def summary(self) -> dict[str, Any]:
         cohorts, gauges = self._cohorts(), self.gauges()
         live = {cohort: tally for cohort, tally in cohorts.items() if cohort.state != "terminated"}

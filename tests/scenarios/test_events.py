@@ -56,6 +56,8 @@ def test_an_interruption_warns_and_terminates_two_minutes_later(aws, kwok):
         "EC2 Instance Rebalance Recommendation",
         "EC2 Spot Instance Interruption Warning",
     ]
+    zone = aws.instance(instance_id)["Placement"]["AvailabilityZone"]
+    assert events[1]["resources"] == [f"arn:aws:ec2:{zone}:instance/{instance_id}"]
     assert events[1]["detail"] == {"instance-id": instance_id, "instance-action": "terminate"}
     assert len(kwok.nodes()) == 1
     kwok.advance(60)
@@ -89,6 +91,7 @@ def test_a_scheduled_event_is_announced_listed_and_carried_out(aws, kwok):
         [instance_id],
         "scheduledChange",
     )
+    assert (event["detail"]["affectedAccount"], event["detail"]["backupEvent"]) == ("123456789012", "false")
     (status,) = aws.ec2.describe_instance_status(Filters=[where("event.code", "instance-retirement")])[
         "InstanceStatuses"
     ]

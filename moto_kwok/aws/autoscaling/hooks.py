@@ -4,21 +4,15 @@ from __future__ import annotations
 
 import functools
 import json
-import logging
 import re
 from collections.abc import Collection
-
-from moto.sns.models import sns_backends
-from moto.sqs.models import sqs_backends
 
 from moto_kwok.aws.autoscaling import activities, shapes
 from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, invalid
 from moto_kwok.aws.autoscaling.group import Group
 from moto_kwok.aws.autoscaling.member import Document, LifecycleAction, Member
-from moto_kwok.aws.core import events, ids
+from moto_kwok.aws.core import events, ids, targets
 from moto_kwok.aws.ec2.launch_data import Data
-
-log = logging.getLogger(__name__)
 
 LAUNCHING, TERMINATING = "autoscaling:EC2_INSTANCE_LAUNCHING", "autoscaling:EC2_INSTANCE_TERMINATING"
 CONTINUE, ABANDON = "CONTINUE", "ABANDON"
@@ -109,15 +103,5 @@ def _notify(group: Group, hook: Data, detail: Data) -> None:
             "AutoScalingGroupName": group.name,
             **detail,
         }
-        group.scope.transactions.after_unlock(functools.partial(_deliver, target, json.dumps(message)))
-
-
-def _deliver(arn: str, message: str) -> None:
-    _, _, service, region, account, name = arn.split(":", 5)
-    try:
-        if service == "sqs":
-            sqs_backends[account][region].send_message(name, message)
-        else:
-            sns_backends[account][region].publish(message, arn=arn)
-    except Exception as error:  # the action then times out, as it does on AWS
-        log.warning("A lifecycle hook could not notify %s: %r", arn, error)
+        send = functools.partial(targets.notify, group.scope, target, json.dumps(message))
+        group.scope.transactions.after_unlock(send)

@@ -60,9 +60,6 @@ resource_tags = Private[dict[str, dict[str, dict[str, str]]]]("_resource_tags")
 
 INSTANCE_TYPE_FILTERS = InstanceType._filter_attributes  # each filter's path in a type's description
 
-# Calls Lambda and Step Functions targets, which moto's event rules cannot reach. moto 5.2.0 lacks it.
-notify_state_change = getattr(EC2Backend, "_send_instance_state_change_notification", None)
-
 
 def create_default_key(backend: EC2Backend) -> None:
     """As moto's CreateVolume does for the first encrypted volume."""

@@ -16,6 +16,7 @@ EVENT_CODES = {
     "system-reboot": "AWS_EC2_SYSTEM_REBOOT_MAINTENANCE_SCHEDULED",
     "system-maintenance": "AWS_EC2_MAINTENANCE_SCHEDULED",
 }
+_HEALTH_TIME = "%a, %d %b %Y %H:%M:%S GMT"
 
 
 def set_impaired(instance: Instance, check: str, impaired: bool, age: float = 0) -> None:
@@ -43,8 +44,17 @@ def schedule_event(instance: Instance, code: str, delay: float) -> None:
         "service": "EC2",
         "eventTypeCode": EVENT_CODES[code],
         "eventTypeCategory": "scheduledChange",
-        "startTime": start.strftime("%a, %d %b %Y %H:%M:%S GMT"),
+        "eventScopeCode": "ACCOUNT_SPECIFIC",
+        "communicationId": ids.uuid(),
+        "startTime": start.strftime(_HEALTH_TIME),
+        "lastUpdatedTime": scope.clock.timestamp().strftime(_HEALTH_TIME),
+        "statusCode": "upcoming",
+        "eventRegion": scope.region,
         "eventDescription": [{"language": "en_US", "latestDescription": description}],
         "affectedEntities": [{"entityValue": instance.id}],
+        "page": "1",
+        "totalPages": "1",
+        "backupEvent": "false",
+        "affectedAccount": scope.account,
     }
     events.publish(scope, "aws.health", events.HEALTH, [instance.id], detail)

@@ -1,22 +1,17 @@
-"""Send events through moto's EventBridge rules on the default bus."""
+"""Log the events that AWS would send, and pass them through moto's EventBridge rules on the default bus."""
 
 from __future__ import annotations
 
 import functools
-import json
-import logging
 from collections.abc import Mapping, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 from moto.events.models import Rule, events_backends
-from moto.sqs.models import sqs_backends
 
-from moto_kwok.aws.compat import private, sqs
-from moto_kwok.aws.core import ids
+from moto_kwok.aws.compat import private
+from moto_kwok.aws.core import ids, targets
 from moto_kwok.aws.core.scope import Scope
-
-log = logging.getLogger(__name__)
+from moto_kwok.market.journal import Event
 
 STATE_CHANGE = "EC2 Instance State-change Notification"
 SPOT_WARNING = "EC2 Spot Instance Interruption Warning"
@@ -28,21 +23,9 @@ HEALTH = "AWS Health Event"
 def publish(
     scope: Scope, source: str, detail_type: str, resources: Sequence[str], detail: Mapping[str, object]
 ) -> None:
-    rules = _rules_for(scope, source, detail_type)
-    if not rules:
-        return
-    event = {
-        "version": "0",
-        "id": ids.uuid(),
-        "detail-type": detail_type,
-        "source": source,
-        "account": scope.account,
-        "time": scope.clock.timestamp().strftime("%Y-%m-%dT%H:%M:%SZ"),
-        "region": scope.region,
-        "resources": list(resources),
-        "detail": dict(detail),
-    }
-    scope.transactions.after_unlock(functools.partial(_deliver, rules, event))
+    place = scope.account, scope.region
+    event = Event(ids.uuid(), scope.clock.timestamp(), *place, source, detail_type, resources, detail)
+    scope.transactions.after_unlock(functools.partial(_send, scope, event))
 
 
 def publish_about(scope: Scope, instance_id: str, detail_type: str, detail: Mapping[str, object]) -> None:
@@ -50,12 +33,13 @@ def publish_about(scope: Scope, instance_id: str, detail_type: str, detail: Mapp
     publish(scope, "aws.ec2", detail_type, [arn], {"instance-id": instance_id, **detail})
 
 
-def has_rules() -> bool:
-    """In any account or region."""
-    buses = (
-        bus for backend in private.all_existing(events_backends) for bus in list(backend.event_buses.values())
-    )
-    return any(bus.rules for bus in buses)
+def _send(scope: Scope, event: Event) -> None:
+    scope.tenant.journal.events.append(event)
+    rules = _rules_for(scope, event.source, event.detail_type)
+    document: Any = rules and event.document()
+    for rule in rules:
+        for target in list(rule.targets) if rule.event_pattern.matches_event(document) else ():
+            targets.deliver(scope, rule, target, document)
 
 
 def _rules_for(scope: Scope, source: str, detail_type: str) -> list[Rule]:
@@ -75,34 +59,3 @@ def _rules_for(scope: Scope, source: str, detail_type: str) -> list[Rule]:
         and may_match(pattern.get("source"), source)
         and may_match(pattern.get("detail-type"), detail_type)
     ]
-
-
-def _deliver(rules: list[Rule], event: Any) -> None:
-    for rule in rules:
-        for target in list(rule.targets) if rule.event_pattern.matches_event(event) else ():
-            try:
-                _send(rule, target, event)
-            except NotImplementedError:
-                pass  # moto's rules reach only some kinds of target
-            except Exception as error:
-                _warn_once(rule.name, target["Arn"], type(error).__name__)
-
-
-def _send(rule: Rule, target: dict[str, Any], event: dict[str, Any]) -> None:
-    if ":sqs:" in target["Arn"] and "InputTransformer" not in target:
-        # moto's default transformation is slow, and drops the account.
-        queues, name = sqs_backends[rule.account_id][rule.region_name], target["Arn"].rpartition(":")[2]
-        group_id = target.get("SqsParameters", {}).get("MessageGroupId")
-        return sqs.send(queues, name, ids.uuid(), json.dumps(event), group_id)
-    # moto gives up on an event at its first failing target, so each target gets a bus of its own.
-    bus = SimpleNamespace(rules={rule.name: private.altered(rule, targets=[target])})
-    backend = private.altered(
-        events_backends[rule.account_id][rule.region_name], describe_event_bus=lambda _: bus
-    )
-    entry = {"Source": event["source"], "DetailType": event["detail-type"], "Resources": event["resources"]}
-    backend.put_events([entry | {"Detail": json.dumps(event["detail"])}])
-
-
-@functools.lru_cache(maxsize=256)
-def _warn_once(rule_name: str, arn: str, cause: str) -> None:
-    log.warning("Event rule %r cannot deliver to %r: %s", rule_name, arn, cause)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import copy
-import functools
 from collections.abc import Callable
 
 from moto.ec2.models import EC2Backend
@@ -110,7 +108,9 @@ def warn(instance: Instance) -> None:
     if sim.pool.capacity_type == SPOT:
         recommend_rebalance(instance)
         spot_requests.follow(instance, "active", "marked-for-termination")
-        events.publish_about(sim.scope, instance.id, events.SPOT_WARNING, {"instance-action": "terminate"})
+        arn = f"arn:{sim.scope.partition}:ec2:{sim.pool.zone}:instance/{instance.id}"  # odd, but AWS's
+        detail = {"instance-id": instance.id, "instance-action": "terminate"}
+        events.publish(sim.scope, "aws.ec2", events.SPOT_WARNING, [arn], detail)
     else:
         detail = {"instance-action": "terminate", "instance-lifecycle": instance.lifecycle}
         events.publish_about(sim.scope, instance.id, events.RESERVATION_WARNING, detail)
@@ -153,8 +153,6 @@ def set_state(instance: Instance, name: str) -> None:
     instance.instance_state.name, instance.instance_state.code = name, _CODES[name]
     scope = instance.sim.scope
     events.publish_about(scope, instance.id, events.STATE_CHANGE, {"state": name})
-    if name in ("running", "stopped", "terminated"):
-        _notify_like_moto(instance)
     notify(instance)
 
 
@@ -241,10 +239,3 @@ def notify(instance: Instance) -> None:
     instance.sim.scope.report(instance.id)
     for subscriber in instance.sim.scope[InstanceIndex].subscribers:
         subscriber(instance)
-
-
-def _notify_like_moto(instance: Instance) -> None:
-    if private.notify_state_change and events.has_rules():
-        snapshot = private.altered(instance, **{private.state.name: copy.copy(instance.instance_state)})
-        send = functools.partial(private.notify_state_change, instance.ec2_backend, snapshot)
-        instance.sim.scope.transactions.after_unlock(send)

@@ -1,0 +1,100 @@
+"""Deliver to the targets of event rules and lifecycle hooks. One that fails is counted and logged."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any
+
+from moto.events.models import Rule, events_backends
+from moto.events.utils import EventTemplateParser
+from moto.sns.models import sns_backends
+from moto.sqs.models import sqs_backends
+
+from moto_kwok.aws.compat import private, sqs
+from moto_kwok.aws.core import ids
+from moto_kwok.aws.core.scope import Scope
+
+log = logging.getLogger(__name__)
+
+Target = Mapping[str, Any]  # as PutTargets takes it
+
+
+def deliver(scope: Scope, rule: Rule, target: Target, event: dict[str, Any]) -> None:
+    """Give an event to one of a rule's targets."""
+    arn = target["Arn"]
+    with _counting_failure(scope, arn):
+        if arn.split(":")[2] in ("events", "logs"):
+            _leave_to_moto(rule, target, event)
+        else:
+            group_id = target.get("SqsParameters", {}).get("MessageGroupId")
+            _send(scope, arn, _input(scope, target, event), group_id)
+
+
+def notify(scope: Scope, arn: str, message: str) -> None:
+    """Give a message to a queue or topic."""
+    with _counting_failure(scope, arn):
+        _send(scope, arn, message)
+
+
+@contextmanager
+def _counting_failure(scope: Scope, arn: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        undelivered = scope.tenant.journal.undelivered
+        with scope.tenant.lock:
+            undelivered[arn] += 1
+            if undelivered[arn] == 1:
+                log.warning("Events do not reach %r: %s", arn, getattr(error, "message", None) or error)
+
+
+def _input(scope: Scope, target: Target, event: dict[str, Any]) -> str:
+    """The text that the target asks for."""
+    if "Input" in target:
+        return str(target["Input"])
+    if path := target.get("InputPath"):
+        return json.dumps(import_module("jsonpath_ng").parse(path).find(event)[0].value)
+    if transformer := target.get("InputTransformer"):
+        ingested: Any = event | {"ingestion-time": scope.clock.timestamp()}
+        paths = transformer.get("InputPathsMap", {})
+        return json.dumps(EventTemplateParser.parse(transformer["InputTemplate"], paths, ingested))
+    return json.dumps(event)
+
+
+def _send(scope: Scope, arn: str, message: str, group_id: str | None = None) -> None:
+    """Lambda and Step Functions are imported late: they are slow to load, and need packages of their own."""
+    _, _, service, region, account, name = arn.split(":", 5)
+    if service == "sqs":  # moto's own rules go by the name alone, so suites have made-up accounts here
+        queues = private.existing(sqs_backends, account, region) or sqs_backends[scope.account][scope.region]
+        sqs.send(queues, name, ids.uuid(), message, group_id)
+    elif service == "sns":
+        sns_backends[account][region].publish(message, arn=arn)
+    elif service == "lambda":
+        functions, answer = (
+            import_module("moto.awslambda.utils").get_backend(account, region),
+            dict[str, str](),
+        )
+        functions.get_function(arn)  # without Docker, moto would invoke any name
+        output = functions.invoke(arn, None, message, {}, answer)
+        if "x-amz-function-error" in answer:
+            raise RuntimeError(f"the function failed: {output!r:.300}")
+    elif service == "states":
+        machines = import_module("moto.stepfunctions.responses").get_backend(account, region)
+        machines.start_execution(arn, "", message)
+    else:
+        raise NotImplementedError(f"{service} targets are not simulated")
+
+
+def _leave_to_moto(rule: Rule, target: Target, event: dict[str, Any]) -> None:
+    """moto gives up on an event at its first failing target, so each target gets a bus of its own."""
+    bus = SimpleNamespace(rules={rule.name: private.altered(rule, targets=[target])})
+    backend = private.altered(
+        events_backends[rule.account_id][rule.region_name], describe_event_bus=lambda _: bus
+    )
+    entry = {"Source": event["source"], "DetailType": event["detail-type"], "Resources": event["resources"]}
+    backend.put_events([entry | {"Detail": json.dumps(event["detail"])}])
