@@ -113,7 +113,7 @@ class RegistrationRule(PoolRule, ChanceRule):
 class RateLimitRule(Rule):
     kind = "rate-limits"
     account: str = "*"
-    limits: str | dict[str, dict[str, float]]  # as the setting spells them
+    limits: object  # as the setting spells them
 
 
 _TYPES = (

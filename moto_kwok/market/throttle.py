@@ -8,7 +8,7 @@ from typing import Literal
 
 from moto_kwok.clock import Clock
 from moto_kwok.market.rules import RateLimitRule, Rules
-from moto_kwok.settings.rate_limits import UNFILTERED, Limit, RateLimits, spell_rate_limits
+from moto_kwok.settings.rate_limits import UNFILTERED, Limit, RateLimits
 
 Kind = Literal["requests", "instances"]
 
@@ -44,7 +44,7 @@ class Throttle:
         self._buckets: dict[tuple[str, ...], Bucket | None] = {}
         self._rules.lift(RateLimitRule, "*")
         if limits:
-            self._rule = RateLimitRule(limits=spell_rate_limits(limits))
+            self._rule = RateLimitRule(limits=limits.as_setting())
             self._rule.name(serial=0)  # by its terms alone, since each start makes it anew
             self._rules.put(self._rule)
 

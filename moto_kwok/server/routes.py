@@ -67,7 +67,10 @@ class ControlRoutes:
                 _count(request, "offset", 0),
                 min(_count(request, "limit", 50), MAX_PAGE_SIZE),
             ),
-            "launches": lambda engine, request: Status(engine).launches(),
+            "launches": lambda engine, request: Status(engine).launches(_count(request, "number", 0) or None),
+            "recent_calls": lambda engine, request: Status(engine).recent_calls(
+                request.args.get("q", ""), _count(request, "number", 0) or None
+            ),
             "history": self._history,
             "metrics": lambda engine, request: Response(
                 metrics.Metrics(Status(engine)).render(), content_type=metrics.CONTENT_TYPE

@@ -76,17 +76,6 @@ def read_rate_limits(value: object) -> RateLimits | None:
     return RateLimits(requests, instances)
 
 
-def spell_rate_limits(limits: RateLimits) -> str | dict[str, dict[str, float]]:
-    """What `read_rate_limits` reads as these limits."""
-    if limits == AWS:
-        return "aws"
-    rows: dict[str, dict[str, float]] = {}
-    for prefix, table in (("", limits.requests), ("instance_", limits.instances)):
-        for action, limit in table.items():
-            rows.setdefault(action, {}).update({f"{prefix}size": limit.size, f"{prefix}refill": limit.refill})
-    return rows
-
-
 def _row(action: str, row: object) -> dict[str, float]:
     if isinstance(row, str):
         row = row.split("/")

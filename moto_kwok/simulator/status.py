@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from moto_kwok.aws.control import inventory
+from moto_kwok.aws.control import inventory, launchers
 from moto_kwok.aws.control.inventory import Cohort, Tally
 from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.cluster.reconciler.controller import SyncStatus
@@ -16,7 +16,7 @@ from moto_kwok.version import VERSION
 
 Key = TypeVar("Key", bound=Hashable)
 
-MAX_POOLS = 100
+MAX_ROWS = 100  # of pools, of groups, and of Nodes that are not Ready
 _THROTTLES = frozenset(
     {"RequestLimitExceeded", "Throttling", "ThrottlingException", "TooManyRequestsException", "SlowDown"}
 )
@@ -80,8 +80,9 @@ class Status:
             "pool_count": len(pools),
             "pools": [
                 {"account": account, **pool._asdict(), **_figures(tally)}
-                for (account, pool), tally in pools[:MAX_POOLS]
+                for (account, pool), tally in pools[:MAX_ROWS]
             ],
+            **self._shortfalls(),
             "calls": self._calls(),
             "rules": self.rules(),
         }
@@ -98,8 +99,24 @@ class Status:
             self._tenant, self._instances(), self._reconciler.node_names(), query, offset, limit
         )
 
-    def launches(self) -> list[dict[str, Any]]:
-        return inventory.launches(self._tenant, last=8, max_pools=12)
+    def launches(self, number: int | None) -> list[dict[str, Any]]:
+        return inventory.launches(self._tenant, last=8, max_pools=12, number=number)
+
+    def recent_calls(self, query: str, number: int | None) -> list[dict[str, Any]]:
+        return inventory.recent_calls(self._tenant, query, last=25, number=number)
+
+    def _shortfalls(self) -> dict[str, Any]:
+        names, reasons = self._reconciler.node_names(), self._reconciler.not_ready()
+        groups = launchers.rows(self._tenant, self._simulator._scopes, names.keys() - reasons.keys())
+        nodes = [
+            {"id": key, "node": names[key], "reason": why} for key, why in reasons.items() if key in names
+        ]
+        return {
+            "group_count": len(groups),
+            "groups": groups[:MAX_ROWS],
+            "not_ready_count": len(nodes),
+            "not_ready": nodes[:MAX_ROWS],
+        }
 
     def _instances(self) -> list[Instance]:
         with self._tenant.lock:
@@ -121,12 +138,15 @@ class Status:
         rows: list[dict[str, Any]] = []
         for (service, action), by_error in outcomes.items():
             codes = {code: calls for code, calls in by_error.items() if code and code not in _THROTTLES}
+            in_errors = (
+                self._tenant.journal.throttled_fleets if action == "CreateFleet" and service == "ec2" else 0
+            )
             rows.append(
                 {
                     "service": service,
                     "action": action,
                     "calls": sum(by_error.values()),
-                    "throttled": sum(by_error.get(code, 0) for code in _THROTTLES),
+                    "throttled": sum(by_error.get(code, 0) for code in _THROTTLES) + in_errors,
                     "errors": sum(codes.values()),
                     "error_codes": codes,
                 }

@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Reversible
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from moto_kwok.aws.core import actions, catalog
 from moto_kwok.aws.core.tenant import Tenant
@@ -20,6 +20,8 @@ from moto_kwok.market.pool import SPOT, Pool
 OTHER = "other"
 MAX_CALL_KINDS = 1000
 _MAX_WORDS = 20
+
+Entry = TypeVar("Entry")
 
 
 class Cohort(NamedTuple):
@@ -118,17 +120,22 @@ def search(
     return {"total": len(found), "offset": offset, "instances": rows}
 
 
-def launches(tenant: Tenant, last: int, max_pools: int) -> list[dict[str, object]]:
-    """The latest decisions, newest first. Each has the pools that were tried, then the best of the rest."""
+def launches(tenant: Tenant, last: int, max_pools: int, number: int | None) -> list[dict[str, object]]:
+    """The latest decisions, newest first, or the one of that number with all of its pools.
+
+    Each has the pools that were tried, then the best of the rest.
+    """
     with tenant.lock:
-        rounds = list(itertools.islice(reversed(tenant.journal.rounds), last))
+        rounds = _numbered(tenant.journal.rounds, tenant.journal.round_count, number)[:last]
     described = []
-    for time, account, region, requester, demand, allocation in rounds:
+    for own_number, (time, account, region, requester, demand, allocation) in rounds:
         tried = dict.fromkeys([*allocation.counts, *allocation.refusals])
         untried = (offer for offer in allocation.ranked if offer not in tried)
-        shown = list(itertools.islice(itertools.chain(tried, untried), max_pools))
+        shown = list(itertools.islice(itertools.chain(tried, untried), None if number else max_pools))
+        rules = (rule for offer in shown for rule in (allocation.rules.get(offer), offer.rule) if rule)
         described.append(
             {
+                "number": own_number,
                 "time": time,
                 "account": account,
                 "region": region,
@@ -138,21 +145,56 @@ def launches(tenant: Tenant, last: int, max_pools: int) -> list[dict[str, object
                 "fulfilled": allocation.fulfilled,
                 "pool_count": len(allocation.ranked),
                 "pools": explain(dataclasses.replace(allocation, ranked=shown), demand),
+                "rules": {key: rule.dump() for key, rule in {rule.id: rule for rule in rules}.items()},
             }
         )
     return described
 
 
+def recent_calls(tenant: Tenant, query: str, last: int, number: int | None) -> list[dict[str, object]]:
+    """The latest calls that have each word, newest first, or the one of that number with its parameters."""
+    with tenant.lock:
+        found = _numbered(tenant.journal.calls, tenant.journal.call_count, number)
+    for word in query.lower().split()[:_MAX_WORDS]:
+        found = [(n, call) for n, call in found if word in _text_of_call(call)]
+    return [{"number": n, **call.to_json(params=bool(number))} for n, call in found[:last]]
+
+
+def _numbered(log: Reversible[Entry], total: int, only: int | None) -> list[tuple[int, Entry]]:
+    """Newest first."""
+    return [pair for pair in zip(itertools.count(total, -1), reversed(log)) if only in (None, pair[0])]
+
+
+def _text_of_call(call: Call) -> str:
+    outcome = f"failed {call.error}" if call.error else "ok"
+    return f"{call.service}:{call.action} {outcome} {call.account} {call.region} {call.user_agent}".lower()
+
+
 def _text_of(instance: Instance, node_names: Mapping[str, str]) -> str:
+    """All that the page shows in the instance's row, and its account and fleet."""
     sim = instance.sim
-    tags = map("=".join, instance.tags_by_key.copy().items())  # a copy, since the lock is not held
-    known = (instance.id, instance.state, node_names.get(instance.id, ""), sim.fleet_id or "")
-    return " ".join((*known, sim.scope.account, *sim.pool, *tags)).lower()
+    tags = ", ".join(map("=".join, instance.tags_by_key.copy().items()))  # a copy, since the lock is not held
+    mark = "interrupt" if _is_interruptible(instance) else "interrupted" if _is_interrupted(instance) else ""
+    known = (instance.id, instance.state, mark, node_names.get(instance.id, "none"), _price_text(instance))
+    return " ".join((*known, sim.fleet_id or "", sim.scope.account, *sim.pool, tags)).lower()
+
+
+def _is_interruptible(instance: Instance) -> bool:
+    can_be_reclaimed = instance.lifecycle in (SPOT, "interruptible-capacity-reservation")
+    return can_be_reclaimed and instance.state in ACTIVE and not instance.sim.warned
+
+
+def _is_interrupted(instance: Instance) -> bool:
+    return instance.sim.warned and instance.state in ACTIVE
+
+
+def _price_text(instance: Instance) -> str:
+    """Rounded here, since a browser rounds a half otherwise and the search would miss it."""
+    return f"${instance.sim.price:,.4f}"
 
 
 def _row(instance: Instance, node_names: Mapping[str, str]) -> dict[str, object]:
     sim = instance.sim
-    can_be_reclaimed = instance.lifecycle in (SPOT, "interruptible-capacity-reservation")
     return {
         "id": instance.id,
         "account": sim.scope.account,
@@ -160,7 +202,8 @@ def _row(instance: Instance, node_names: Mapping[str, str]) -> dict[str, object]
         "state": instance.state,
         "node": node_names.get(instance.id),
         "price": sim.price,
-        "interruptible": can_be_reclaimed and instance.state in ACTIVE and not sim.warned,
-        "interrupted": sim.warned and instance.state in ACTIVE,
+        "price_text": _price_text(instance),
+        "interruptible": _is_interruptible(instance),
+        "interrupted": _is_interrupted(instance),
         "tags": dict(instance.tags_by_key),
     }

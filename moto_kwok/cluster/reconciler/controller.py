@@ -100,6 +100,10 @@ class Reconciler:
     def node_names(self) -> Mapping[str, str]:
         return self._inventory.names()
 
+    def not_ready(self) -> Mapping[str, str]:
+        """Why each Node that is not Ready says so, by its instance's id."""
+        return self._inventory.not_ready()
+
     def status(self) -> SyncStatus:
         error = self._queue.current_error()
         return SyncStatus(

@@ -24,6 +24,14 @@ def is_stopped(node: Json) -> bool:
     return STOPPED_ANNOTATION in (node["metadata"].get("annotations") or {})
 
 
+def why_not_ready(node: Json) -> str | None:
+    conditions = (node.get("status") or {}).get("conditions") or []
+    ready: Json = next((condition for condition in conditions if condition.get("type") == "Ready"), {})
+    if ready.get("status") == "True":
+        return None
+    return ": ".join(filter(None, (ready.get("reason"), ready.get("message")))) or "it reports no readiness"
+
+
 def lift_taints(node: Json, should_lift: Callable[[str], bool]) -> Json | None:
     kept = [taint for taint in taints_of(node) if not should_lift(taint["key"])]
     return {"spec": {"taints": kept or None}} if len(kept) < len(taints_of(node)) else None

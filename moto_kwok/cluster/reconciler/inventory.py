@@ -24,6 +24,7 @@ class KnownNode:
     version: str = ""
     taint_keys: tuple[str, ...] = ()
     stopped: bool = False
+    why_not_ready: str | None = None
     deleting: bool = False  # deleted, though a finalizer may still hold it
     awaited: bool = False  # its instance registers again once it has gone
 
@@ -63,6 +64,7 @@ class Inventory:
             known.version = metadata["resourceVersion"]
             known.taint_keys = tuple(taint["key"] for taint in edits.taints_of(node))
             known.stopped = edits.is_stopped(node)
+            known.why_not_ready = edits.why_not_ready(node)
             known.deleting = known.deleting or bool(metadata.get("deletionTimestamp"))
             return known
 
@@ -92,6 +94,12 @@ class Inventory:
         with self._lock:
             live = (known for known in reversed(self._by_uid.values()) if not known.deleting)
             return {known.key: known.name for known in live if known.key.startswith("i-")}
+
+    def not_ready(self) -> dict[str, str]:
+        with self._lock:
+            return {
+                n.key: n.why_not_ready for n in self._by_uid.values() if n.why_not_ready and not n.deleting
+            }
 
     def count(self) -> int:
         with self._lock:
