@@ -191,7 +191,7 @@ class Engine(Scenario):
                 persistence.start_recording()
             else:
                 self._set_the_scene()
-        self._reconciler.start()
+        self._reconciler.start(persistence.store.description if persistence and persistence.is_new else None)
 
     def _start_sandbox(self, name: str, settings: Settings) -> Engine:
         return Engine(settings, EmbeddedCluster(settings.host, token=settings.token), sandbox=(self, name))

@@ -48,6 +48,7 @@ class Persistence:
     def __init__(self, tenant: Tenant, scopes: Scopes, store: Store) -> None:
         self.store = store
         self.run = RunRecords(tenant)
+        self.is_new = False
         self._tenant = tenant
         self._ledger = Ledger(store)
         self._recorder = Recorder(scopes, self._ledger)
@@ -56,6 +57,7 @@ class Persistence:
 
     def open(self) -> None:
         self._stored = self._ledger.open()
+        self.is_new = not self._stored
         try:
             self.run.read(self._stored.pop(TABLE, {}))
         except (KeyError, TypeError, ValueError, AttributeError) as error:

@@ -62,6 +62,16 @@ def test_a_refused_store_reaps_nothing(aws, cluster, backup):
     assert list(nodes_of(cluster, "careful")) == launched
 
 
+def test_a_new_store_says_so_before_it_reaps(aws, cluster, control_plane, state, caplog):
+    settings = {"kubeconfig": control_plane.kubeconfig, "owner": "forgetful"}
+    for path in (state, state, f"{state}.new"):
+        assert "is new" not in caplog.text
+        with mock_kwok(state=path, **settings) as kwok:
+            aws.run()
+            kwok.sync()
+    assert ".new is new, but the cluster holds 2 Nodes labelled moto-kwok/owner=forgetful" in caplog.text
+
+
 def test_sigterm_loses_nothing(serve, aws, boto_session, backup):
     server = serve("--kubeconfig", backup["kubeconfig"], "--backup-namespace", backup["backup_namespace"])
     launched = [Account(boto_session, server.url).run()[0] for _ in range(5)]

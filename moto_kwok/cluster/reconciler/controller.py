@@ -58,15 +58,20 @@ class Reconciler:
         self._lock = threading.Lock()
         self._full_pass_at = 0.0
         self._removing = False
+        self._new_store: str | None = None  # until the Nodes have first been listed
         self._errors = 0
         self._outage: ClusterError | None = None
         self._logged_causes: set[object] = set()
 
-    def start(self) -> None:
-        """Adopts, creates and reaps in the background. The source must be complete by now."""
+    def start(self, new_store: str | None = None) -> None:
+        """Adopts, creates and reaps in the background. The source must be complete by now.
+
+        `new_store` names a store that held nothing, and so cannot account for any Node that is there.
+        """
         with self._lock:
             if self._threads or self._queue.closed:
                 return
+            self._new_store = new_store
             self._queue.add([RESYNC])
             targets: list[Callable[[], None]] = [self._dispatch]
             targets += [] if self._cluster.in_process else [self._work] * WORKERS
@@ -188,6 +193,10 @@ class Reconciler:
         outage_before = self._outage
         try:
             self._informer.refresh(distrust_watch=self._queue.paused)
+            if self._new_store and (count := self._inventory.count()):
+                message = "%s is new, but the cluster holds %d Nodes labelled %s. They will be deleted"
+                log.warning(message, self._new_store, count, self._inventory.selector)
+            self._new_store = None
             with self._lock:
                 if full_pass := self._full_pass_at <= real_seconds():
                     self._full_pass_at = real_seconds() + FULL_PASS_SECONDS
