@@ -6,7 +6,7 @@ from moto_kwok.cluster.embedded import EmbeddedCluster
 from moto_kwok.cluster.real import RealCluster
 from moto_kwok.cluster.reconciler import Reconciler
 from moto_kwok.settings import Settings
-from tests.cluster.support import OWNER, Instances, Tapped, remove_all_nodes
+from tests.cluster.support import OWNER, Instances, Rest, Tapped, remove_all_nodes
 
 
 @pytest.fixture
@@ -51,3 +51,8 @@ def start(tapped, instances):
             return reconciler
 
         yield start
+
+
+@pytest.fixture
+def rest(cluster):
+    return Rest(cluster)

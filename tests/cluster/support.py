@@ -2,9 +2,11 @@
 
 import dataclasses
 import itertools
+import json
 import threading
+import uuid
 
-from moto_kwok.cluster.protocol import NODES, list_all
+from moto_kwok.cluster.protocol import NODES, PatchType, ensure_namespace, list_all
 from moto_kwok.instance_type import InstanceType
 from moto_kwok.nodes.view import InstanceView
 
@@ -114,3 +116,76 @@ class Tapped:
             return wrapper(lambda: attribute(*arguments, **options), *arguments)
 
         return tapped
+
+
+class Rest:
+    """Plain requests to a cluster's API, where `~` in a path stands for a namespace of the test's own."""
+
+    def __init__(self, cluster):
+        self.namespace = f"test-{uuid.uuid4().hex[:8]}"
+        ensure_namespace(cluster, self.namespace)
+        self.api_client = cluster.api_client()
+
+    def send(self, method, path, body=None, content_type="application/json"):
+        """The answer's status and body."""
+        url = self.api_client.configuration.host + path.replace("~", f"namespaces/{self.namespace}")
+        content = body if body is None or isinstance(body, str) else json.dumps(body)
+        pool = self.api_client.rest_client.pool_manager
+        response = pool.request(
+            method, url, body=content, headers={"Content-Type": content_type}, retries=False
+        )
+        return response.status, json.loads(response.data)
+
+    def __call__(self, *request):
+        status, body = self.send(*request)
+        assert status < 300, body
+        return body
+
+    def status(self, *request):
+        return self.send(*request)[0]
+
+    def patch(self, path, patch, patch_type=PatchType.MERGE):
+        return self("PATCH", path, patch, patch_type.value)
+
+
+def pod(name, node_name=None, labels=None, *, finalizers=(), owner=None, **spec):
+    metadata = {"name": name, "labels": labels or {"app": "web"}, "finalizers": list(finalizers)}
+    if owner:
+        reference = {key: owner[key] for key in ("apiVersion", "kind")} | {"controller": True}
+        metadata["ownerReferences"] = [reference | {key: owner["metadata"][key] for key in ("name", "uid")}]
+    spec = {"nodeName": node_name, "containers": [{"name": "main", "image": "web:1"}], **spec}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def workload(kind, name="web", **spec):
+    template = {"metadata": {"labels": {"app": "web"}}, "spec": pod("")["spec"]}
+    spec = {"selector": {"matchLabels": {"app": "web"}}, "template": template, **spec}
+    return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def budget(name="web", **spec):
+    spec = {"selector": {"matchLabels": {"app": "web"}}, **spec}
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": name},
+        "spec": spec,
+    }
+
+
+def eviction(name, **options):
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": name},
+        "deleteOptions": options,
+    }
+
+
+def ready(status="True"):
+    """An object's status, with that Ready condition."""
+    return {"status": {"conditions": [{"type": "Ready", "status": status}]}}
+
+
+def conditions(body):
+    return {condition["type"]: condition["status"] for condition in body["status"].get("conditions", ())}

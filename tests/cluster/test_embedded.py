@@ -25,6 +25,8 @@ from tests.cluster.support import OWNER, names, new_view, node, our_threads
 from tests.support.control_plane import wait_until
 
 NODES_PATH = "/api/v1/nodes"
+APPLY = {"Content-Type": "application/apply-patch+yaml"}
+PROTOBUF = {"Content-Type": "application/vnd.kubernetes.protobuf"}
 
 
 def send(cluster, method, path, body=None, headers=None):
@@ -94,12 +96,16 @@ def test_bad_requests_get_a_status(embedded):
     embedded.create(NODES, node("a"))
     one = f"{NODES_PATH}/a"
     doubling = [{"op": "copy", "from": "/metadata", "path": f"/metadata/{n}"} for n in range(40)]
+    aliases = "- &a0 x\n" + "".join(f"- &a{n + 1} [{f'*a{n},' * 200}]\n" for n in range(9))
     for expected, *request in (
         (403, "GET", NODES_PATH, None, {"Origin": "http://other.example"}),
         (403, "GET", NODES_PATH, None, {"Host": "rebound.example"}),
-        (404, "GET", "/apis/apps/v1/deployments"),
+        (404, "GET", "/apis/apps/v2/deployments"),
+        (404, "GET", "/apis/v1/nodes"),
+        (404, "GET", "/api/v1/namespaces/default/pods/a/log"),
         (404, "GET", "/api/v1/namespaces/default/nodes"),
-        (405, "POST", "/api/v1/namespaces/default/pods", "{}"),
+        (405, "POST", one, "{}"),
+        (405, "GET", "/api/v1/namespaces/default/pods/a/eviction"),
         (405, "POST", "/api/v1/configmaps", "{}"),
         (405, "OPTIONS", NODES_PATH),
         (406, "GET", NODES_PATH, None, {"Accept": "application/vnd.kubernetes.protobuf"}),
@@ -110,13 +116,20 @@ def test_bad_requests_get_a_status(embedded):
         (400, "POST", NODES_PATH, "[]"),
         (400, "POST", NODES_PATH, "[" * 100_000),
         (400, "POST", NODES_PATH, '{"kind": "Pod"}'),
-        (400, "POST", NODES_PATH, '{"metadata": {"name": "b"}, "spec": {"x": NaN}}'),
+        (400, "POST", NODES_PATH, '{"metadata": {"name": "b"}, "spec": {"podCIDR": NaN}}'),
         (400, "PUT", one, '{"metadata": {"name": "b"}}'),
         (400, "DELETE", one, '{"preconditions": 1}'),
         (413, "POST", NODES_PATH, None, {"Content-Length": str(2 * MAX_OBJECT_BYTES)}),
         (413, "POST", NODES_PATH, iter([b" " * (MAX_OBJECT_BYTES + 1)])),
         (415, "POST", NODES_PATH, "{}", {"Content-Type": "text/plain"}),
-        (415, "PATCH", one, "{}", {"Content-Type": "application/apply-patch+yaml"}),
+        (415, "PATCH", one, "{}", {"Content-Type": "application/json"}),
+        (422, "PATCH", one, "{}", APPLY),
+        (400, "PATCH", f"{one}?fieldManager=m", "{}", APPLY),
+        (400, "PATCH", f"{one}?fieldManager=m", "a: [", APPLY),
+        (413, "PATCH", f"{one}?fieldManager=m", aliases, APPLY),
+        (400, "POST", NODES_PATH, "{}", PROTOBUF),
+        (400, "POST", NODES_PATH, b"k8s\0\x12\x05\x0a", PROTOBUF),
+        (400, "POST", NODES_PATH, b"k8s\0\x12\x02\x08\x01", PROTOBUF),
         (422, "PATCH", one, json.dumps(doubling), {"Content-Type": PatchType.JSON.value}),
         (413, "PATCH", one, json.dumps([{}] * 10_001), {"Content-Type": PatchType.JSON.value}),
     ):

@@ -1,4 +1,4 @@
-"""A small Kubernetes API inside this process: Nodes and ConfigMaps, but no pods or scheduler."""
+"""A Kubernetes API inside this process, with a stand-in kubelet but no scheduler or workload controller."""
 
 from moto_kwok.cluster.embedded.cluster import EmbeddedCluster
 

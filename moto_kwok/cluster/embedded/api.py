@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
 import logging
 import re
 from collections.abc import Callable, Iterable
@@ -11,14 +9,13 @@ from typing import TYPE_CHECKING
 
 from werkzeug.wrappers import Request, Response
 
-from moto_kwok.cluster.embedded import failures
-from moto_kwok.cluster.embedded.discovery import DOCUMENTS
-from moto_kwok.cluster.embedded.registry import MAX_OBJECT_BYTES, Collection, Registry
+from moto_kwok.cluster.embedded import applying, bodies, discovery, failures, kinds, subresources
+from moto_kwok.cluster.embedded.patching import patched
+from moto_kwok.cluster.embedded.registry import Collection, Registry
 from moto_kwok.cluster.embedded.rendering import Renderer
 from moto_kwok.cluster.embedded.storage import encode
 from moto_kwok.cluster.embedded.streaming import WatchOptions, stream
-from moto_kwok.cluster.protocol import ApiError, Json, PatchType, Resource
-from moto_kwok.web.bodies import Bodies, BodyRefused
+from moto_kwok.cluster.protocol import ApiError, Json, PatchType
 from moto_kwok.web.exchange import SOCKET
 from moto_kwok.webguard import Guard
 
@@ -28,12 +25,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _PATH = re.compile(
-    r"/api/v1(?:/namespaces/(?P<namespace>[^/]+))?/(?P<plural>[a-z]+)(?:/(?P<name>[^/]+)(?P<status>/status)?)?"
+    r"/(?:api(?=/v1/)|apis(?!/v1/))/(?P<api_version>v1|[^/]+/[^/]+)(?:/namespaces/(?P<namespace>[^/]+))?"
+    r"/(?P<plural>[^/]+)(?:/(?P<name>[^/]+)(?:/(?P<subresource>[^/]+))?)?"
 )
 _COLLECTION_VERBS = {"GET": "list", "POST": "create", "DELETE": "deletecollection"}
-_OBJECT_VERBS = {"GET": "get", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
+_OBJECT_VERBS = {"GET": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _DEFAULT_WATCH_SECONDS = 1800
-_MAX_BODY_DEPTH = 64
+_ANSWER_DELETION_WITH_OBJECT = (kinds.POD, kinds.NAMESPACE, kinds.SERVICE_ACCOUNT, kinds.SERVICE)
 
 
 class Api:
@@ -58,45 +56,102 @@ class Api:
         return response(environ, start_response)
 
     def _route(self, request: Request) -> Response:
-        path = request.path.rstrip("/")
-        if request.method == "GET" and path in DOCUMENTS:
-            return _answer(encode(DOCUMENTS[path]))
-        if request.method == "GET" and path in ("/healthz", "/livez", "/readyz"):
-            return Response("ok", mimetype="text/plain")
+        registry, path = self._registry, request.path.rstrip("/")
+        registry.run_due()
         if not (match := _PATH.fullmatch(path)):
+            if request.method == "GET" and path in ("/healthz", "/livez", "/readyz"):
+                return Response("ok", mimetype="text/plain")
+            if request.method == "GET" and (document := discovery.document(path, registry.kinds.values())):
+                return _answer(encode(document))
             raise failures.no_such_path()
 
-        name, status = match["name"], bool(match["status"])
+        api_version, namespace, plural, name, subresource = match.groups("")
+        kind = registry.kind(api_version, plural)
+        if subresource not in ("", *kind.subresources) or (kind.namespaced and name and not namespace):
+            raise failures.no_such_path()
         verb = (_OBJECT_VERBS if name else _COLLECTION_VERBS).get(request.method, request.method)
-        resource = Resource(match["plural"], match["namespace"] or "")
-        kind = self._registry.collection(resource).kind
-        if (status and not kind.has_status) or (kind.namespaced and name and not resource.namespace):
-            raise failures.no_such_path()
-        needs_namespace = kind.namespaced and not resource.namespace and verb != "list"
-        if verb not in kind.verbs or needs_namespace or (status and verb == "delete"):
+        needs_namespace = kind.namespaced and not namespace and verb != "list"
+        misplaced = verb == "create" and name and not subresource
+        if verb not in kind.verbs_of(subresource) or needs_namespace or misplaced:
             raise failures.not_allowed(f"moto-kwok's embedded API does not allow {verb} on {path}")
+        return _Call(registry, request, kind, namespace, name, subresource).answer(verb)
 
-        body = None if request.method == "GET" else _read_body(request)
-        options = _delete_options(body) if request.method == "DELETE" else {}
-        dry_run = _is_dry_run(request.args.getlist("dryRun") or options.get("dryRun"))
-        collection = self._registry.collection(resource, dry_run=dry_run)
+
+class _Call:
+    """One request for an object or a collection."""
+
+    def __init__(
+        self,
+        registry: Registry,
+        request: Request,
+        kind: kinds.Kind,
+        namespace: str,
+        name: str,
+        subresource: str,
+    ) -> None:
+        self._request, self._name, self._subresource = request, name, subresource
+        self._body_kind = kinds.SUBRESOURCE_KINDS.get(subresource, kind)
+        self._body = None if request.method == "GET" else bodies.read(request, self._body_kind)
+        self._options = bodies.delete_options(request, self._body, self._body_kind)
+        dry_run = _is_dry_run(request.args.getlist("dryRun") or self._options.get("dryRun"))
+        strict = request.args.get("fieldValidation") == "Strict"
+        self._collection = Collection(registry, kind, namespace, dry_run=dry_run, strict=strict)
         accept, include_object = request.headers.get("Accept", ""), request.args.get("includeObject", "")
-        renderer = Renderer(kind, accept, include_object, self._registry.now)
+        self._renderer = Renderer(kind, accept, include_object, registry.now)
+
+    def answer(self, verb: str) -> Response:
+        request, collection, renderer, name = self._request, self._collection, self._renderer, self._name
+        if self._body_kind is kinds.SCALE:
+            scale = subresources.scale(collection, name, None if verb == "get" else self._proposal)
+            return _answer(encode(scale))
+        if self._body_kind is kinds.EVICTION:
+            subresources.evict(collection, name, self._options)
+            return _success({"code": 201}, 201)
+        if self._body_kind is kinds.BINDING:
+            subresources.bind(collection, name, self._body)
+            return _success({"code": 201}, 201)
         if verb == "get":
             return _answer(renderer.one(collection.get(name)))
         if verb == "list":
             return (_watch if _flag(request, "watch") else _list)(request, collection, renderer)
         if verb == "create":
-            return _answer(renderer.one(collection.create(body)), 201)
-        if verb == "update":
-            return _answer(renderer.one(collection.replace(name, body, status=status)))
-        if verb == "patch":
-            return _answer(
-                renderer.one(collection.patch(name, body, PatchType(request.mimetype), status=status))
-            )
+            return _answer(renderer.one(collection.create(self._body)), 201)
         if verb == "delete":
-            return _delete(collection, name, options.get("preconditions") or {}, renderer)
-        return _delete_all(request, collection, renderer)
+            return self._delete()
+        if verb == "deletecollection":
+            return _answer(renderer.many(collection.delete_all(self._options, *_selectors(request))))
+        with collection.registry.lock:
+            if request.mimetype == bodies.APPLY and not self._subresource and not collection.find(name):
+                return _answer(
+                    renderer.one(collection.create(self._proposal({"metadata": {"name": name}}))), 201
+                )
+            return _answer(
+                renderer.one(collection.update(name, self._proposal, status=bool(self._subresource)))
+            )
+
+    def _proposal(self, current: Json) -> object:
+        """What a PUT or a PATCH makes of an object."""
+        request, kind = self._request, self._body_kind
+        if request.method == "PUT":
+            return self._body
+        if request.mimetype == bodies.APPLY:
+            manager = applying.Manager(request.args.get("fieldManager", ""), self._subresource)
+            return applying.applied(kind, current, self._body, manager, _flag(request, "force"))
+        return patched(kind, current, self._body, PatchType(request.mimetype))
+
+    def _delete(self) -> Response:
+        kind = self._collection.kind
+        entry, gone = self._collection.delete(self._name, self._options)
+        if not gone or kind in _ANSWER_DELETION_WITH_OBJECT:
+            return _answer(self._renderer.one(entry))
+        return _success(
+            {"details": {**failures.details(kind, self._name), "uid": entry.decode()["metadata"]["uid"]}}
+        )
+
+
+def _success(fields: Json, status: int = 200) -> Response:
+    body = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", **fields}
+    return _answer(encode(body), status)
 
 
 def _answer(body: bytes | Iterable[bytes], status: int = 200) -> Response:
@@ -116,25 +171,9 @@ def _watch(request: Request, collection: Collection, renderer: Renderer) -> Resp
         present = []
     timeout = _count(request, "timeoutSeconds") or _DEFAULT_WATCH_SECONDS
     options = WatchOptions(timeout, _flag(request, "allowWatchBookmarks"), send_initial)
-    return _answer(stream(present, cursor, renderer, options, request.environ[SOCKET]))
-
-
-def _delete(collection: Collection, name: str, preconditions: Json, renderer: Renderer) -> Response:
-    entry, gone = collection.delete(name, preconditions.get("uid"), preconditions.get("resourceVersion"))
-    if not gone:
-        return _answer(renderer.one(entry))
-    details = {"name": name, "kind": collection.kind.plural, "uid": entry.decode()["metadata"]["uid"]}
-    success = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "details": details}
-    return _answer(encode(success))
-
-
-def _delete_all(request: Request, collection: Collection, renderer: Renderer) -> Response:
-    listing = collection.select(*_selectors(request))
-    for entry in listing.entries:
-        metadata = entry.decode()["metadata"]
-        with contextlib.suppress(ApiError):  # someone else was quicker
-            collection.delete(metadata["name"], metadata["uid"])
-    return _answer(renderer.many(listing))
+    return _answer(
+        stream(present, cursor, renderer, options, request.environ[SOCKET], collection.registry.run_due)
+    )
 
 
 def _selectors(request: Request) -> tuple[str, str]:
@@ -155,46 +194,3 @@ def _is_dry_run(values: object) -> bool:
     if values and values != ["All"]:
         raise ApiError(422, "Invalid", 'dryRun: supported values: "All"')
     return bool(values)
-
-
-def _delete_options(body: object) -> Json:
-    options = body or {}
-    if not isinstance(options, dict) or not isinstance(options.get("preconditions") or {}, dict):
-        raise failures.bad_request("the request body must be DeleteOptions")
-    return options
-
-
-def _read_body(request: Request) -> object:
-    if request.method == "PATCH":
-        accepted = [patch_type.value for patch_type in PatchType]
-    else:
-        accepted = ["application/json", ""]  # the official client may send no Content-Type
-    if request.mimetype not in accepted:
-        message = (
-            f"the body's media type must be {' or '.join(filter(None, accepted))}, not {request.mimetype!r}"
-        )
-        raise ApiError(415, "UnsupportedMediaType", message)
-    try:
-        with Bodies().read(request.environ, MAX_OBJECT_BYTES) as content:
-            body = json.loads(content) if content else None
-    except BodyRefused as error:
-        if error.status == 413:
-            raise failures.too_large(f"limit is {MAX_OBJECT_BYTES}") from None
-        raise failures.bad_request(error.message) from None
-    except (RecursionError, ValueError) as error:
-        raise failures.bad_request(f"the request body is not JSON: {error}") from None
-    _check_depth(body)
-    return body
-
-
-def _check_depth(body: object) -> None:
-    level = [body]
-    for _ in range(_MAX_BODY_DEPTH):
-        containers = [
-            item.values() if isinstance(item, dict) else item
-            for item in level
-            if isinstance(item, (dict, list))
-        ]
-        if not (level := [item for container in containers for item in container]):
-            return
-    raise failures.bad_request(f"the request body is nested more than {_MAX_BODY_DEPTH} deep")

@@ -9,8 +9,11 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from moto_kwok.cluster.embedded.budgets import Budgets
+from moto_kwok.cluster.embedded.containers import Containers
 from moto_kwok.cluster.embedded.endpoint import Endpoint
-from moto_kwok.cluster.embedded.registry import Registry
+from moto_kwok.cluster.embedded.kubelet import Kubelet
+from moto_kwok.cluster.embedded.registry import Collection, Registry
 from moto_kwok.cluster.embedded.storage import Cursor
 from moto_kwok.cluster.protocol import PAGE_SIZE, Address, Event, Json, Page, PatchType, Resource
 from moto_kwok.errors import ClusterError
@@ -31,6 +34,7 @@ class EmbeddedCluster:
         self.now: Callable[[], dt.datetime] = lambda: dt.datetime.now(dt.timezone.utc)
         self._host, self._port, self._token = host, port, token
         self._registry = Registry(lambda: self.now())
+        self._registry.controllers += (part(self._registry).notice for part in (Budgets, Kubelet, Containers))
         self._lock = threading.Lock()
         self._tls = bool(token)  # client-go sends no token over plain HTTP
         self._endpoints: dict[bool, Endpoint] = {}  # by whether they speak TLS
@@ -46,7 +50,7 @@ class EmbeddedCluster:
         return self._listening().config.server
 
     def get(self, resource: Resource, name: str) -> Json:
-        return self._registry.collection(resource).get(name).decode()
+        return self._collection(resource).get(name).decode()
 
     def list_page(
         self,
@@ -57,18 +61,18 @@ class EmbeddedCluster:
         continue_token: str = "",
         metadata_only: bool = False,
     ) -> Page:
-        listing = self._registry.collection(resource).select(label_selector, "", limit, continue_token)
+        listing = self._collection(resource).select(label_selector, "", limit, continue_token)
         return Page([entry.decode() for entry in listing.entries], listing.version, listing.continue_token)
 
     def watch(self, resource: Resource, resource_version: str, *, label_selector: str = "") -> _Watch:
-        present, cursor = self._registry.collection(resource).watch(resource_version, label_selector)
+        present, cursor = self._collection(resource).watch(resource_version, label_selector)
         return _Watch([Event("ADDED", entry.decode()) for entry in present], cursor)
 
     def create(self, resource: Resource, body: Json, *, metadata_only: bool = False) -> Json:
-        return self._registry.collection(resource).create(body).decode()
+        return self._collection(resource).create(body).decode()
 
     def replace(self, resource: Resource, body: Json) -> Json:
-        return self._registry.collection(resource).replace(body["metadata"]["name"], body).decode()
+        return self._collection(resource).replace(body["metadata"]["name"], body).decode()
 
     def patch(
         self,
@@ -79,12 +83,13 @@ class EmbeddedCluster:
         *,
         status: bool = False,
     ) -> Json:
-        return self._registry.collection(resource).patch(name, patch, patch_type, status=status).decode()
+        return self._collection(resource).patch(name, patch, patch_type, status=status).decode()
 
     def delete(
         self, resource: Resource, name: str, *, uid: str | None = None, resource_version: str | None = None
     ) -> None:
-        self._registry.collection(resource).delete(name, uid, resource_version)
+        preconditions = {"uid": uid, "resourceVersion": resource_version}
+        self._collection(resource).delete(name, {"preconditions": preconditions})
 
     def address(self) -> Address:
         return self._listening(tls=True).config.address
@@ -104,6 +109,10 @@ class EmbeddedCluster:
         self._registry.close()
         for endpoint in endpoints.values():
             endpoint.close()
+
+    def _collection(self, resource: Resource) -> Collection:
+        self._registry.run_due()
+        return Collection(self._registry, self._registry.kind("v1", resource.plural), resource.namespace)
 
     def _listening(self, tls: bool = False) -> Endpoint:
         """The usual endpoint or, if that lacks the `tls` asked for, a second one on any port."""

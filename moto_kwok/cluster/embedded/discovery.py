@@ -1,8 +1,12 @@
-"""The fixed documents from which clients learn what the server offers."""
+"""The documents from which clients learn what the server offers."""
 
 from __future__ import annotations
 
-from moto_kwok.cluster.embedded.kinds import KINDS, Kind
+import re
+from collections.abc import Iterable, Iterator
+
+from moto_kwok.cluster.embedded import bodies, schema
+from moto_kwok.cluster.embedded.kinds import SUBRESOURCE_KINDS, Kind
 from moto_kwok.cluster.protocol import Json
 
 _VERSION = {
@@ -11,44 +15,118 @@ _VERSION = {
     "gitVersion": "v1.34.0+moto-kwok",
     **dict.fromkeys(("gitCommit", "gitTreeState", "buildDate", "goVersion", "compiler", "platform"), ""),
 }
+_OPENAPI = "/openapi/v3"
+_OPENAPI_TYPES = {"bool": "boolean", "int32": "integer", "int64": "integer", "float64": "number"}
 
 
-def _resources(kind: Kind) -> list[Json]:
-    common = {"kind": kind.name, "namespaced": kind.namespaced}
-    names = {"name": kind.plural, "singularName": kind.name.lower(), "shortNames": [kind.short_name]}
-    status = {"name": f"{kind.plural}/status", "singularName": "", "verbs": ["get", "patch", "update"]}
-    return [{**common, **names, "verbs": kind.verbs}, *([{**common, **status}] if kind.has_status else [])]
-
-
-def _patch_operation(kind: Kind) -> Json:
-    """All that kubectl needs of OpenAPI to leave a manifest's validation to the server."""
-    return {
-        "x-kubernetes-group-version-kind": {"group": "", "version": "v1", "kind": kind.name},
-        "parameters": [{"name": "fieldValidation", "in": "query", "schema": {"type": "string"}}],
-        "requestBody": {"content": {"application/merge-patch+json": {}}},
+def document(path: str, kinds: Iterable[Kind]) -> Json | None:
+    served: dict[str, list[Kind]] = {}
+    versions: dict[str, set[str]] = {}
+    for kind in kinds:
+        served.setdefault(_root(kind), []).append(kind)
+        versions.setdefault(kind.group, set()).add(kind.version)
+    groups = {f"/apis/{name}": _group(name, versions[name]) for name in versions if name}
+    if path in served:
+        resources = [resource for kind in served[path] for resource in _resources(kind)]
+        version = served[path][0].api_version
+        return {
+            "kind": "APIResourceList",
+            "apiVersion": "v1",
+            "groupVersion": version,
+            "resources": resources,
+        }
+    if (root := path.removeprefix(_OPENAPI)) in served:
+        return _openapi(served[root])
+    documents: dict[str, Json] = {
+        "/version": _VERSION,
+        "/api": {"kind": "APIVersions", "versions": ["v1"], "serverAddressByClientCIDRs": []},
+        "/apis": {"kind": "APIGroupList", "apiVersion": "v1", "groups": list(groups.values())},
+        _OPENAPI: {"paths": {root[1:]: {"serverRelativeURL": _OPENAPI + root} for root in served}},
+        **{key: {"kind": "APIGroup", "apiVersion": "v1", **group} for key, group in groups.items()},
     }
+    return documents.get(path)
 
 
-DOCUMENTS: dict[str, Json] = {
-    "/version": _VERSION,
-    "/api": {"kind": "APIVersions", "versions": ["v1"], "serverAddressByClientCIDRs": []},
-    "/apis": {"kind": "APIGroupList", "apiVersion": "v1", "groups": []},
-    "/api/v1": {
-        "kind": "APIResourceList",
-        "groupVersion": "v1",
-        "resources": [resource for kind in KINDS.values() for resource in _resources(kind)],
-    },
-    "/openapi/v3": {"paths": {"api/v1": {"serverRelativeURL": "/openapi/v3/api/v1"}}},
-    "/openapi/v3/api/v1": {
-        "openapi": "3.0.0",
-        "info": {"title": "moto-kwok", "version": _VERSION["gitVersion"]},
-        "components": {"schemas": {}},
-        "paths": {
-            f"/api/v1{'/namespaces/{namespace}' * kind.namespaced}/{kind.plural}/{{name}}": {
-                "patch": _patch_operation(kind)
-            }
-            for kind in KINDS.values()
-            if "patch" in kind.verbs
-        },
-    },
-}
+def _root(kind: Kind) -> str:
+    return f"/{'apis' if kind.group else 'api'}/{kind.api_version}"
+
+
+def _group(name: str, versions: set[str]) -> Json:
+    ranked = sorted(versions, key=_maturity, reverse=True)
+    entries = [{"groupVersion": f"{name}/{version}", "version": version} for version in ranked]
+    return {"name": name, "versions": entries, "preferredVersion": entries[0]}
+
+
+def _maturity(version: str) -> tuple[bool, bool, list[int]]:
+    return "alpha" not in version, "beta" not in version, [int(part) for part in re.findall(r"\d+", version)]
+
+
+def _resources(kind: Kind) -> Iterator[Json]:
+    yield {
+        "name": kind.plural,
+        "singularName": kind.custom["names"]["singular"] if kind.custom else kind.name.lower(),
+        "kind": kind.name,
+        "namespaced": kind.namespaced,
+        "verbs": kind.verbs,
+        "shortNames": kind.short_names,
+        "categories": kind.categories,
+    }
+    for subresource in kind.subresources:
+        body_kind = SUBRESOURCE_KINDS.get(subresource, kind)
+        yield {
+            "name": f"{kind.plural}/{subresource}",
+            "singularName": "",
+            "namespaced": kind.namespaced,
+            "verbs": kind.verbs_of(subresource),
+            **(_identity(body_kind) if body_kind.group != kind.group else {"kind": body_kind.name}),
+        }
+
+
+def _identity(kind: Kind) -> Json:
+    return {"group": kind.group, "version": kind.version, "kind": kind.name}
+
+
+def _openapi(kinds: list[Kind]) -> Json:
+    """What kubectl needs to work out a patch, to leave validation to the server, and to explain a field."""
+    schemas: Json = {}
+    paths = {}
+    for kind in kinds:
+        root = kind.custom["schema"]["openAPIV3Schema"] if kind.custom else _describe(kind.name, schemas)
+        schemas[kind.name] = {**root, "x-kubernetes-group-version-kind": [_identity(kind)]}
+        operation = {
+            "x-kubernetes-group-version-kind": _identity(kind),
+            "parameters": [{"name": "fieldValidation", "in": "query", "schema": {"type": "string"}}],
+            "requestBody": {"content": {media_type: {} for media_type in bodies.patch_types(kind)}},
+        }
+        paths[f"{_root(kind)}{'/namespaces/{namespace}' * kind.namespaced}/{kind.plural}/{{name}}"] = {
+            "patch": operation
+        }
+    info = {"title": "moto-kwok", "version": _VERSION["gitVersion"]}
+    return {"openapi": "3.0.0", "info": info, "paths": paths, "components": {"schemas": schemas}}
+
+
+def _describe(message: str, schemas: Json) -> Json:
+    """Add a message, and those within it, to `schemas`."""
+    if message not in schemas:
+        schemas[message] = {"type": "object"}  # first, as a message may hold itself
+        fields = schema.by_name(message)
+        schemas[message]["properties"] = {name: _property(field, schemas) for name, field in fields.items()}
+    return dict(schemas[message])
+
+
+def _property(field: schema.Field, schemas: Json) -> Json:
+    described: Json
+    if field.type in schema.SCALARS:
+        described = {"type": "object" if "JSON" in field.type else _OPENAPI_TYPES.get(field.type, "string")}
+    else:
+        _describe(field.type, schemas)
+        described = {"allOf": [{"$ref": f"#/components/schemas/{field.type}"}]}
+    if field.form == "[]":
+        described = {"type": "array", "items": described}
+    elif field.form == "{}":
+        described = {"type": "object", "additionalProperties": described}
+    if field.patch_strategy:
+        described["x-kubernetes-patch-strategy"] = field.patch_strategy
+    if field.merge_keys:
+        described["x-kubernetes-patch-merge-key"] = field.merge_keys[0]
+    return described

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from moto_kwok.cluster.protocol import ApiError
+from moto_kwok.cluster.embedded.kinds import Kind
+from moto_kwok.cluster.protocol import ApiError, Json
+
+_MODIFIED = "the object has been modified; please apply your changes to the latest version and try again"
 
 
 class Problem(NamedTuple):
@@ -16,12 +19,21 @@ class Problem(NamedTuple):
     reason: str = "FieldValueInvalid"
 
 
+def details(kind: Kind, name: str) -> Json:
+    """How a `Status` names an object."""
+    return {"name": name, **({"group": kind.group} if kind.group else {}), "kind": kind.plural}
+
+
 def bad_request(message: str) -> ApiError:
     return ApiError(400, "BadRequest", message)
 
 
-def not_found(plural: str, name: str) -> ApiError:
-    return ApiError(404, "NotFound", f'{plural} "{name}" not found', {"name": name, "kind": plural})
+def not_found(kind: Kind, name: str) -> ApiError:
+    return ApiError(404, "NotFound", f'{kind.resource} "{name}" not found', details(kind, name))
+
+
+def forbidden(kind: Kind, name: str, cause: str) -> ApiError:
+    return ApiError(403, "Forbidden", f'{kind.resource} "{name}" is forbidden: {cause}', details(kind, name))
 
 
 def no_such_path() -> ApiError:
@@ -32,13 +44,13 @@ def not_allowed(message: str) -> ApiError:
     return ApiError(405, "MethodNotAllowed", message)
 
 
-def already_exists(plural: str, name: str) -> ApiError:
-    return ApiError(409, "AlreadyExists", f'{plural} "{name}" already exists', {"name": name, "kind": plural})
+def already_exists(kind: Kind, name: str) -> ApiError:
+    return ApiError(409, "AlreadyExists", f'{kind.resource} "{name}" already exists', details(kind, name))
 
 
-def conflict(plural: str, name: str, cause: str) -> ApiError:
-    message = f'Operation cannot be fulfilled on {plural} "{name}": {cause}'
-    return ApiError(409, "Conflict", message, {"name": name, "kind": plural})
+def conflict(kind: Kind, name: str, cause: str = _MODIFIED) -> ApiError:
+    message = f'Operation cannot be fulfilled on {kind.resource} "{name}": {cause}'
+    return ApiError(409, "Conflict", message, details(kind, name))
 
 
 def expired(message: str) -> ApiError:

@@ -8,23 +8,17 @@ from typing import Any
 from jsonpatch import JsonPatchException, apply_patch
 from jsonpointer import JsonPointer, JsonPointerException
 
+from moto_kwok.cluster.embedded import schema
 from moto_kwok.cluster.embedded.failures import bad_request, too_large
+from moto_kwok.cluster.embedded.kinds import Kind
 from moto_kwok.cluster.protocol import ApiError, Json, PatchType
 
-# The lists that a strategic patch merges, and by which key (None: by value). It replaces all others.
-_MERGE_KEYS = {
-    "metadata.finalizers": None,
-    "metadata.ownerReferences": "uid",
-    "spec.podCIDRs": None,
-    "status.addresses": "type",
-    "status.conditions": "type",
-}
 _MALFORMED = (AttributeError, LookupError, TypeError)
 _MAX_OPERATIONS = 10_000
 _MAX_COPIED_BYTES = 3 << 20
 
 
-def patched(document: Json, patch: object, patch_type: PatchType) -> object:
+def patched(kind: Kind, document: Json, patch: object, patch_type: PatchType) -> object:
     if patch_type is PatchType.JSON:
         if not isinstance(patch, list) or not all(isinstance(operation, dict) for operation in patch):
             raise bad_request("a JSON patch must be a list of operations")
@@ -34,7 +28,7 @@ def patched(document: Json, patch: object, patch_type: PatchType) -> object:
     if patch_type is PatchType.MERGE:
         return _merge(document, patch)
     try:
-        return _strategic(document, patch, "")
+        return _strategic(document, patch, schema.message_of(kind))
     except _MALFORMED as error:
         raise bad_request(f"malformed strategic merge patch: {error!r}") from None
 
@@ -51,7 +45,8 @@ def _merge(target: object, patch: object) -> object:
     return merged
 
 
-def _strategic(target: object, patch: Json, prefix: str) -> Json:
+def _strategic(target: object, patch: Json, message: str) -> Json:
+    fields = schema.by_name(message)
     directive = patch.get("$patch", "merge")
     if directive == "delete":
         return {}
@@ -61,29 +56,33 @@ def _strategic(target: object, patch: Json, prefix: str) -> Json:
     for key, value in patch.items():
         if key.startswith("$"):
             continue
+        field = fields.get(key, schema.UNKNOWN)
         if value is None:
             merged.pop(key, None)
         elif isinstance(value, dict):
-            merged[key] = _strategic(merged.get(key), value, f"{prefix}{key}.")
-        elif isinstance(value, list) and prefix + key in _MERGE_KEYS:
-            merged[key] = _merge_list(merged.get(key) or [], value, prefix + key)
+            merged[key] = _strategic(
+                None if field.patch_strategy == "replace" else merged.get(key), value, field.type
+            )
+        elif isinstance(value, list) and field.merges:
+            merged[key] = _merge_list(merged.get(key) or [], value, field)
         else:
             merged[key] = value
 
     for key, value in patch.items():
-        instruction, _, field = key.partition("/")
+        instruction, _, name = key.partition("/")
         if instruction == "$retainKeys":
-            merged = {name: item for name, item in merged.items() if name in value}
-        elif instruction == "$deleteFromPrimitiveList" and field in merged:
-            merged[field] = [item for item in merged[field] if item not in value]
-        elif instruction == "$setElementOrder" and field in merged:
-            merged[field] = _ordered(merged[field], value, _MERGE_KEYS.get(prefix + field))
+            merged = {kept: item for kept, item in merged.items() if kept in value}
+        elif instruction == "$deleteFromPrimitiveList" and name in merged:
+            merged[name] = [item for item in merged[name] if item not in value]
+        elif instruction == "$setElementOrder" and name in merged:
+            merged[name] = _ordered(merged[name], value, *fields[name].merge_keys[:1])
     return merged
 
 
-def _merge_list(items: list[Any], changes: list[Any], path: str) -> list[Any]:
-    if (key := _MERGE_KEYS[path]) is None:
+def _merge_list(items: list[Any], changes: list[Any], field: schema.Field) -> list[Any]:
+    if not field.merge_keys:
         return list(dict.fromkeys([*changes, *items]))
+    key = field.merge_keys[0]
     if {"$patch": "replace"} in changes:
         return [change for change in changes if "$patch" not in change]
     positions = {item.get(key): position for position, item in reversed(list(enumerate(items)))}
@@ -92,13 +91,13 @@ def _merge_list(items: list[Any], changes: list[Any], path: str) -> list[Any]:
         if change.get("$patch") == "delete":
             deleted.add(change[key])
         elif (position := positions.get(change[key])) is None:
-            added.append(_strategic({}, change, f"{path}."))
+            added.append(_strategic({}, change, field.type))
         else:
-            items[position] = _strategic(items[position], change, f"{path}.")
+            items[position] = _strategic(items[position], change, field.type)
     return added + [item for item in items if item.get(key) not in deleted]
 
 
-def _ordered(items: list[Any], order: list[Any], key: str | None) -> list[Any]:
+def _ordered(items: list[Any], order: list[Any], key: str = "") -> list[Any]:
     ranks = {(entry[key] if key else entry): rank for rank, entry in enumerate(order)}
     return sorted(items, key=lambda item: ranks.get(item.get(key) if key else item, len(ranks)))
 

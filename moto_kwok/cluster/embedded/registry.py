@@ -3,39 +3,35 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import datetime as dt
+import heapq
+import itertools
+import math
 import secrets
+import threading
 import uuid
 from collections.abc import Callable
 from typing import NamedTuple
 
-from moto_kwok.cluster.embedded import failures
-from moto_kwok.cluster.embedded.kinds import KINDS, NAMESPACE, NODE, Kind
+from moto_kwok.cluster.embedded import custom, defaults, failures
+from moto_kwok.cluster.embedded.kinds import CRD, KINDS, NAMESPACE, NODE, POD, Kind
+from moto_kwok.cluster.embedded.objects import has_finished, is_ready, parse_time
 from moto_kwok.cluster.embedded.patching import patched
-from moto_kwok.cluster.embedded.selectors import Selector, index_of
+from moto_kwok.cluster.embedded.selectors import TERMINATING, Selector, index_of
 from moto_kwok.cluster.embedded.shapes import decoded
 from moto_kwok.cluster.embedded.storage import Cursor, Entry, Storage, encode
 from moto_kwok.cluster.embedded.validation import validate
-from moto_kwok.cluster.protocol import Json, PatchType, Resource
+from moto_kwok.cluster.protocol import ApiError, Json, PatchType
 from moto_kwok.nodes.syntax import format_time
 
 MAX_OBJECT_BYTES = 3 << 20
 
+_FIRST_NAMESPACES = ("default", "kube-system")
+_DEFAULT_GRACE_SECONDS, _MAX_GRACE_SECONDS = 30, 2**31
 _SET_BY_SERVER = (
-    "uid",
-    "resourceVersion",
-    "creationTimestamp",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
-)
-_MODIFIED = "the object has been modified; please apply your changes to the latest version and try again"
-# The official client refuses a nodeInfo that lacks any of these, and Go always writes them.
-_BLANK_NODE_INFO = dict.fromkeys(
-    (
-        *("architecture", "bootID", "containerRuntimeVersion", "kernelVersion", "kubeProxyVersion"),
-        *("kubeletVersion", "machineID", "operatingSystem", "osImage", "systemUUID"),
-    ),
-    "",
+    *("uid", "resourceVersion", "generation", "creationTimestamp"),
+    *("deletionTimestamp", "deletionGracePeriodSeconds"),
 )
 
 
@@ -48,46 +44,116 @@ class Listing(NamedTuple):
     remaining: int | None
 
 
+class Write(NamedTuple):
+    """A change to an object, as controllers hear of it."""
+
+    kind: Kind
+    body: Json
+    before: Entry | None
+    deleted: bool
+
+
 class Registry:
-    """The objects of every kind, and the clock that stamps them."""
+    """The objects of every kind, under one lock. Controllers run within each write, with no thread."""
 
     def __init__(self, now: Callable[[], dt.datetime]) -> None:
         self.now = now
-        self.storage = {plural: Storage() for plural in KINDS}
-        for name in ("default", "kube-system"):
-            self.collection(Resource(NAMESPACE.plural)).create({"metadata": {"name": name}})
+        self.lock = threading.RLock()
+        self.kinds = KINDS  # replaced as a whole when a CRD changes
+        self.controllers: list[Callable[[Write], None]] = []
+        self._storage: dict[str, Storage] = {}
+        self._timers: list[tuple[dt.datetime, int, Callable[[], None]]] = []
+        self._serials = itertools.count()
+        self._closed = False
+        for name in _FIRST_NAMESPACES:
+            Collection(self, NAMESPACE).create({"metadata": {"name": name}})
 
-    def collection(self, resource: Resource, *, dry_run: bool = False) -> Collection:
-        kind = KINDS.get(resource.plural)
-        if kind is None or (resource.namespace and not kind.namespaced):
+    def kind(self, api_version: str, plural: str) -> Kind:
+        if (kind := self.kinds.get((api_version, plural))) is None:
             raise failures.no_such_path()
-        return Collection(self, kind, resource.namespace, dry_run)
+        return kind
+
+    def storage(self, kind: Kind) -> Storage:
+        with self.lock:
+            if (storage := self._storage.get(kind.resource)) is None:
+                storage = self._storage[kind.resource] = Storage(self.lock)
+                storage.closed = self._closed
+            return storage
+
+    def holds_any(self, kind: Kind) -> bool:
+        return bool(self._storage.get(kind.resource))
+
+    def contents(self, kind: Kind, body: Json) -> list[Collection]:
+        """What a Namespace or a CRD holds, which must go before it does."""
+        if kind is CRD:
+            return [Collection(self, inner) for inner in custom.kinds_of(body)[:1]]
+        held = filter(self.holds_any, self.kinds.values() if kind is NAMESPACE else ())
+        return [Collection(self, inner, body["metadata"]["name"]) for inner in held if inner.namespaced]
+
+    def call_at(self, moment: dt.datetime, action: Callable[[], None]) -> None:
+        heapq.heappush(self._timers, (moment, next(self._serials), action))
+
+    def run_due(self) -> float:
+        """Do what is due, and say in how many seconds the next thing is. Every reader calls it first."""
+        with self.lock:
+            while self._timers:
+                if (seconds := (self._timers[0][0] - self.now()).total_seconds()) > 0:
+                    return seconds
+                heapq.heappop(self._timers)[2]()
+        return math.inf
 
     def close(self) -> None:
-        for storage in self.storage.values():
-            storage.close()
+        with self.lock:
+            self._closed = True
+            for storage in self._storage.values():
+                storage.close()
 
 
 class Collection:
-    """The objects of one kind, in one namespace or in all."""
+    """The objects of one kind, in one namespace or in all. If `strict`, an unknown field is an error."""
 
-    def __init__(self, registry: Registry, kind: Kind, namespace: str, dry_run: bool) -> None:
+    def __init__(
+        self,
+        registry: Registry,
+        kind: Kind,
+        namespace: str = "",
+        *,
+        dry_run: bool = False,
+        strict: bool = False,
+    ) -> None:
+        if namespace and not kind.namespaced:
+            raise failures.no_such_path()
+        self.registry = registry
         self.kind = kind
-        self._namespace = namespace
-        self._storage = registry.storage[kind.plural]
-        self._namespaces = registry.storage[NAMESPACE.plural]
-        self._now = registry.now
+        self.namespace = namespace
+        self._storage = registry.storage(kind)
         self._dry_run = dry_run
+        self._strict = strict
+
+    def of(self, kind: Kind, namespace: str = "") -> Collection:
+        """Another collection, for the same request."""
+        return Collection(self.registry, kind, namespace or self.namespace, dry_run=self._dry_run)
 
     def get(self, name: str) -> Entry:
         if (entry := self._storage.get(self._key(name))) is None:
-            raise failures.not_found(self.kind.plural, name)
+            raise failures.not_found(self.kind, name)
         return entry
+
+    def find(self, name: str) -> Json | None:
+        entry = self._storage.get(self._key(name))
+        return entry.decode() if entry else None
+
+    def is_terminating(self, name: str) -> bool:
+        entry = self._storage.get(self._key(name))
+        return entry is not None and TERMINATING in entry.selectable
+
+    def bodies(self, fields: str = "") -> list[Json]:
+        return [entry.decode() for entry in self.select(fields=fields).entries]
 
     def select(self, labels: str = "", fields: str = "", limit: int = 0, continue_token: str = "") -> Listing:
         """One page. Later ones carry the first page's version, so that a watch from it misses no change."""
         first_version, after_key = _read_token(continue_token) if continue_token else ("", "")
-        found = self._storage.select(Selector(self.kind, self._namespace, labels, fields), after_key, limit)
+        found = self._storage.select(Selector(self.kind, self.namespace, labels, fields), after_key, limit)
         version = first_version or str(found.version)
         token = (
             base64.urlsafe_b64encode(f"{version} {found.last_key}".encode()).decode()
@@ -98,7 +164,7 @@ class Collection:
 
     def watch(self, version: str, labels: str = "", fields: str = "") -> tuple[list[Entry], Cursor]:
         """The present objects, unless a version is given, and a cursor for later changes."""
-        selector = Selector(self.kind, self._namespace, labels, fields)
+        selector = Selector(self.kind, self.namespace, labels, fields)
         if version in ("", "0"):
             present = self._storage.select(selector)
             return present.entries, Cursor(self._storage, selector, present.version)
@@ -111,88 +177,148 @@ class Collection:
         metadata = new["metadata"]
         if "resourceVersion" in metadata:
             raise failures.bad_request("resourceVersion should not be set on objects to be created")
-        if self.kind.namespaced and self._namespaces.get(f"/{self._namespace}") is None:
-            raise failures.not_found(NAMESPACE.plural, self._namespace)
         if "name" not in metadata and "generateName" in metadata:
             metadata["name"] = metadata["generateName"][:58] + secrets.token_hex(3)[:5]
         for key in _SET_BY_SERVER:
             metadata.pop(key, None)
-        metadata.update(uid=str(uuid.uuid4()), creationTimestamp=format_time(self._now()))
-        validate(self.kind, new)
-        with self._storage.changed:
+        metadata.update(uid=str(uuid.uuid4()), creationTimestamp=format_time(self.registry.now()))
+        if self.kind.counts_generations:
+            metadata["generation"] = 1
+        with self.registry.lock:
+            self._require_open_containers(metadata.get("name", ""))
+            validate(self.kind, new)
             if self._storage.get(self._key(metadata["name"])) is not None:
-                raise failures.already_exists(self.kind.plural, metadata["name"])
+                raise failures.already_exists(self.kind, metadata["name"])
             return self._commit(new)
 
     def replace(self, name: str, body: object, *, status: bool = False) -> Entry:
-        return self._update(name, lambda _: body, status)
+        return self.update(name, lambda _: body, status=status)
 
     def patch(self, name: str, patch: object, patch_type: PatchType, *, status: bool = False) -> Entry:
-        return self._update(name, lambda entry: patched(entry.decode(), patch, patch_type), status)
+        return self.update(name, lambda body: patched(self.kind, body, patch, patch_type), status=status)
 
-    def delete(self, name: str, uid: object = None, version: object = None) -> tuple[Entry, bool]:
-        """The object's last state, and whether it is gone rather than held by a finalizer."""
-        with self._storage.changed:
-            entry = self.get(name)
-            body = entry.decode()
-            metadata = body["metadata"]
-            self._require(metadata, "uid", uid)
-            self._require(metadata, "resourceVersion", version)
-            if "finalizers" not in metadata:
-                return self._commit(body, deleted=True), True
-            if "deletionTimestamp" not in metadata:
-                metadata.update(deletionTimestamp=format_time(self._now()), deletionGracePeriodSeconds=0)
-                entry = self._commit(body)
-            return entry, False
-
-    def _update(self, name: str, propose: Callable[[Entry], object], status: bool) -> Entry:
-        if status and not self.kind.has_status:
+    def update(self, name: str, propose: Callable[[Json], object], *, status: bool = False) -> Entry:
+        """A client's change to an object or, with `status`, to its status."""
+        if status and "status" not in self.kind.subresources:
             raise failures.no_such_path()
-        with self._storage.changed:
+        with self.registry.lock:
             entry = self.get(name)
-            old, new = entry.decode(), self._decoded(propose(entry))
+            old, copy = ({**entry.decode(), "apiVersion": self.kind.api_version} for _ in range(2))
+            new = self._decoded(propose(copy), old, status)
             before, metadata = old["metadata"], new["metadata"]
             if metadata.get("name") != name:
                 raise failures.bad_request(
                     f"the name of the object does not match the name on the URL ({name})"
                 )
             if metadata.get("resourceVersion") not in (None, before["resourceVersion"]):
-                raise failures.conflict(self.kind.plural, name, _MODIFIED)
-            self._require(before, "uid", metadata.get("uid"))
+                raise failures.conflict(self.kind, name)
+            self.require(before, {"uid": metadata.get("uid")})
             for key in _SET_BY_SERVER:
                 metadata.pop(key, None)
                 if key in before:
                     metadata[key] = before[key]
-            if self.kind.has_status:
-                kept = "spec" if status else "status"
-                new[kept] = old[kept]
             validate(self.kind, new, old)
             if new == old:
                 return entry
-            return self._commit(new, deleted="deletionTimestamp" in metadata and "finalizers" not in metadata)
+            if "generation" in metadata and not status and {**new, "metadata": before} != old:
+                metadata["generation"] += 1
+            return self._commit(new, deleted=self._is_gone(new))
 
-    def _decoded(self, body: object) -> Json:
-        new = decoded(self.kind, body)
+    def save(self, body: Json) -> None:
+        """A controller's change, unchecked, to an object that it has read under the lock."""
+        if body != self.find(body["metadata"]["name"]):
+            self._commit(body)
+
+    def delete(self, name: str, options: Json) -> tuple[Entry, bool]:
+        """The object's last state, and whether it is gone rather than terminating."""
+        with self.registry.lock:
+            entry = self.get(name)
+            body = entry.decode()
+            metadata = body["metadata"]
+            self.require(metadata, options.get("preconditions", {}))
+            if self.kind is NAMESPACE:
+                if name in _FIRST_NAMESPACES:
+                    raise failures.forbidden(self.kind, name, "this namespace may not be deleted")
+                body["status"]["phase"] = "Terminating"
+            grace = self._grace_seconds(body, options.get("gracePeriodSeconds")) if self.kind is POD else 0
+            # A later request can only shorten the grace period.
+            if changed := grace < (before := metadata.get("deletionGracePeriodSeconds", math.inf)):
+                start = self.registry.now()
+                if "deletionTimestamp" in metadata:
+                    start = parse_time(metadata["deletionTimestamp"]) - dt.timedelta(seconds=before)
+                end = format_time(start + dt.timedelta(seconds=grace))
+                metadata.update(deletionTimestamp=end, deletionGracePeriodSeconds=grace)
+            if self._is_gone(body):
+                return self._commit(
+                    body if self.kind in (POD, NAMESPACE) else entry.decode(), deleted=True
+                ), True
+            if changed and "generation" in metadata:
+                metadata["generation"] += 1
+            return self._commit(body) if changed else entry, False
+
+    def delete_all(self, options: Json, labels: str = "", fields: str = "") -> Listing:
+        listing = self.select(labels, fields)
+        for metadata in (entry.decode()["metadata"] for entry in listing.entries):
+            one = self.of(self.kind, metadata.get("namespace", ""))
+            with contextlib.suppress(ApiError):  # someone else was quicker
+                one.delete(metadata["name"], {**options, "preconditions": {"uid": metadata["uid"]}})
+        return listing
+
+    def require(self, metadata: Json, preconditions: Json) -> None:
+        for key, expected in preconditions.items():
+            if expected not in (None, metadata[key]):
+                cause = (
+                    f"Precondition failed: {key} in precondition: {expected}, in object meta: {metadata[key]}"
+                )
+                raise failures.conflict(self.kind, metadata["name"], cause)
+
+    def _decoded(self, body: object, old: Json | None = None, status: bool = False) -> Json:
+        """What a client sent, with its defaults, and without the parts that this request may not set."""
+        kind, unknown = self.kind, list[str]()
+        if kind is NAMESPACE or ("status" in kind.subresources and (old or kind is not NODE)):
+            body = _within_subresource(body, old or defaults.FIRST_STATUS.get(kind, {}), status)
+        new = decoded(kind, body, unknown)
         metadata = new["metadata"]
-        if not self.kind.namespaced:
+        problems = custom.conform(kind, new, unknown) if kind.custom else []
+        if unknown and self._strict:
+            listed = ", ".join(f'unknown field "{path}"' for path in unknown[:20])
+            raise failures.bad_request(f"{kind.name} cannot be handled: strict decoding error: {listed}")
+        if problems:
+            raise failures.invalid(kind.name, metadata.get("name", ""), problems[:20])
+        if not kind.namespaced:
             metadata.pop("namespace", None)
-        elif metadata.setdefault("namespace", self._namespace) != self._namespace:
+        elif metadata.setdefault("namespace", self.namespace) != self.namespace:
             raise failures.bad_request(
                 "the namespace of the object does not match the namespace on the request"
             )
-        if self.kind is NAMESPACE:
-            new["status"] = {"phase": "Active"}
-        elif self.kind is NODE:
-            status = new["status"]
-            status["nodeInfo"] = {**_BLANK_NODE_INFO, **status.get("nodeInfo", {})}
-            if "capacity" in status:
-                status.setdefault("allocatable", status["capacity"])
+        defaults.fill_in(kind, new)
         return new
 
-    def _require(self, metadata: Json, key: str, expected: object) -> None:
-        if expected is not None and expected != metadata[key]:
-            cause = f"Precondition failed: {key} in precondition: {expected}, in object meta: {metadata[key]}"
-            raise failures.conflict(self.kind.plural, metadata["name"], cause)
+    def _require_open_containers(self, name: str) -> None:
+        if self.kind.namespaced:
+            namespaces = Collection(self.registry, NAMESPACE)
+            namespaces.get(self.namespace)
+            if namespaces.is_terminating(self.namespace):
+                cause = f"unable to create new content in namespace {self.namespace}"
+                raise failures.forbidden(self.kind, name, f"{cause} because it is being terminated")
+        if self.kind.custom and Collection(self.registry, CRD).is_terminating(self.kind.resource):
+            cause = "create not allowed while custom resource definition is terminating"
+            raise failures.forbidden(self.kind, name, cause)
+
+    def _grace_seconds(self, pod: Json, requested: int | None) -> int:
+        node = Collection(self.registry, NODE).find(pod["spec"].get("nodeName", ""))
+        if node is None or has_finished(pod):
+            return 0
+        if requested is None:  # a pod that asks for no time stops at once, if its kubelet is there to stop it
+            default = 0 if is_ready(node) else _DEFAULT_GRACE_SECONDS
+            requested = int(pod["spec"].get("terminationGracePeriodSeconds", default))
+        return 1 if requested < 0 else min(requested, _MAX_GRACE_SECONDS)
+
+    def _is_gone(self, body: Json) -> bool:
+        metadata = body["metadata"]
+        if metadata.get("deletionGracePeriodSeconds") != 0 or "finalizers" in metadata:
+            return False
+        return not any(held.select(limit=1).entries for held in self.registry.contents(self.kind, body))
 
     def _commit(self, body: Json, *, deleted: bool = False) -> Entry:
         if not self._dry_run:
@@ -204,11 +330,25 @@ class Collection:
         if len(entry.encoded) > MAX_OBJECT_BYTES and not deleted:
             raise failures.too_large(f"limit is {MAX_OBJECT_BYTES}")
         if not self._dry_run:
-            self._storage.commit(self._key(body["metadata"]["name"]), entry, deleted=deleted)
+            key = self._key(body["metadata"]["name"])
+            write = Write(self.kind, body, self._storage.get(key), deleted)
+            self._storage.commit(key, entry, deleted=deleted)
+            for controller in self.registry.controllers:
+                controller(write)
         return entry
 
     def _key(self, name: str) -> str:
-        return f"{self._namespace}/{name}"
+        return f"{self.namespace}/{name}"
+
+
+def _within_subresource(body: object, old: Json, status: bool) -> object:
+    """`body`, with what belongs to the other side of the status subresource taken from `old`."""
+    if not isinstance(body, dict):
+        return body
+    main, other = (old, body) if status else (body, old)
+    kept = {key: value for key, value in main.items() if key != "status"}
+    kept.update((key, body[key]) for key in ("apiVersion", "kind", "metadata") if key in body)
+    return {**kept, "status": other["status"]} if "status" in other else kept
 
 
 def _read_token(token: str) -> tuple[str, str]:

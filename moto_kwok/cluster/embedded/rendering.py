@@ -25,9 +25,11 @@ class Renderer:
         self._now = now
 
     def one(self, entry: Entry) -> bytes:
-        if not self._form:
+        if not self._form and not self._kind.custom:
             return entry.encoded
         body = entry.decode()
+        if not self._form:  # the versions of a custom resource differ only in this
+            return encode({**body, "apiVersion": self._kind.api_version})
         if self._form != "Table":
             return encode(partial_metadata(body))
         metadata = {"resourceVersion": body["metadata"].get("resourceVersion", "")}
@@ -70,7 +72,9 @@ class Renderer:
         return table(self._kind, bodies, metadata, self._include_object, self._now())
 
     def _type(self) -> tuple[str, str]:
-        return (self._form.removesuffix("List"), "meta.k8s.io/v1") if self._form else (self._kind.name, "v1")
+        if self._form:
+            return self._form.removesuffix("List"), "meta.k8s.io/v1"
+        return self._kind.name, self._kind.api_version
 
 
 def _negotiate(accept: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from moto_kwok.cluster.embedded.failures import bad_request
 from moto_kwok.cluster.embedded.kinds import Kind
+from moto_kwok.cluster.embedded.objects import dig
 from moto_kwok.cluster.protocol import Json
 from moto_kwok.nodes.syntax import is_label_key, is_label_value
 
@@ -21,17 +22,28 @@ _LABEL_TERM = re.compile(
 )
 _FIELD_TERM = re.compile(r"([^!=]+)(==|=|!=)(.*)")
 _FIELD = "@"  # starts no label key
+TERMINATING = f"\n{_FIELD}terminating\n"
 
 
 def index_of(kind: Kind, body: Json) -> str:
-    """One `key=value` line for each label and selectable field. Validation keeps newlines out of them."""
+    """One `key=value` line for each label and selectable field, and one if it is terminating."""
     metadata = body["metadata"]
     lines = [f"{key}={value}" for key, value in metadata.get("labels", {}).items()]
     lines += (f"{_FIELD}metadata.{key}={metadata.get(key, '')}" for key in ("name", "namespace"))
     for path, unset in kind.selectable.items():
-        section, key = path.split(".")
-        lines.append(f"{_FIELD}{path}={str(body[section].get(key, unset)).lower()}")
-    return "\n" + "\n".join(lines) + "\n"
+        value = dig(body, path, unset)
+        lines.append(f"{_FIELD}{path}={'true' if value is True else value}".replace("\n", " "))
+    return "\n" + "\n".join(lines) + (TERMINATING if "deletionTimestamp" in metadata else "\n")
+
+
+def selector_text(selector: Json) -> str:
+    """A `LabelSelector` as a query has it."""
+    terms = [f"{key}={value}" for key, value in sorted(selector.get("matchLabels", {}).items())]
+    for term in selector.get("matchExpressions", ()):
+        key, values = term["key"], ",".join(term.get("values", ()))
+        forms = {"Exists": key, "DoesNotExist": f"!{key}"}
+        terms.append(forms.get(term["operator"], f"{key} {term['operator'].lower()} ({values})"))
+    return ",".join(terms)
 
 
 class Selector:
@@ -85,7 +97,7 @@ def _field_requirement(kind: Kind, term: str) -> Requirement:
     if not (match := _FIELD_TERM.fullmatch(term)):
         raise bad_request(f"invalid field selector: {term!r}")
     field, operator, value = match.groups()
-    if field not in ("metadata.name", "metadata.namespace", *kind.selectable) and not kind.always_empty:
+    if field not in ("metadata.name", "metadata.namespace", *kind.selectable):
         raise bad_request(f"field label not supported: {field}")
     return _one_of(_FIELD + field, [value], operator != "!=")
 

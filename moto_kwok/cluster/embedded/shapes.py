@@ -1,102 +1,111 @@
-"""The JSON types of well-known fields. Decoding checks them, and drops empty fields, as Go's does."""
+"""Decoding as Go's does it: types are checked, unknown and empty fields go, and required ones appear."""
 
 from __future__ import annotations
 
+import functools
 import re
+from collections.abc import Callable
 
+from moto_kwok.cluster.embedded import schema
 from moto_kwok.cluster.embedded.failures import bad_request
-from moto_kwok.cluster.embedded.kinds import CONFIG_MAP, NAMESPACE, NODE, Kind
+from moto_kwok.cluster.embedded.kinds import Kind
+from moto_kwok.cluster.embedded.schema import Field
 from moto_kwok.cluster.protocol import Json
 
-_QUANTITY = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?", re.ASCII)
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
-
-# A shape is a type, a pattern for a string, [shape] for a list, {"*": shape} for a map, or a dict of fields.
-_TEXTS = {"*": str}
-_METADATA = {
-    **dict.fromkeys(("name", "generateName", "namespace", "uid", "resourceVersion"), str),
-    "labels": _TEXTS,
-    "annotations": _TEXTS,
-    "finalizers": [str],
-    "ownerReferences": [dict.fromkeys(("apiVersion", "kind", "name", "uid"), str)],
+_PATTERNS = {
+    "Quantity": re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?", re.ASCII),
+    "Time": _TIME,
+    "MicroTime": _TIME,
+    "bytes": re.compile(r"[A-Za-z0-9+/\r\n]*={0,2}\s*"),
 }
-_CONDITION = {
-    **dict.fromkeys(("type", "status", "reason", "message"), str),
-    **dict.fromkeys(("lastHeartbeatTime", "lastTransitionTime"), _TIME),
-}
-_SHAPES: dict[Kind, Json] = {
-    NODE: {
-        "metadata": _METADATA,
-        "spec": {
-            "providerID": str,
-            "podCIDR": str,
-            "podCIDRs": [str],
-            "unschedulable": bool,
-            "taints": [{"key": str, "value": str, "effect": str, "timeAdded": _TIME}],
-        },
-        "status": {
-            "capacity": {"*": _QUANTITY},
-            "allocatable": {"*": _QUANTITY},
-            "phase": str,
-            "conditions": [_CONDITION],
-            "addresses": [{"type": str, "address": str}],
-            "nodeInfo": {},
-        },
-    },
-    CONFIG_MAP: {"metadata": _METADATA, "data": _TEXTS, "binaryData": _TEXTS, "immutable": bool},
-    NAMESPACE: {"metadata": _METADATA, "spec": {}, "status": {"phase": str}},
+_PYTHON_TYPES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "bool": (bool,),
+    "int32": (int,),
+    "int64": (int,),
+    "float64": (float, int),
+    "IntOrString": (int, str),
+    "JSON": (dict, list, str, int, float, bool, type(None)),
+    "JSONSchemaPropsOrBool": (bool,),
 }
 
 
-def decoded(kind: Kind, body: object) -> Json:
-    """A copy of `body` that the rest of the server can read without checking types."""
+def decoded(kind: Kind, body: object, unknown: list[str]) -> Json:
+    """A copy of `body` that the server can read without checking types. `unknown` gets the paths left out."""
     if not isinstance(body, dict):
         raise bad_request(f"the request body must be a {kind.name}, as a JSON object")
-    for key, expected in (("apiVersion", "v1"), ("kind", kind.name)):
+    header = {"kind": kind.name, "apiVersion": kind.api_version}
+    for key, expected in header.items():
         if (body.get(key) or expected) != expected:
             raise bad_request(f"the {key} in the request body must be {expected}, not {body[key]!r}")
-    shape = _SHAPES[kind]
-    fields = _conform_fields({key: body[key] for key in shape if key in body}, shape, kind.name)
-    sections: Json = {key: {} for key in ("metadata", "spec", "status") if key in shape}
-    return {"kind": kind.name, "apiVersion": "v1", **sections, **fields}
+    fields = {key: value for key, value in body.items() if key not in header}
+    if kind.custom:  # its CRD describes the rest
+        return {
+            **header,
+            **fields,
+            **_message({"metadata": body.get("metadata")}, schema.CUSTOM, "", unknown),
+        }
+    return {**header, **_message(fields, kind.name, "", unknown)}
 
 
-def _conform(value: object, shape: object, path: str) -> object:
-    if isinstance(shape, dict) and isinstance(value, dict):
-        return _conform_map(value, shape["*"], path) if "*" in shape else _conform_fields(value, shape, path)
-    if isinstance(shape, list) and isinstance(value, list):
-        return [_conform(item, shape[0], path) for item in value]
-    if shape is _QUANTITY and type(value) in (int, float):
-        return str(value)
-    if isinstance(shape, re.Pattern):
-        if isinstance(value, str) and shape.fullmatch(value):
-            return value
-    elif isinstance(shape, type) and isinstance(value, shape):
-        return value
-    raise bad_request(f"{path} cannot be {value!r:.80}: expected {_describe(shape)}")
-
-
-def _conform_fields(value: Json, shape: Json, path: str) -> Json:
-    conformed = {}
+def _message(value: Json, message: str, prefix: str, unknown: list[str]) -> Json:
+    fields, conformed = schema.by_name(message), {}
     for key, item in value.items():
-        if item is not None and (inner := shape.get(key)) is not None:
-            if type(item) is not inner:
-                item = _conform(item, inner, f"{path}.{key}")
-            if not item:
-                continue
-        if item is not None:
-            conformed[key] = item
+        if (field := fields.get(key)) is None:
+            unknown.append(f"{prefix}{key}")
+        elif item is not None:
+            if type(item) is not str or field.type != "string" or field.form:
+                item = _field(item, field, prefix + key, unknown)
+            if item or field.form == "*" or field.always:
+                conformed[key] = item
+    for key, zero in _zeros(message):
+        if key not in conformed:
+            conformed[key] = zero()
     return conformed
 
 
-def _conform_map(value: Json, shape: object, path: str) -> Json:
-    return {
-        key: item if type(item) is shape else _conform("" if item is None else item, shape, f"{path}.{key}")
-        for key, item in value.items()
-    }
+def _field(value: object, field: Field, path: str, unknown: list[str]) -> object:
+    if field.form == "[]":
+        if not isinstance(value, list):
+            raise _mismatch(value, path, "a list")
+        return [_value(item, field.type, f"{path}[{index}]", unknown) for index, item in enumerate(value)]
+    if field.form == "{}":
+        if not isinstance(value, dict):
+            raise _mismatch(value, path, "an object")
+        plain = _PYTHON_TYPES.get(field.type, ())
+        return {
+            key: item
+            if type(item) in plain
+            else _value("" if item is None else item, field.type, f"{path}.{key}", unknown)
+            for key, item in value.items()
+        }
+    return _value(value, field.type, path, unknown)
 
 
-def _describe(shape: object) -> str:
-    if isinstance(shape, (dict, list)):
-        return "an object" if isinstance(shape, dict) else "a list"
-    return {str: "a string", bool: "true or false", _QUANTITY: "a quantity", _TIME: "an RFC 3339 time"}[shape]
+def _value(value: object, of_type: str, path: str, unknown: list[str]) -> object:
+    if type(value) in _PYTHON_TYPES.get(of_type, ()):
+        return value
+    if pattern := _PATTERNS.get(of_type):
+        text = str(value) if of_type == "Quantity" and type(value) in (int, float) else value
+        if isinstance(text, str) and pattern.fullmatch(text):
+            return text
+    elif isinstance(value, dict) and (message := of_type.removesuffix("OrBool")) not in schema.SCALARS:
+        return _message(value, message, f"{path}.", unknown)
+    raise _mismatch(value, path, schema.SCALARS.get(of_type, "an object"))
+
+
+@functools.cache
+def _zeros(message: str) -> list[tuple[str, Callable[[], object]]]:
+    """The fields that Go writes even when unset. The official client refuses an object without them."""
+    zeros: list[tuple[str, Callable[[], object]]] = []
+    for key, field in schema.by_name(message).items():
+        if not field.form and field.type not in schema.SCALARS:
+            zeros.append((key, functools.partial(_message, {}, field.type, "", [])))
+        elif not field.form and field.always and field.type in _PYTHON_TYPES:
+            zeros.append((key, _PYTHON_TYPES[field.type][0]))
+    return zeros
+
+
+def _mismatch(value: object, path: str, expected: str) -> Exception:
+    return bad_request(f"{path} cannot be {value!r:.80}: expected {expected}")

@@ -54,14 +54,17 @@ class Slice(NamedTuple):
 class Storage:
     """The entries of one kind, and their latest changes."""
 
-    def __init__(self) -> None:
-        self.changed = threading.Condition(threading.RLock())  # also the lock; writers hold it
+    def __init__(self, lock: threading.RLock) -> None:
+        self.changed = threading.Condition(lock)  # writers hold it
         self.version = 1
         self.closed = False
         self._entries: dict[str, Entry] = {}
         self._keys: list[str] = []
         self._history: deque[Change] = deque()  # one for each version up to the present
         self._history_bytes = 0
+
+    def __len__(self) -> int:
+        return len(self._keys)
 
     def get(self, key: str) -> Entry | None:
         return self._entries.get(key)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from urllib3.util.wait import wait_for_read
@@ -27,8 +27,14 @@ class WatchOptions:
 
 
 def stream(
-    present: list[Entry], cursor: Cursor, renderer: Renderer, options: WatchOptions, client: socket.socket
+    present: list[Entry],
+    cursor: Cursor,
+    renderer: Renderer,
+    options: WatchOptions,
+    client: socket.socket,
+    run_due: Callable[[], float],
 ) -> Iterator[bytes]:
+    """`run_due` ends grace periods, and says in how many seconds the next one ends."""
     deadline = real_seconds() + options.timeout
     yield b""  # sends the headers, which the client waits for
     yield from _chunks([("ADDED", entry) for entry in present], renderer)
@@ -46,7 +52,7 @@ def stream(
                 yield renderer.bookmark(reported)
             check_at = now + HANG_UP_CHECK_SECONDS
         try:
-            events = cursor.advance(min(deadline, check_at) - now)
+            events = cursor.advance(min(deadline - now, check_at - now, run_due()))
         except ApiError as error:
             yield encode({"type": "ERROR", "object": error.as_status()}) + b"\n"
             return

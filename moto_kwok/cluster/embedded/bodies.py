@@ -1,0 +1,94 @@
+"""The body of a request, from JSON, YAML or protobuf."""
+
+from __future__ import annotations
+
+import json
+
+from werkzeug.wrappers import Request
+
+from moto_kwok.cluster.embedded import failures, kinds, protobuf
+from moto_kwok.cluster.embedded.registry import MAX_OBJECT_BYTES
+from moto_kwok.cluster.embedded.shapes import decoded
+from moto_kwok.cluster.protocol import ApiError, Json, PatchType
+from moto_kwok.web.bodies import Bodies, BodyRefused
+
+APPLY = "application/apply-patch+yaml"
+
+_PROTOBUF = "application/vnd.kubernetes.protobuf"
+_MAX_DEPTH = 64
+
+
+def patch_types(kind: kinds.Kind) -> list[str]:
+    return [APPLY, *(form.value for form in PatchType if form is not PatchType.STRATEGIC or not kind.custom)]
+
+
+def read(request: Request, kind: kinds.Kind) -> object:
+    if request.method == "PATCH":
+        accepted = patch_types(kind)
+    else:
+        accepted = ["application/json", ""]  # the official client may send no Content-Type
+        accepted += [] if (kind.custom or kind is kinds.CRD) and request.method != "DELETE" else [_PROTOBUF]
+    if request.mimetype not in accepted:
+        listed = " or ".join(filter(None, accepted))
+        message = f"the body's media type must be {listed}, not {request.mimetype!r}"
+        raise ApiError(415, "UnsupportedMediaType", message)
+    try:
+        with Bodies().read(request.environ, MAX_OBJECT_BYTES) as content:
+            if not content:
+                body = None
+            elif request.mimetype == _PROTOBUF:
+                body = protobuf.decode(content, kinds.DELETE_OPTIONS if request.method == "DELETE" else kind)
+            else:
+                body = _from_yaml(content) if request.mimetype == APPLY else json.loads(content)
+    except BodyRefused as error:
+        if error.status == 413:
+            raise failures.too_large(f"limit is {MAX_OBJECT_BYTES}") from None
+        raise failures.bad_request(error.message) from None
+    except (RecursionError, ValueError) as error:
+        raise failures.bad_request(f"the request body is not {request.mimetype or 'JSON'}: {error}") from None
+    _check_size(body)
+    return body
+
+
+def delete_options(request: Request, body: object, kind: kinds.Kind) -> Json:
+    """Those of a deletion or an eviction. Clients name many versions for them, so none is required."""
+    if kind is not kinds.EVICTION and request.method != "DELETE":
+        return {}
+    unversioned = {**body, "apiVersion": None} if isinstance(body, dict) else body
+    if kind is kinds.EVICTION:
+        eviction = decoded(kind, unversioned, [])
+        if eviction["metadata"].get("name") != request.path.rstrip("/").split("/")[-2]:
+            raise failures.bad_request("name in URL does not match name in Eviction object")
+        return dict(eviction.get("deleteOptions", {}))
+    in_query = request.args.get("gracePeriodSeconds", type=int)
+    return decoded(kinds.DELETE_OPTIONS, unversioned or {"gracePeriodSeconds": in_query}, [])
+
+
+def _from_yaml(content: bytes) -> object:
+    try:
+        return json.loads(content)  # which most clients send, and is far quicker
+    except ValueError:
+        import yaml
+
+    try:
+        body = yaml.safe_load(content)
+        _check_size(body)  # before aliases are written out
+        return json.loads(json.dumps(body, default=lambda moment: moment.isoformat()))
+    except (AttributeError, TypeError, yaml.YAMLError) as error:
+        raise ValueError(error) from None
+
+
+def _check_size(body: object) -> None:
+    level, count = [body], 0
+    for _ in range(_MAX_DEPTH):
+        containers = [
+            item.values() if isinstance(item, dict) else item
+            for item in level
+            if isinstance(item, (dict, list))
+        ]
+        count += sum(map(len, containers)) + sum(len(item) for item in level if isinstance(item, str))
+        if count > 2 * MAX_OBJECT_BYTES:
+            raise failures.too_large(f"limit is {MAX_OBJECT_BYTES}")
+        if not (level := [item for container in containers for item in container]):
+            return
+    raise failures.bad_request(f"the request body is nested more than {_MAX_DEPTH} deep")

@@ -1,0 +1,108 @@
+"""Eviction, binding and scale."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from moto_kwok.cluster.embedded import failures
+from moto_kwok.cluster.embedded.budgets import selector_of
+from moto_kwok.cluster.embedded.kinds import BINDING, BUDGET, POD, SCALE
+from moto_kwok.cluster.embedded.objects import dig, has_finished, is_ready, set_condition
+from moto_kwok.cluster.embedded.registry import Collection
+from moto_kwok.cluster.embedded.selectors import selector_text
+from moto_kwok.cluster.embedded.shapes import decoded
+from moto_kwok.cluster.protocol import ApiError, Json
+
+_SCALE_PATHS = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
+_SCALE_METADATA = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
+
+
+def evict(pods: Collection, name: str, options: Json) -> None:
+    with pods.registry.lock:
+        entry = pods.get(name)
+        pod = entry.decode()
+        if not (has_finished(pod) or pod["status"].get("phase") == "Pending" or pods.is_terminating(name)):
+            budgets = pods.of(BUDGET).bodies()
+            _check_budgets(
+                pod, [b for b in budgets if (covers := selector_of(b)) and covers.matches(entry.selectable)]
+            )
+        pods.require(pod["metadata"], options.get("preconditions", {}))
+        details = {"reason": "EvictionByEvictionAPI", "message": "Eviction API: evicting"}
+        set_condition(pod, "DisruptionTarget", True, pods.registry.now(), **details)
+        pods.save(pod)
+        pods.delete(name, {**options, "preconditions": {}})
+
+
+def _check_budgets(pod: Json, budgets: list[Json]) -> None:
+    if len(budgets) > 1:
+        message = (
+            "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support."
+        )
+        raise ApiError(500, "", message)
+    for budget in budgets:
+        healthy, desired = budget["status"]["currentHealthy"], budget["status"]["desiredHealthy"]
+        spares_unready = (
+            budget["spec"].get("unhealthyPodEvictionPolicy") == "AlwaysAllow" or healthy >= desired > 0
+        )
+        if not budget["status"]["disruptionsAllowed"] and (is_ready(pod) or not spares_unready):
+            name = budget["metadata"]["name"]
+            cause = f"The disruption budget {name} needs {desired} healthy pods and has {healthy} currently"
+            message = "Cannot evict pod as it would violate the pod's disruption budget."
+            raise ApiError(
+                429,
+                "TooManyRequests",
+                message,
+                {"causes": [{"reason": "DisruptionBudget", "message": cause}]},
+            )
+
+
+def bind(collection: Collection, name: str, body: object) -> None:
+    """Place a pod, through `pods/binding`, or through `bindings`, where only the body names it."""
+    binding, pods = decoded(BINDING, body, []), collection.of(POD)
+    if (named := binding["metadata"].get("name", "")) != (name or named):
+        raise failures.bad_request("name in URL does not match name in Binding object")
+    if not (node_name := binding["target"].get("name")):
+        raise failures.invalid(BINDING.name, named, [failures.Problem("target.name", "Required value")])
+    with pods.registry.lock:
+        pod = pods.get(named).decode()
+        pods.require(pod["metadata"], {"uid": binding["metadata"].get("uid")})
+        if "nodeName" in pod["spec"]:
+            raise failures.conflict(
+                POD, named, f'pod {named} is already assigned to node "{pod["spec"]["nodeName"]}"'
+            )
+        if "schedulingGates" in pod["spec"] or pods.is_terminating(named):
+            raise failures.conflict(POD, named, f"pod {named} has scheduling gates or is being deleted")
+        pod["spec"]["nodeName"] = node_name
+        set_condition(pod, "PodScheduled", True, pods.registry.now())
+        pods.save(pod)
+
+
+def scale(collection: Collection, name: str, propose: Callable[[Json], object] | None) -> Json:
+    """An object's Scale, after the change to it, if there is one."""
+    paths = dig(collection.kind.custom, "subresources.scale", _SCALE_PATHS)
+
+    def scale_of(body: Json) -> Json:
+        selector = dig(body, paths.get("labelSelectorPath", "spec.selector"), "")
+        return {
+            "kind": SCALE.name,
+            "apiVersion": SCALE.api_version,
+            "metadata": {key: value for key, value in body["metadata"].items() if key in _SCALE_METADATA},
+            "spec": {"replicas": dig(body, paths["specReplicasPath"], 0)},
+            "status": {
+                "replicas": dig(body, paths["statusReplicasPath"], 0),
+                "selector": selector if collection.kind.custom else selector_text(selector),
+            },
+        }
+
+    def scaled(change: Callable[[Json], object], body: Json) -> Json:
+        wanted = decoded(SCALE, change(scale_of(body)), [])
+        *parents, key = paths["specReplicasPath"][1:].split(".")
+        section = body
+        for parent in parents:
+            section = section.setdefault(parent, {})
+        section[key] = wanted["spec"].get("replicas", 0)
+        body["metadata"]["resourceVersion"] = wanted["metadata"].get("resourceVersion")
+        return body
+
+    entry = collection.update(name, lambda body: scaled(propose, body)) if propose else collection.get(name)
+    return scale_of(entry.decode())
