@@ -6,7 +6,7 @@ from moto_kwok.cluster.embedded import EmbeddedCluster
 from moto_kwok.cluster.real import RealCluster
 from moto_kwok.cluster.reconciler import Reconciler
 from moto_kwok.settings import Settings
-from tests.cluster.support import OWNER, Instances, Rest, Tapped, remove_all_nodes
+from tests.cluster.support import OWNER, Instances, Rest, Tapped, names, remove_all_nodes
 
 
 @pytest.fixture
@@ -55,4 +55,7 @@ def start(tapped, instances):
 
 @pytest.fixture
 def rest(cluster):
-    return Rest(cluster)
+    yield (rest := Rest(cluster))
+    for name in names(rest("GET", "/api/v1/~/pods")["items"]):  # a real cluster is shared with later tests
+        rest.patch(f"/api/v1/~/pods/{name}", {"metadata": {"finalizers": None}})
+    rest("DELETE", "/api/v1/~/pods", {"gracePeriodSeconds": 0})

@@ -12,6 +12,7 @@ from tests.support.control_plane import wait_until
 PODS = "/api/v1/~/pods"
 BUDGETS = "/apis/policy/v1/~/poddisruptionbudgets"
 DEPLOYMENTS = "/apis/apps/v1/~/deployments"
+LEASES = "/apis/coordination.k8s.io/v1/~/leases"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 APPLY = "application/apply-patch+yaml"
 
@@ -65,6 +66,7 @@ def test_bad_objects_are_refused(rest):
         (422, BUDGETS, budget(minAvailable="101%")),
         (422, BUDGETS, budget(selector={"matchExpressions": [{"key": "a", "operator": "Near"}]})),
         (400, "/api/v1/~/secrets", {"metadata": {"name": "s"}, "data": {"k": "not base64!"}}),
+        (400, LEASES, {"metadata": {"name": "l"}, "spec": {"renewTime": "2025-01-01T00:00:00Z"}}),
         (422, CRDS, {"metadata": {"name": "x"}}),
     ):
         assert rest.status("POST", path, body) == expected, body
@@ -175,7 +177,7 @@ def test_the_official_client_reads_every_kind(rest):
         core.list_namespaced_event(namespace, field_selector=f"involvedObject.name={name}") for name in "pq"
     ]
     assert [len(events.items) for events in found] == [1, 0]
-    lease = named | {"spec": {"holderIdentity": "me", "renewTime": "2025-01-01T00:00:00.000000Z"}}
+    lease = named | {"spec": {"holderIdentity": "me", "renewTime": "2025-01-01T00:00:00.000001Z"}}
     assert client.CoordinationV1Api(rest.api_client).create_namespaced_lease(namespace, lease).spec.renew_time
     assert apps.create_namespaced_daemon_set(namespace, workload("DaemonSet")).status.number_ready == 0
     assert apps.create_namespaced_stateful_set(namespace, workload("StatefulSet")).status.replicas == 0

@@ -26,7 +26,7 @@ SCALARS = {
     "Quantity": "a quantity",
     "IntOrString": "a whole number or a string",
     "Time": "an RFC 3339 time",
-    "MicroTime": "an RFC 3339 time",
+    "MicroTime": "an RFC 3339 time with microseconds",
     "JSON": "JSON",
     "JSONSchemaPropsOrBool": "a schema, true or false",
 }

@@ -12,11 +12,11 @@ from moto_kwok.cluster.embedded.kinds import Kind
 from moto_kwok.cluster.embedded.schema import Field
 from moto_kwok.cluster.protocol import Json
 
-_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
+_TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d%s(Z|[+-]\d\d:\d\d)"
 _PATTERNS = {
     "Quantity": re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?", re.ASCII),
-    "Time": _TIME,
-    "MicroTime": _TIME,
+    "Time": re.compile(_TIME % r"(\.\d+)?", re.ASCII),
+    "MicroTime": re.compile(_TIME % r"\.\d{6}", re.ASCII),
     "bytes": re.compile(r"[A-Za-z0-9+/\r\n]*={0,2}\s*"),
 }
 _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
