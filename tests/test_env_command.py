@@ -4,9 +4,12 @@ import configparser
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from moto_kwok.cluster.kubeconfig import Kubeconfig
+from moto_kwok.cluster.real import RealCluster
 from tests.support.control_plane import free_ports
 from tests.support.server import COMMAND, ServerProcess, run_command
 
@@ -95,6 +98,16 @@ def test_it_names_no_queue_unless_one_was_bootstrapped(serve):
 
     assert found["CLUSTER_NAME"] == "mine"
     assert "INTERRUPTION_QUEUE" not in found
+
+
+def test_it_fetches_a_kubeconfig_when_the_servers_file_leads_elsewhere(serve, tmp_path):
+    server = serve("--token", "secret")
+    Kubeconfig({"server": "https://localhost"}, {}).write(server.kubeconfig)  # as on another host
+
+    path = Path(variables(server.url, "--token", "secret", TMPDIR=str(tmp_path))["KUBECONFIG"])
+
+    assert (path.parent, path.stat().st_mode & 0o777) == (tmp_path, 0o600)
+    RealCluster.connect(str(path)).close()  # which lists Nodes
 
 
 def test_the_cloud_config_redirects_each_of_cluster_autoscalers_clients(server, tmp_path):

@@ -6,13 +6,18 @@ import argparse
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from moto_kwok.cli.client import add_server_options, remote
-from moto_kwok.errors import MotoKwokError
+from moto_kwok.cluster.kubeconfig import Kubeconfig
+from moto_kwok.errors import ClusterError, MotoKwokError
 from moto_kwok.handle import clients, wire
+from moto_kwok.handle.remote import Remote
 from moto_kwok.handle.transport import About
 
 _AUTOSCALER_SERVICES = ("autoscaling", "ec2", "eks")
@@ -25,7 +30,10 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         description='Print the variables that point a client at the server. Use: eval "$(moto-kwok env)"',
     )
     parser.add_argument("--region", help="default: the server's")
-    parser.add_argument("--cluster-name", help="a bootstrapped cluster (default: the server's --bootstrap)")
+    parser.add_argument(
+        "--cluster-name",
+        help="a bootstrapped cluster, or one of --clusters (default: the server's --bootstrap)",
+    )
     parser.add_argument(
         "--cloud-config",
         metavar="FILE",
@@ -59,18 +67,34 @@ def _ask_server(arguments: argparse.Namespace) -> dict[str, str]:
     region = arguments.region or settings["region"]
     if not re.fullmatch(r"[a-z]+(-[a-z]+)+-\d+", region):
         raise MotoKwokError(f"--region: expected one such as us-east-1, not {region!r}")
+    bootstrapped = arguments.cluster_name or settings["bootstrap"]
+    cluster = about.settings.cluster_named(bootstrapped) if about.settings.clusters else None
     return {
         **clients.variables(about, client.url),
         "AWS_REGION": region,
         "AWS_DEFAULT_REGION": region,
-        **dict(_cluster_variables(arguments.cluster_name or settings["bootstrap"], settings)),
+        "KUBECONFIG": _kubeconfig(client, cluster, settings["kubeconfig"]),
+        **dict(_cluster_variables(bootstrapped, cluster or settings["cluster_name"])),
     }
 
 
-def _cluster_variables(bootstrapped: str | None, settings: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    if (kubeconfig := settings["kubeconfig"]) and os.path.isfile(kubeconfig):  # the server may be elsewhere
-        yield "KUBECONFIG", kubeconfig
-    if name := bootstrapped or settings["cluster_name"]:
+def _kubeconfig(client: Remote, cluster: str | None, named_file: str | None) -> str:
+    """A file of the server's, where this host has it, or else a new private one."""
+    found = client.request("kubeconfig", None, {"cluster": cluster})
+    config = Kubeconfig(found["cluster"], {"token": found["token"]} if found["token"] else {})
+    with suppress(ClusterError):  # on another host, that path may hold nothing, or another cluster
+        if named_file and Kubeconfig.read(named_file).address == config.address:
+            return named_file
+    if not config.user:
+        if os.path.isfile(found["path"]):
+            return str(found["path"])
+        print("moto-kwok: KUBECONFIG has no credentials for the server's real cluster", file=sys.stderr)
+    config.write(path := os.path.join(tempfile.gettempdir(), f"moto-kwok-{uuid.uuid4().hex}.kubeconfig"))
+    return path
+
+
+def _cluster_variables(bootstrapped: str | None, cluster_name: str | None) -> Iterator[tuple[str, str]]:
+    if name := bootstrapped or cluster_name:
         yield "CLUSTER_NAME", name
         yield "DISABLE_LEADER_ELECTION", "true"  # outside a pod, Karpenter has no namespace for its lease
     if bootstrapped:

@@ -40,6 +40,7 @@ class Remote:
         self.url = url.rstrip("/")
         self._token = token
         self._sandbox = sandbox
+        self._clusters: dict[str | None, Cluster] = {}
         if not self.url.startswith(("http://", "https://")):
             raise ServerError(f"url: expected one such as {DEFAULT_URL}, not {self.url!r}")
 
@@ -50,14 +51,18 @@ class Remote:
         )
         return wire.load(member.returns, answer)
 
-    @functools.cached_property
-    def cluster(self) -> Cluster:
+    def cluster(self, name: str | None = None) -> Cluster:
+        if name not in self._clusters:
+            self._clusters[name] = self._connect(name)
+        return self._clusters[name]
+
+    def _connect(self, name: str | None) -> Cluster:
         from moto_kwok.cluster.kubeconfig import Kubeconfig
         from moto_kwok.cluster.real import RealCluster
 
-        found = self.request("kubeconfig")
-        if "cluster" in found:
-            return RealCluster(Kubeconfig(**found))
+        found = self.request("kubeconfig", None, {"cluster": name})
+        if found["token"]:
+            return RealCluster(Kubeconfig(found["cluster"], {"token": found["token"]}))
         if not os.path.isfile(found["path"]):
             raise ClusterError(f"{self.url} uses a real cluster, whose credentials it does not hand out")
         return RealCluster(Kubeconfig.read(found["path"]))
@@ -67,8 +72,8 @@ class Remote:
         return Remote(self.url, self._token, opened["name"])
 
     def close(self) -> None:
-        if "cluster" in vars(self):
-            vars(self).pop("cluster").close()
+        while self._clusters:
+            self._clusters.popitem()[1].close()
         if self._sandbox:
             self.request("close-sandbox", {"name": self._sandbox})
 

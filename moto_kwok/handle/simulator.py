@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from moto_kwok.handle import clients
+from moto_kwok.handle.cluster import ClusterHandle
 from moto_kwok.handle.members import Flag, OptionalText, query, step_named
 from moto_kwok.handle.steps import Steps
 from moto_kwok.handle.transport import About, Transport
@@ -33,8 +34,8 @@ class Simulator(Steps):
         return self._transport.call(step_named(name), arguments)
 
     @query
-    def nodes(self) -> list[dict[str, Any]]:
-        """Our Nodes in Kubernetes' JSON form, after settling."""
+    def nodes(self, cluster: OptionalText = None) -> list[dict[str, Any]]:
+        """Our Nodes in Kubernetes' JSON form, after settling: all, or those of one of the `clusters`."""
 
     @query
     def now(self) -> dt.datetime:
@@ -55,15 +56,19 @@ class Simulator(Steps):
     @property
     def kubeconfig(self) -> str:
         """The path of a kubeconfig for the cluster in use."""
-        return self._transport.cluster.kubeconfig_path()
+        return self._transport.cluster().kubeconfig_path()
 
     def write_kubeconfig(self, path: str) -> None:
         """Write a kubeconfig for the cluster in use, readable by its owner only."""
-        self._transport.cluster.write_kubeconfig(path)
+        self._transport.cluster().write_kubeconfig(path)
 
     def api_client(self) -> Any:
         """A `kubernetes.client.ApiClient` for the cluster in use."""
-        return self._transport.cluster.api_client()
+        return self._transport.cluster().api_client()
+
+    def cluster(self, name: str) -> ClusterHandle:
+        """One of the `clusters`, with its own `nodes`, `kubeconfig` and `api_client`."""
+        return ClusterHandle(self._transport, self.settings.cluster_named(name))
 
     def session(self) -> boto3.Session:
         """A boto3 session whose clients reach this handle's account."""

@@ -35,8 +35,8 @@ class Transport(Protocol):
     def url(self) -> str:
         """Where other processes reach the AWS API and the control routes."""
 
-    @property
-    def cluster(self) -> Cluster: ...
+    def cluster(self, name: str | None = None) -> Cluster:
+        """That one of the `clusters`, or the cluster in use."""
 
     def call(self, member: Member, given: Mapping[str, object]) -> object: ...
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 JOIN_TAG = "moto-kwok/join"
 
@@ -22,8 +22,11 @@ _CLUSTER_NAME_TAGS = (
 def joins(tags: Mapping[str, str], cluster_name: str | None) -> bool:
     if tags.get(JOIN_TAG, "").strip().lower() in ("false", "no", "off", "0") or _KOPS_BASTION in tags:
         return False
-    return (
-        cluster_name is None
-        or any(prefix + cluster_name in tags for prefix in _CLUSTER_KEY_PREFIXES)
-        or any(tags.get(key) == cluster_name for key in _CLUSTER_NAME_TAGS)
-    )
+    return cluster_name is None or cluster_of(tags, [cluster_name]) is not None
+
+
+def cluster_of(tags: Mapping[str, str], names: Collection[str]) -> str | None:
+    """The one of these clusters that the tags name. A value beats a key, as keys can name several."""
+    by_value = (tags[key] for key in _CLUSTER_NAME_TAGS if tags.get(key) in names)
+    by_key = (name for prefix in _CLUSTER_KEY_PREFIXES for name in names if prefix + name in tags)
+    return next(by_value, None) or next(by_key, None)

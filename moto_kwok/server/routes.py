@@ -61,8 +61,8 @@ class ControlRoutes:
         self._page = _page_files()
         self._histories = weakref.WeakKeyDictionary({engine: history})
         self._readers: dict[str, Callable[[Engine, Request], object]] = {
-            "status": lambda engine, request: Status(engine).summary(),
-            "instances": lambda engine, request: Status(engine).instances(
+            "status": lambda engine, request: Status(engine, request.args.get("cluster")).summary(),
+            "instances": lambda engine, request: Status(engine, request.args.get("cluster")).instances(
                 request.args.get("q", ""),
                 _count(request, "offset", 0),
                 min(_count(request, "limit", 50), MAX_PAGE_SIZE),
@@ -168,17 +168,23 @@ def _sandbox_row(sandbox: Engine) -> dict[str, object]:
 
 
 def _kubeconfig(engine: Engine, request: Request) -> object:
-    """An embedded cluster's, at the address that the caller used. Of a real one, only the path."""
-    path = engine.cluster.kubeconfig_path()
-    if not engine.cluster.in_process:
-        return {"path": path}
+    """An embedded cluster's, at the address that the caller used. A real one's has no credentials."""
+    cluster = engine.cluster(request.args.get("cluster"))
+    path = cluster.kubeconfig_path()
+    if not cluster.in_process:
+        url, authority = cluster.address()
+        return {
+            "path": path,
+            "cluster": {"server": url, "certificate-authority-data": authority},
+            "token": None,
+        }
     config = Kubeconfig.read(path)
     if not is_loopback(engine.settings.host):
         own = urlsplit(config.server)
         config.cluster["server"] = server_url(
             own.scheme, urlsplit(request.url).hostname or "", own.port or 443
         )
-    return config
+    return {"path": path, "cluster": config.cluster, "token": config.user.get("token")}
 
 
 def _public_name(kind: type[MotoKwokError]) -> str:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from moto_kwok.errors import SettingsError
+from moto_kwok.errors import ScenarioError, SettingsError
 from moto_kwok.settings import values
 from moto_kwok.settings.rate_limits import RateLimits, read_rate_limits
 
 T = TypeVar("T")
+
+MAX_CLUSTERS = 20
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,25 @@ def _table(value: object) -> Mapping[str, object]:
     return table
 
 
+def _clusters(value: object) -> Mapping[str, str | None]:
+    """Each name's kubeconfig, or None for an embedded cluster."""
+    value = values.parse_object(value)
+    pairs: Iterable[tuple[object, object]]
+    if isinstance(value, Mapping):
+        pairs = value.items()
+    else:
+        items = values.texts(value.split(",") if isinstance(value, str) else value)
+        pairs = [item.partition("=")[::2] if "=" in item else (item, None) for item in items]
+    clusters = {}
+    for name, kubeconfig in pairs:
+        if (key := _cluster_name(name)) in clusters:
+            raise ValueError(f"{key} is named twice")
+        clusters[key] = None if kubeconfig is None else values.text(kubeconfig)
+    if len(clusters) > MAX_CLUSTERS:
+        raise ValueError(f"expected at most {MAX_CLUSTERS} clusters, not {len(clusters)}")
+    return clusters
+
+
 def _steps(value: object) -> tuple[Step, ...]:
     if not isinstance(value, (list, tuple)):
         raise ValueError("expected a list of steps such as `- set_capacity: {instance_type: m5.*, count: 0}`")
@@ -69,6 +90,7 @@ _label_value = _matching(
     "a Kubernetes label value (at most 63 letters, digits, '-', '_' and '.')",
 )
 _namespace = _matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "a Kubernetes namespace name")
+_cluster_name = _matching(r"[A-Za-z0-9][-A-Za-z0-9_.]{0,99}", "a cluster's name, such as blue")
 _version = _matching(r"v?1\.\d+(\.\d+)?", "a Kubernetes version in quotes, such as '1.34'")
 
 
@@ -85,6 +107,11 @@ class Settings:
     )
     owner: str | None = _setting(None, _label_value, "the moto-kwok/owner label, which marks Nodes as ours")
     cluster_name: str | None = _setting(None, values.text, "only instances tagged for this cluster join")
+    clusters: Mapping[str, str | None] | None = _setting(
+        None,
+        _clusters,
+        "several clusters, as `blue,green` or `blue=KUBECONFIG,...`; instances join by their tags",
+    )
     region: str = _setting("us-east-1", values.text, "the region that bootstrap and `env` use")
     pending_delay: float = _setting(0.0, values.seconds, "time that an instance stays pending")
     registration_delay: float = _setting(0.0, values.seconds, "time from launch to Node")
@@ -132,6 +159,9 @@ class Settings:
     def __post_init__(self) -> None:
         if self.kubeconfig and self.in_cluster:
             raise SettingsError("kubeconfig and in_cluster both name a cluster; set one")
+        for name in ("kubeconfig", "in_cluster", "cluster_name") if self.clusters else ():
+            if getattr(self, name):
+                raise SettingsError(f"clusters names each cluster and its kubeconfig; leave out {name}")
         if self.state and self.backup_namespace:
             raise SettingsError("state and backup_namespace both name a store; set one")
         if self.backup_namespace and not self.uses_real_cluster:
@@ -142,8 +172,20 @@ class Settings:
             raise SettingsError(f"memory_overhead: expected at most 50%, not {self.memory_overhead:.0%}")
 
     @property
+    def kubeconfigs(self) -> Mapping[str, str | None]:
+        """Each cluster's by its name, which is empty without `clusters`. The first is the cluster in use."""
+        return self.clusters or {"": self.kubeconfig}
+
+    def cluster_named(self, name: str | None) -> str:
+        """That key of `kubeconfigs`, or the first one."""
+        if name and name not in self.kubeconfigs:
+            known = f"clusters has {', '.join(self.clusters)}" if self.clusters else "clusters is not set"
+            raise ScenarioError(f"there is no cluster {name!r}: {known}")
+        return name or next(iter(self.kubeconfigs))
+
+    @property
     def uses_real_cluster(self) -> bool:
-        return bool(self.kubeconfig or self.in_cluster)
+        return bool(next(iter(self.kubeconfigs.values())) or self.in_cluster)
 
     @property
     def kubernetes_minor(self) -> str:

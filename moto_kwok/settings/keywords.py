@@ -20,6 +20,7 @@ class SettingKeywords(TypedDict, total=False):
     redirect_kubeconfig: bool | None
     owner: str | None
     cluster_name: str | None
+    clusters: Sequence[str] | Mapping[str, FilePath | None] | None
     region: str | None
     pending_delay: Duration | None
     registration_delay: Duration | None

@@ -50,9 +50,15 @@ def _from_file(config: object) -> Iterator[_Entry]:
         return
     content = read_config_file(str(config))
     for name, value in content.items():
-        if values.key_of(name) in _PATHS and isinstance(value, str):
-            value = os.path.join(os.path.dirname(str(config)), os.path.expanduser(value))
+        if values.key_of(name) in _PATHS:
+            value = _beside(str(config), value)
+        elif values.key_of(name) == "clusters" and isinstance(value, Mapping):
+            value = {cluster: _beside(str(config), path) for cluster, path in value.items()}
         yield name, value, content.places.get(name, content.place)
+
+
+def _beside(config: str, path: object) -> object:
+    return os.path.join(os.path.dirname(config), os.path.expanduser(path)) if isinstance(path, str) else path
 
 
 def _from_environment() -> Iterator[_Entry]:

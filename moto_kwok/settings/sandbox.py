@@ -31,6 +31,8 @@ def sandbox_settings(host: Settings, given: Mapping[str, object]) -> Settings:
     defaults = dict.fromkeys(FIELDS.keys() & (_UNUSED | _NOT_INHERITED))
     own = {name: value for name, value in given.items() if values.key_of(name) not in _SHARED}
     settings = load_settings(defaults | own, host)
+    if any(settings.kubeconfigs.values()):
+        raise SettingsError("clusters: a sandbox's clusters are embedded, so give their names alone")
     return dataclasses.replace(settings, max_instances=min(settings.max_instances, host.max_instances))
 
 

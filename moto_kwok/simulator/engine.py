@@ -19,10 +19,11 @@ from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.core.transactions import Change
 from moto_kwok.clock import real_seconds
 from moto_kwok.cluster.embedded import EmbeddedCluster
-from moto_kwok.cluster.protocol import Cluster
+from moto_kwok.cluster.protocol import Address, Cluster
 from moto_kwok.cluster.real import RealCluster
 from moto_kwok.cluster.reconciler import Reconciler
-from moto_kwok.errors import InstallError, MotoKwokError, ScenarioError
+from moto_kwok.cluster.reconciler.group import Reconcilers
+from moto_kwok.errors import InstallError, MotoKwokError, ScenarioError, SettingsError
 from moto_kwok.handle.members import Member, step_named
 from moto_kwok.handle.transport import About
 from moto_kwok.market.decisions import Decision
@@ -83,10 +84,9 @@ class Engine(Scenario):
         self._require_running()
         return (self._host or self).listen()
 
-    @property
-    def cluster(self) -> Cluster:
+    def cluster(self, name: str | None = None) -> Cluster:
         self._require_running()
-        return self._cluster
+        return self._clusters[self.settings.cluster_named(name)]
 
     @property
     def idle_seconds(self) -> float:
@@ -113,13 +113,16 @@ class Engine(Scenario):
         keys = tenant.account, tenant.access_key
         return About(self.settings, self.owner, *keys, self.name, self.cluster_description, *store)
 
-    def nodes(self) -> list[dict[str, Any]]:
-        self.sync()
-        return self._reconciler.nodes()
+    def nodes(self, cluster: str | None) -> list[dict[str, Any]]:
+        reconciler = self._reconciler.only(cluster and self.settings.cluster_named(cluster))
+        self._run_timers()
+        reconciler.sync()
+        return reconciler.nodes()
 
     @property
     def cluster_description(self) -> str:
-        return self._cluster.description
+        each = (f"{name}: {cluster.description}" for name, cluster in self._clusters.items())
+        return "; ".join(each).removeprefix(": ")
 
     @property
     def store_description(self) -> str | None:
@@ -130,17 +133,20 @@ class Engine(Scenario):
         return self._persistence.store.problem if self._persistence else None
 
     def sync(self) -> None:
+        self._run_timers()
+        self._reconciler.sync()
+
+    def _run_timers(self) -> None:
         self._require_running()
         self._tenant.run_timers()
         self._tenant.transactions.failures.raise_unraised()
-        self._reconciler.sync()
 
     def advance(self, seconds: float) -> None:
         self._require_running()
         if self._tenant.clock.skipped + seconds > _MAX_SKIP:
             raise ScenarioError("advance: the clock can be moved by at most 1000 years in all")
         # A real cluster keeps its own time, so there is no point in waiting for it on the way.
-        self._tenant.skip(seconds, self._reconciler.flush if self._cluster.in_process else lambda: None)
+        self._tenant.skip(seconds, lambda: self._reconciler.flush(real=False))
         self._ticker.wake()
         self.sync()
 
@@ -160,23 +166,19 @@ class Engine(Scenario):
 
     def _start(self, embedded: EmbeddedCluster | None) -> None:
         tenant, settings = self._tenant, self.settings
-        self._cluster: Cluster
-        if settings.uses_real_cluster:
-            self._cluster = RealCluster.connect(settings.kubeconfig, settings.in_cluster)
-        else:
-            self._cluster = embedded = embedded or EmbeddedCluster()
-            embedded.before_read = self._settle_quietly
-            embedded.now = self.now
-        self._running.callback(self._cluster.close)
-        tenant.cluster_address = lambda name: self._cluster.address()
-        if store := store_for(settings, self._cluster, self._leave_the_nodes):
+        self._clusters: dict[str, Cluster] = {}
+        for name, kubeconfig in settings.kubeconfigs.items():
+            self._add_cluster(name, kubeconfig, embedded)
+        tenant.cluster_address = self._address_of
+        if store := store_for(settings, self.cluster(), self._leave_the_nodes):
             self._open(Persistence(tenant, self._scopes, store))
-        self._reconciler = Reconciler(
-            self._cluster, InstanceViews(tenant, self._instances), settings, self.owner
+        self._reconciler = Reconcilers(
+            {
+                name: Reconciler(cluster, InstanceViews(tenant, self._instances, name), settings, self.owner)
+                for name, cluster in self._clusters.items()
+            }
         )
-        self._running.callback(  # the embedded API takes its Nodes with it
-            lambda: self._reconciler.stop(remove_nodes=settings.uses_real_cluster and not self._keep_nodes)
-        )
+        self._running.callback(lambda: self._reconciler.stop(remove_nodes=not self._keep_nodes))
         self._running.callback(self._ticker.stop)
         tenant.transactions.subscribers.insert(0, self._mark)  # before the store, which may raise
         if self._host:
@@ -192,6 +194,29 @@ class Engine(Scenario):
             else:
                 self._set_the_scene()
         self._reconciler.start(persistence.store.description if persistence and persistence.is_new else None)
+
+    def _add_cluster(self, name: str, kubeconfig: str | None, first: EmbeddedCluster | None) -> None:
+        settings = self.settings
+        cluster: Cluster
+        if kubeconfig or settings.in_cluster:
+            cluster = RealCluster.connect(kubeconfig, settings.in_cluster)
+        else:
+            if self._clusters:
+                cluster = embedded = EmbeddedCluster(settings.host, token=settings.token)
+            else:
+                cluster = embedded = first or EmbeddedCluster()
+            embedded.before_read = self._settle_quietly
+            embedded.now = self.now
+        self._running.callback(cluster.close)
+        for other, known in self._clusters.items():
+            if not (cluster.in_process or known.in_process) and cluster.address() == known.address():
+                # Each would reap the other's Nodes.
+                raise SettingsError(f"clusters: {other} and {name} have the same API server")
+        self._clusters[name] = cluster
+
+    def _address_of(self, eks_name: str) -> Address | None:
+        cluster = self._clusters.get(eks_name if self.settings.clusters else "")
+        return cluster.address() if cluster else None
 
     def _start_sandbox(self, name: str, settings: Settings) -> Engine:
         return Engine(settings, EmbeddedCluster(settings.host, token=settings.token), sandbox=(self, name))
@@ -255,7 +280,7 @@ class Engine(Scenario):
     def _settle_quietly(self) -> None:
         self._tenant.last_used = real_seconds()
         self._tenant.run_timers()
-        self._reconciler.flush()
+        self._reconciler.flush(real=False)
 
 
 _MAX_SKIP = 1000 * 365 * 86400

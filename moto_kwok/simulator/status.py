@@ -11,6 +11,7 @@ from moto_kwok.aws.control import inventory, launchers
 from moto_kwok.aws.control.inventory import Cohort, Tally
 from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.cluster.reconciler.controller import SyncStatus
+from moto_kwok.nodes.membership import cluster_of
 from moto_kwok.simulator.engine import Engine
 from moto_kwok.version import VERSION
 
@@ -29,12 +30,13 @@ class Gauges(NamedTuple):
 
 
 class Status:
-    """A read-only summary of one simulator."""
+    """A read-only summary of one simulator, or of the instances and Nodes of one of its `clusters`."""
 
-    def __init__(self, simulator: Engine) -> None:
+    def __init__(self, simulator: Engine, cluster: str | None = None) -> None:
+        self._cluster = cluster and simulator.settings.cluster_named(cluster)
         self._simulator = simulator
         self._tenant = simulator._tenant
-        self._reconciler = simulator._reconciler
+        self._reconciler = simulator._reconciler.only(cluster)
         self.failures = self._tenant.transactions.failures
 
     def gauges(self) -> Gauges:
@@ -64,13 +66,14 @@ class Status:
             "version": VERSION,
             "time": self._tenant.clock.timestamp(),
             "cluster": self._simulator.cluster_description,
+            "clusters": list(self._simulator.settings.clusters or ()),
             "owner": self._simulator.owner,
             "store": self._simulator.store_description,
             "store_problem": self.store_problem(),
             "instances": sum(tally.instances for tally in live.values()),
             "states": {state: t.instances for state, t in _grouped(cohorts, lambda c: c.state).items()},
             "nodes": gauges.sync.nodes,
-            "hourly_cost": gauges.hourly_cost,
+            "hourly_cost": sum(t.hourly_cost for t in live.values()) if self._cluster else gauges.hourly_cost,
             "cost_so_far": gauges.cost_so_far,
             "sync": {name: getattr(gauges.sync, name) for name in ("backlog", "errors", "last_error")},
             "background": {"errors": self.failures.count, "last_error": self.failures.latest},
@@ -107,7 +110,8 @@ class Status:
 
     def _shortfalls(self) -> dict[str, Any]:
         names, reasons = self._reconciler.node_names(), self._reconciler.not_ready()
-        groups = launchers.rows(self._tenant, self._simulator._scopes, names.keys() - reasons.keys())
+        within = {instance.id for instance in self._instances()} if self._cluster else None
+        groups = launchers.rows(self._tenant, self._simulator._scopes, names.keys() - reasons.keys(), within)
         nodes = [
             {"id": key, "node": names[key], "reason": why} for key, why in reasons.items() if key in names
         ]
@@ -120,7 +124,10 @@ class Status:
 
     def _instances(self) -> list[Instance]:
         with self._tenant.lock:
-            return list(self._simulator._instances.values())
+            instances, names = self._simulator._instances.values(), self._simulator.settings.kubeconfigs
+            if self._cluster:
+                return [each for each in instances if cluster_of(each.tags_by_key, names) == self._cluster]
+            return list(instances)
 
     def _cohorts(self) -> dict[Cohort, Tally]:
         return inventory.count(self._instances(), self._reconciler.node_names())

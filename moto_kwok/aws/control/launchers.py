@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Set
 from typing import Any
 
 from moto.ec2.models import EC2Backend
@@ -21,16 +21,25 @@ MAX_INSTANT_FLEETS = 20  # of each scope, since Karpenter makes one for each Nod
 Row = dict[str, Any]
 
 
-def rows(tenant: Tenant, scopes: Scopes, ready: Container[str]) -> list[Row]:
-    """Those that are short come first. `ready` holds the ids of the instances with a Ready Node."""
+def rows(tenant: Tenant, scopes: Scopes, ready: Container[str], within: Set[str] | None) -> list[Row]:
+    """Those that are short come first. `ready` holds the ids of the instances with a Ready Node.
+
+    `within` holds one cluster's ids, and leaves out those whose instances are all elsewhere.
+    """
+
+    def is_shown(launcher: Group | Fleet) -> bool:
+        return within is None or not launcher.members or not within.isdisjoint(launcher.members)
+
     found: list[Row] = []
     for scope in scopes:
         with tenant.lock:
             place = {"account": scope.account, "region": scope.region}
             refusals = {r.requester: r for r in tenant.journal.rounds if _fell_short(r, scope)}
-            groups = scope[Groups].by_name.values()
+            groups = filter(is_shown, scope[Groups].by_name.values())
             found += [place | _group_row(group, ready, refusals.get(group.name)) for group in groups]
-            fleets = [(fleet, list(fleet.members.values())) for fleet in _shown_fleets(scope)]
+            fleets = [
+                (fleet, list(fleet.members.values())) for fleet in _shown_fleets(scope) if is_shown(fleet)
+            ]
         found += [
             place | _fleet_row(fleet, members, ready, refusals.get(fleet.id)) for fleet, members in fleets
         ]

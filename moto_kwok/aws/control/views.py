@@ -11,16 +11,17 @@ from moto_kwok.aws.core.transactions import Change
 from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.aws.ec2.launch_spec import user_data_bytes
 from moto_kwok.aws.eks.node_groups import NodeGroups
-from moto_kwok.nodes.membership import joins
+from moto_kwok.nodes.membership import cluster_of, joins
 from moto_kwok.nodes.view import Disk, InstanceView, Phase
 
 
 class InstanceViews:
-    """The reconciler's `InstanceSource`."""
+    """The reconciler's `InstanceSource`: all instances, or those of one of the `clusters`."""
 
-    def __init__(self, tenant: Tenant, instances: Mapping[str, Instance]) -> None:
+    def __init__(self, tenant: Tenant, instances: Mapping[str, Instance], cluster: str) -> None:
         self._tenant = tenant
         self._instances = instances
+        self._cluster = cluster
 
     def live_ids(self) -> list[str]:
         with self._tenant.lock:
@@ -37,7 +38,10 @@ class InstanceViews:
         group = instance.sim.scope[Groups].of_instance.get(instance.id)
         if instance.state == "terminated" or (group and not group.members[instance.id].has_node):
             return False
-        return joins(instance.tags_by_key, self._tenant.settings.cluster_name)
+        tags, settings = instance.tags_by_key, self._tenant.settings
+        if settings.clusters and cluster_of(tags, settings.clusters) != self._cluster:
+            return False
+        return joins(tags, settings.cluster_name)
 
 
 def changed_instances(changes: Iterable[Change]) -> list[str]:

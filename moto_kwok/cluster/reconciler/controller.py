@@ -47,6 +47,7 @@ class Reconciler:
 
     def __init__(self, cluster: Cluster, source: InstanceSource, settings: Settings, owner: str) -> None:
         self._cluster = cluster
+        self.in_process = cluster.in_process
         self._source = source
         self._queue = WorkQueue(IN_PROCESS_BATCH if cluster.in_process else BATCH)
         self._inventory = Inventory(owner)
