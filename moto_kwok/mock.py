@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 import unittest
 from collections.abc import AsyncIterator, Callable, Generator, Mapping
 from contextlib import AbstractContextManager
@@ -14,6 +15,7 @@ from moto_kwok.errors import InstallError
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from moto_kwok.handle.server_mode import ServerMocks
     from moto_kwok.handle.simulator import Simulator
     from moto_kwok.settings.keywords import SettingKeywords
     from moto_kwok.simulator.engine import Engine
@@ -30,10 +32,10 @@ class KwokMock:
     def __init__(self, settings: Mapping[str, object], *, joins: bool = False) -> None:
         self._settings = settings
         self._joins = joins  # whether to share an active mock whatever its settings
-        self._started: list[Installation] = []
+        self._started: list[Installation | ServerMocks] = []
 
     def start(self) -> Simulator:
-        installation = _installation()
+        installation = _server_mocks() or _installation()
         simulator = installation.enter_mock(self._settings, self._joins)
         self._started.append(installation)
         return simulator
@@ -137,7 +139,16 @@ def uninstall() -> None:
 
 def current() -> Simulator:
     """The handle of the active mock_kwok, fixture or install()."""
-    return _installation().current()
+    server_mocks = _server_mocks()
+    return (server_mocks and server_mocks.simulator) or _installation().current()
+
+
+def _server_mocks() -> ServerMocks | None:
+    if os.environ.get("TEST_SERVER_MODE", "").lower() != "true":
+        return None
+    from moto_kwok.handle.server_mode import SERVER_MOCKS
+
+    return SERVER_MOCKS
 
 
 def _installation() -> Installation:

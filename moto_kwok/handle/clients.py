@@ -33,15 +33,22 @@ def interferes(variable: str) -> bool:
     return variable in INTERFERING or bool(_SERVICE_ENDPOINT.fullmatch(variable))
 
 
-def variables(about: About, url: str) -> dict[str, str]:
+def identity(about: About, url: str) -> dict[str, str]:
+    """The variables that select the server and the account."""
     return {
         "MOTO_KWOK_URL": url,
         **({"MOTO_KWOK_SANDBOX": about.sandbox} if about.sandbox else {}),
         "AWS_ENDPOINT_URL": url,
-        "AWS_REGION": about.settings.region,
-        "AWS_DEFAULT_REGION": about.settings.region,
         "AWS_ACCESS_KEY_ID": about.access_key,
         "AWS_SECRET_ACCESS_KEY": _SECRET,
+    }
+
+
+def variables(about: About, url: str) -> dict[str, str]:
+    """All that a program needs to reach that account, and no other."""
+    return identity(about, url) | {
+        "AWS_REGION": about.settings.region,
+        "AWS_DEFAULT_REGION": about.settings.region,
         "AWS_CONFIG_FILE": os.devnull,  # its default profile may hold any of the interfering settings
         "AWS_EC2_METADATA_DISABLED": "true",
     }

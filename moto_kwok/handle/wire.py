@@ -49,8 +49,7 @@ def _plain(value: Any) -> object:
     if isinstance(value, dt.timedelta):
         return value.total_seconds()
     if isinstance(value, Settings):
-        steps = [{step.name: step.arguments} for step in value.scenario]
-        return vars(value) | {"scenario": steps, "token": None}
+        return value.as_given() | {"token": None}
     if isinstance(value, RateLimits):
         return value.as_setting()
     if isinstance(value, Mapping):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from moto_kwok.errors import ScenarioError, SettingsError
+from moto_kwok.errors import InstallError, ScenarioError, SettingsError
 from moto_kwok.settings import values
 from moto_kwok.settings.rate_limits import RateLimits, read_rate_limits
 
@@ -170,6 +170,18 @@ class Settings:
             )
         if self.memory_overhead > 0.5:
             raise SettingsError(f"memory_overhead: expected at most 50%, not {self.memory_overhead:.0%}")
+
+    def as_given(self) -> dict[str, object]:
+        """The arguments that give these settings."""
+        return vars(self) | {"scenario": [{step.name: step.arguments} for step in self.scenario]}
+
+    def require_same(self, other: Settings) -> None:
+        """For a mock or install that would share the run which has these settings."""
+        if names := [name for name, value in vars(other).items() if value != getattr(self, name)]:
+            raise InstallError(
+                f"moto-kwok is active already, with other settings ({', '.join(names)}); "
+                "give the kwok fixture its settings with @pytest.mark.kwok(...)"
+            )
 
     @property
     def kubeconfigs(self) -> Mapping[str, str | None]:

@@ -36,10 +36,10 @@ def sandbox_settings(host: Settings, given: Mapping[str, object]) -> Settings:
     return dataclasses.replace(settings, max_instances=min(settings.max_instances, host.max_instances))
 
 
-def as_given(settings: Settings) -> dict[str, object]:
+def for_sandbox(settings: Settings) -> dict[str, object]:
     """The arguments that give a sandbox these settings, whatever its host's are."""
     return {
-        name: [{step.name: step.arguments} for step in value] if name == "scenario" else value
-        for name, value in vars(settings).items()
+        name: value
+        for name, value in settings.as_given().items()
         if name not in _SHARED | _UNUSED or (value != FIELDS[name].default and name != "token")
     }

@@ -54,7 +54,7 @@ class Installation:
             if self._simulator is None:
                 self._begin(settings, embedded, default_owner)
                 self._is_served = default_owner is not None
-            self._require_same(settings)
+            self.engine.settings.require_same(settings)
             self._installs += 1
             return self.current()
 
@@ -73,7 +73,7 @@ class Installation:
                 self._begin(load_settings(given), mocked=True)
             elif self._mocks:
                 if given and not joins:
-                    self._require_same(load_settings(given, self._suspended))
+                    self.engine.settings.require_same(load_settings(given, self._suspended))
             else:
                 self._mock_over_install(self.engine.settings, given, joins)
             if not self._mocks:
@@ -151,14 +151,6 @@ class Installation:
             self._simulator, self._owner, self._is_served = None, None, False
             del self.engine
             self._run.close()
-
-    def _require_same(self, settings: Settings) -> None:
-        active = vars(self.current().settings)
-        if names := [name for name, value in vars(settings).items() if value != active[name]]:
-            raise InstallError(
-                f"moto-kwok is active already, with other settings ({', '.join(names)}); "
-                "give the kwok fixture its settings with @pytest.mark.kwok(...)"
-            )
 
 
 INSTALLATION = Installation()

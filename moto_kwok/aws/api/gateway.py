@@ -72,10 +72,11 @@ def handle(scopes: Scopes, response: BaseResponse, action: Proceed) -> TYPE_RESP
 
 def sandbox_account(scopes: Scopes, response: BaseResponse) -> str | None:
     """The account that a sandbox's access key selects. None for any other key."""
-    key = response.headers.get(SANDBOX_KEY_HEADER) or response.get_access_key()
-    if not key.startswith(SANDBOX_KEY_PREFIX):
-        return None
-    return account if (account := key.removeprefix(SANDBOX_KEY_PREFIX)) in scopes.sandboxes else _CLOSED
+    keys = response.get_access_key(), response.headers.get(SANDBOX_KEY_HEADER, "")
+    accounts = [key.removeprefix(SANDBOX_KEY_PREFIX) for key in keys if key.startswith(SANDBOX_KEY_PREFIX)]
+    return next(
+        (account for account in accounts if account in scopes.sandboxes), _CLOSED if accounts else None
+    )
 
 
 def _sandbox_ended(request: Request) -> TYPE_RESPONSE:

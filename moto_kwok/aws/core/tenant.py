@@ -50,9 +50,6 @@ class Tenant:
         self.image_releases: Counter[str] = Counter()  # how many a scenario has published, by family
         # The URL and CA of the Kubernetes API behind an EKS cluster's name, if it has one.
         self.cluster_address: Callable[[str], tuple[str, str] | None] = lambda name: None
-        self._price_file = None
-        if settings.price_file:
-            self._price_file = read_price_file(settings.price_file, catalog.TYPES, catalog.ZONE_IDS)
         self.price_file: PriceFile | None = host.price_file if host else None
         if settings.price_file and not host:
             self.price_file = read_price_file(settings.price_file, catalog.TYPES, catalog.ZONE_IDS)
