@@ -6,6 +6,7 @@ import datetime as dt
 import functools
 import heapq
 import itertools
+import threading
 import time
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
@@ -23,6 +24,16 @@ def real_seconds() -> float:
     if hasattr(time, "CLOCK_MONOTONIC"):
         return time.clock_gettime(time.CLOCK_MONOTONIC)
     return time.perf_counter()
+
+
+def wait_until(check: Callable[[], object], seconds: float, pause: float = 0.05) -> bool:
+    """Poll in real time until `check` gives something true. False if it has not after that long."""
+    deadline = real_seconds() + seconds
+    while not check():
+        if real_seconds() > deadline:
+            return False
+        threading.Event().wait(pause)  # tests patch time.sleep
+    return True
 
 
 class Clock:

@@ -1,5 +1,7 @@
 """What moto-kwok raises to its own users. AWS callers get AWS's errors instead."""
 
+from collections.abc import Sequence
+
 
 class MotoKwokError(Exception):
     """Base class. The message is one line that names the cause."""
@@ -15,6 +17,13 @@ class ScenarioError(MotoKwokError, ValueError):
 
 class ClusterError(MotoKwokError):
     """The Kubernetes cluster cannot be reached, or refused a request."""
+
+
+class ProgramError(MotoKwokError):
+    """A program that we run is missing, or has failed. The end of its log follows the message's line."""
+
+    def __init__(self, message: str, log: Sequence[str] = ()) -> None:
+        super().__init__("\n    ".join([f"{message}. Its log ends:", *log]) if log else message)
 
 
 class StateError(MotoKwokError):

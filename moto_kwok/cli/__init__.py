@@ -8,8 +8,8 @@ import sys
 from collections.abc import Sequence
 
 from moto_kwok.cli import control, demo, env, serve, status
-from moto_kwok.cli.terminal import printable
-from moto_kwok.errors import MotoKwokError
+from moto_kwok.cli.terminal import printable, printable_lines
+from moto_kwok.errors import MotoKwokError, ProgramError
 from moto_kwok.version import VERSION
 
 
@@ -26,7 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments.run(arguments)
         sys.stdout.flush()
     except MotoKwokError as error:
-        print(f"moto-kwok: {printable(error)}", file=sys.stderr)
+        safe = printable_lines if isinstance(error, ProgramError) else printable
+        print(f"moto-kwok: {safe(error)}", file=sys.stderr)
         return 1
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -9,7 +9,6 @@ import shlex
 import sys
 import tempfile
 import uuid
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,8 +18,6 @@ from moto_kwok.errors import ClusterError, MotoKwokError
 from moto_kwok.handle import clients, wire
 from moto_kwok.handle.remote import Remote
 from moto_kwok.handle.transport import About
-
-_AUTOSCALER_SERVICES = ("autoscaling", "ec2", "eks")
 
 
 def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -74,7 +71,7 @@ def _ask_server(arguments: argparse.Namespace) -> dict[str, str]:
         "AWS_REGION": region,
         "AWS_DEFAULT_REGION": region,
         "KUBECONFIG": _kubeconfig(client, cluster, settings["kubeconfig"]),
-        **dict(_cluster_variables(bootstrapped, cluster or settings["cluster_name"])),
+        **clients.karpenter_variables(bootstrapped, cluster or settings["cluster_name"]),
     }
 
 
@@ -93,21 +90,8 @@ def _kubeconfig(client: Remote, cluster: str | None, named_file: str | None) -> 
     return path
 
 
-def _cluster_variables(bootstrapped: str | None, cluster_name: str | None) -> Iterator[tuple[str, str]]:
-    if name := bootstrapped or cluster_name:
-        yield "CLUSTER_NAME", name
-        yield "DISABLE_LEADER_ELECTION", "true"  # outside a pod, Karpenter has no namespace for its lease
-    if bootstrapped:
-        yield "INTERRUPTION_QUEUE", bootstrapped
-
-
 def _write_cloud_config(path: str, url: str, region: str) -> None:
-    sections = (
-        f'[ServiceOverride "{service}"]\n'
-        f"Service={service}\nRegion={region}\nURL={url}\nSigningRegion={region}\n"
-        for service in _AUTOSCALER_SERVICES
-    )
     try:
-        Path(path).write_text("\n".join(sections))
+        Path(path).write_text(clients.cloud_config(url, region))
     except OSError as error:
         raise MotoKwokError(f"--cloud-config: cannot write {path}: {error.strerror}") from None

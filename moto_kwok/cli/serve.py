@@ -11,6 +11,7 @@ import sys
 import threading
 from typing import TYPE_CHECKING
 
+from moto_kwok.cli.terminal import on_stop_signals
 from moto_kwok.errors import SettingsError
 from moto_kwok.settings import load_settings, values
 from moto_kwok.settings.loading import FIELDS
@@ -32,6 +33,8 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         flag, text = "--" + name.replace("_", "-"), field.metadata["help"]
         if field.metadata["read"] is values.flag:
             parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
+        elif name == "apply":
+            parser.add_argument(flag, action="append", metavar="PATH", help=text)
         elif name != "scenario":
             parser.add_argument(flag, help=f"{text} (default: {field.default})" if field.default else text)
     parser.set_defaults(run=run)
@@ -43,9 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise SettingsError("moto_config.core configures moto's in-process mock, which a server does not use")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("moto_kwok").setLevel(logging.INFO)
-    stopping = threading.Event()
-    for stop_signal in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop_signal, lambda *_: stopping.set())
+    on_stop_signals(signal.default_int_handler)  # a local control plane may take long to start
 
     gc.disable()  # what the imports build lasts as long as the process, so no collection need look at it
     from moto_kwok.server.serving import Server  # after the settings, so that a bad one fails at once
@@ -54,10 +55,12 @@ def run(arguments: argparse.Namespace) -> None:
     gc.enable()
     _tune_interpreter()
     _allow_many_connections()
-    server = Server(settings)
+    server, stopping = Server(settings), threading.Event()
     try:
+        on_stop_signals(lambda *_: stopping.set())
         print(_banner(server, token_is_new=not settings.token), flush=True)
-        stopping.wait()
+        while not stopping.wait(1):
+            server.check_programs()
     finally:
         server.stop()
         gc.freeze()  # or the interpreter would collect every instance on its way out
@@ -92,6 +95,7 @@ def _banner(server: Server, token_is_new: bool) -> str:
         "Node owner": simulator.owner,
         "State": simulator.store_description,
         "EKS cluster": settings.bootstrap,
+        "Autoscaler": server.autoscaler and f"{server.autoscaler.name}, whose log is {server.autoscaler.log}",
         "Token": new_token,
     }
     lines = [

@@ -54,6 +54,25 @@ def variables(about: About, url: str) -> dict[str, str]:
     }
 
 
+def karpenter_variables(bootstrapped: str | None, cluster_name: str | None) -> dict[str, str]:
+    if not (name := bootstrapped or cluster_name):
+        return {}
+    return {
+        "CLUSTER_NAME": name,
+        "DISABLE_LEADER_ELECTION": "true",  # outside a pod, it has no namespace for its lease
+        **({"INTERRUPTION_QUEUE": bootstrapped} if bootstrapped else {}),
+    }
+
+
+def cloud_config(url: str, region: str) -> str:
+    """The file without which Cluster Autoscaler calls real AWS."""
+    return "\n".join(
+        f'[ServiceOverride "{service}"]\n'
+        f"Service={service}\nRegion={region}\nURL={url}\nSigningRegion={region}\n"
+        for service in ("autoscaling", "ec2", "eks")
+    )
+
+
 def session(about: About, url: str | None) -> boto3.Session:
     """Without a `url`, its clients are for the mock in this process."""
     import boto3

@@ -23,6 +23,11 @@ class Server:
     """A running server. It answers once the simulator is ready and `kubeconfig_out` is written."""
 
     def __init__(self, settings: Settings) -> None:
+        if settings.autoscaler:
+            from moto_kwok.autoscaler import Autoscaler, find_autoscaler  # which Windows cannot import
+
+            find_autoscaler(settings)  # before all that takes time
+        self.autoscaler: Autoscaler | None = None
         with ExitStack() as cleanup:
             http = HttpServer(settings.host, settings.port)
             cleanup.callback(http.stop)
@@ -44,6 +49,8 @@ class Server:
                 self.simulator.write_kubeconfig(settings.kubeconfig_out)
             INSTALLATION.engine.listen = lambda: self.url
             http.start(cleanup.enter_context(closing(Application(INSTALLATION.engine))))
+            if settings.autoscaler:
+                self.autoscaler = cleanup.enter_context(closing(Autoscaler(self.simulator, settings)))
             self._cleanup = cleanup.pop_all()
 
     @property
@@ -52,6 +59,13 @@ class Server:
         host = self.settings.host.strip("[]")
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         return server_url("http", host, self.settings.port)
+
+    def check_programs(self) -> None:
+        """Raise if the autoscaler, or a part of the local control plane, has exited."""
+        for check in INSTALLATION.engine.program_checks:
+            check()
+        if self.autoscaler:
+            self.autoscaler.check()
 
     def stop(self) -> None:
         self._cleanup.close()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -43,6 +44,14 @@ def _port(value: object) -> int:
     if (port := values.count(value)) > 65535:
         raise ValueError(f"expected a port from 0 to 65535, not {value!r}")
     return port
+
+
+def _paths(value: object) -> tuple[str, ...]:
+    return tuple(map(values.text, value if isinstance(value, (list, tuple)) else [value]))
+
+
+def _words(value: object) -> tuple[str, ...]:
+    return tuple(shlex.split(value)) if isinstance(value, str) else _paths(value)
 
 
 def _table(value: object) -> Mapping[str, object]:
@@ -105,6 +114,12 @@ class Settings:
     redirect_kubeconfig: bool = _setting(
         True, values.flag, "under mock_kwok, Kubernetes clients find the cluster in use"
     )
+    control_plane: str = _setting(
+        "embedded",
+        _matching("embedded|local", "embedded or local"),
+        "`local` starts a real one, with kwokctl",
+    )
+    apply: tuple[str, ...] = _setting((), _paths, "manifests, as files or folders, to apply at start-up")
     owner: str | None = _setting(None, _label_value, "the moto-kwok/owner label, which marks Nodes as ours")
     cluster_name: str | None = _setting(None, values.text, "only instances tagged for this cluster join")
     clusters: Mapping[str, str | None] | None = _setting(
@@ -155,8 +170,29 @@ class Settings:
     token: str | None = _setting(
         None, values.text, "bearer token of the control routes and the embedded API", serve_only=True
     )
+    autoscaler: str | None = _setting(
+        None,
+        _matching("karpenter|cluster-autoscaler", "karpenter or cluster-autoscaler"),
+        "run `karpenter` or `cluster-autoscaler` beside the server",
+        serve_only=True,
+    )
+    autoscaler_program: str | None = _setting(
+        None, values.text, "its program (default: by its name, in KUBE_BIN_DIR or on PATH)", serve_only=True
+    )
+    autoscaler_args: tuple[str, ...] = _setting((), _words, "more arguments for it", serve_only=True)
+    autoscaler_log: str | None = _setting(
+        None, values.text, "its log file (default: a temporary one)", serve_only=True
+    )
 
     def __post_init__(self) -> None:
+        if self.control_plane == "local" and (self.in_cluster or any(self.kubeconfigs.values())):
+            raise SettingsError("control_plane=local starts a cluster; leave out kubeconfig and in_cluster")
+        if self.autoscaler and not self.uses_real_cluster:
+            raise SettingsError(
+                "autoscaler needs a scheduler: set control_plane to local, or give kubeconfig"
+            )
+        if self.autoscaler and not (self.bootstrap or self.cluster_name):
+            raise SettingsError("autoscaler needs an EKS cluster: set bootstrap to a name, such as demo")
         if self.kubeconfig and self.in_cluster:
             raise SettingsError("kubeconfig and in_cluster both name a cluster; set one")
         for name in ("kubeconfig", "in_cluster", "cluster_name") if self.clusters else ():
@@ -164,9 +200,9 @@ class Settings:
                 raise SettingsError(f"clusters names each cluster and its kubeconfig; leave out {name}")
         if self.state and self.backup_namespace:
             raise SettingsError("state and backup_namespace both name a store; set one")
-        if self.backup_namespace and not self.uses_real_cluster:
+        if self.backup_namespace and not self.names_a_cluster:
             raise SettingsError(
-                "backup_namespace needs kubeconfig or in_cluster: the embedded API ends with this process"
+                "backup_namespace needs kubeconfig or in_cluster: any other cluster ends with this process"
             )
         if self.memory_overhead > 0.5:
             raise SettingsError(f"memory_overhead: expected at most 50%, not {self.memory_overhead:.0%}")
@@ -196,8 +232,12 @@ class Settings:
         return name or next(iter(self.kubeconfigs))
 
     @property
-    def uses_real_cluster(self) -> bool:
+    def names_a_cluster(self) -> bool:
         return bool(next(iter(self.kubeconfigs.values())) or self.in_cluster)
+
+    @property
+    def uses_real_cluster(self) -> bool:
+        return self.names_a_cluster or self.control_plane == "local"
 
     @property
     def kubernetes_minor(self) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import os
 from collections.abc import Mapping, Sequence
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 Duration = float | str | dt.timedelta
 FilePath = str | os.PathLike[str]
@@ -18,6 +18,8 @@ class SettingKeywords(TypedDict, total=False):
     kubeconfig: FilePath | None
     in_cluster: bool | None
     redirect_kubeconfig: bool | None
+    control_plane: Literal["embedded", "local"] | None
+    apply: FilePath | Sequence[FilePath] | None
     owner: str | None
     cluster_name: str | None
     clusters: Sequence[str] | Mapping[str, FilePath | None] | None

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 PREFIX = "MOTO_KWOK_"
 FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
-_PATHS = ("kubeconfig", "kubeconfig_out", "price_file", "state")
+_PATHS = ("kubeconfig", "kubeconfig_out", "price_file", "state", "apply", "autoscaler_log")
 
 _Entry = tuple[str, object, str]  # name, value, where it was written
 
@@ -40,8 +40,8 @@ def load_settings(given: Mapping[str, object], base: Settings | None = None) -> 
             chosen[key] = FIELDS[key].default if value is None else FIELDS[key].metadata["read"](value)
         except ValueError as error:
             raise SettingsError(f"{where}{key}: {error}") from None
-        if key in _PATHS and chosen[key]:
-            chosen[key] = os.path.expanduser(chosen[key])
+        if key in _PATHS:
+            chosen[key] = _beside("", chosen[key])
     return dataclasses.replace(base or Settings(), **chosen)
 
 
@@ -50,14 +50,18 @@ def _from_file(config: object) -> Iterator[_Entry]:
         return
     content = read_config_file(str(config))
     for name, value in content.items():
-        if values.key_of(name) in _PATHS:
+        key = values.key_of(name)
+        if key in _PATHS or (key == "autoscaler_program" and os.sep in str(value)):
             value = _beside(str(config), value)
-        elif values.key_of(name) == "clusters" and isinstance(value, Mapping):
+        elif key == "clusters" and isinstance(value, Mapping):
             value = {cluster: _beside(str(config), path) for cluster, path in value.items()}
         yield name, value, content.places.get(name, content.place)
 
 
 def _beside(config: str, path: object) -> object:
+    """A path, or each of several, as seen from the config file's folder."""
+    if isinstance(path, (list, tuple)):
+        return tuple(_beside(config, each) for each in path)
     return os.path.join(os.path.dirname(config), os.path.expanduser(path)) if isinstance(path, str) else path
 
 

@@ -19,8 +19,10 @@ from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.core.transactions import Change
 from moto_kwok.clock import real_seconds
 from moto_kwok.cluster.embedded import EmbeddedCluster
+from moto_kwok.cluster.manifests import read_manifests
 from moto_kwok.cluster.protocol import Address, Cluster
 from moto_kwok.cluster.real import RealCluster
+from moto_kwok.cluster.real.objects import Objects
 from moto_kwok.cluster.reconciler import Reconciler
 from moto_kwok.cluster.reconciler.group import Reconcilers
 from moto_kwok.errors import InstallError, MotoKwokError, ScenarioError, SettingsError
@@ -60,6 +62,7 @@ class Engine(Scenario):
             self._host.sandboxes if self._host else Sandboxes(settings, self._start_sandbox)
         )
         self.listen: Callable[[], str]  # gives the URL; whoever can serve HTTP sets it
+        self.program_checks: list[Callable[[], None]] = []  # each raises if a program has exited
         self._persistence: Persistence | None = None
         self._ticker = Ticker(lambda: self._tenant.run_timers())
         self._tenant = Tenant(settings, self._ticker.wake, self._host._tenant if self._host else None)
@@ -166,9 +169,10 @@ class Engine(Scenario):
 
     def _start(self, embedded: EmbeddedCluster | None) -> None:
         tenant, settings = self._tenant, self.settings
+        manifests, is_local = read_manifests(settings.apply), settings.control_plane == "local"
         self._clusters: dict[str, Cluster] = {}
         for name, kubeconfig in settings.kubeconfigs.items():
-            self._add_cluster(name, kubeconfig, embedded)
+            self._add_cluster(name, self._borrow_plane() if is_local else kubeconfig, embedded)
         tenant.cluster_address = self._address_of
         if store := store_for(settings, self.cluster(), self._leave_the_nodes):
             self._open(Persistence(tenant, self._scopes, store))
@@ -178,7 +182,7 @@ class Engine(Scenario):
                 for name, cluster in self._clusters.items()
             }
         )
-        self._running.callback(lambda: self._reconciler.stop(remove_nodes=not self._keep_nodes))
+        self._running.callback(lambda: self._reconciler.stop(remove_nodes=not (self._keep_nodes or is_local)))
         self._running.callback(self._ticker.stop)
         tenant.transactions.subscribers.insert(0, self._mark)  # before the store, which may raise
         if self._host:
@@ -194,6 +198,16 @@ class Engine(Scenario):
             else:
                 self._set_the_scene()
         self._reconciler.start(persistence.store.description if persistence and persistence.is_new else None)
+        if manifests:
+            with Objects(self.cluster().kubeconfig_path()) as objects:
+                objects.apply_all(manifests)
+
+    def _borrow_plane(self) -> str:
+        from moto_kwok.local.plane import borrowed_plane  # which Windows cannot import
+
+        plane = self._running.enter_context(borrowed_plane(self.settings.kubernetes_minor))
+        self.program_checks.append(plane.check)
+        return plane.kubeconfig
 
     def _add_cluster(self, name: str, kubeconfig: str | None, first: EmbeddedCluster | None) -> None:
         settings = self.settings

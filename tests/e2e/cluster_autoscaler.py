@@ -6,7 +6,6 @@ import yaml
 
 from tests.e2e.programs import path_from
 from tests.e2e.stack import CLUSTER
-from tests.support.control_plane import free_ports
 
 DISCOVERY = {"k8s.io/cluster-autoscaler/enabled": "true", f"k8s.io/cluster-autoscaler/{CLUSTER}": "owned"}
 NODE_TEMPLATE = "k8s.io/cluster-autoscaler/node-template/"
@@ -26,25 +25,11 @@ def find_cluster_autoscaler():
 
 
 class ClusterAutoscaler:
-    """Configured by `moto-kwok env`. It sees at once the groups that exist when it starts."""
+    """Cluster Autoscaler, which sees at once the groups that exist when it starts."""
 
     def __init__(self, stack):
         self._stack = stack
-        cloud_config = stack.directory / "cloud-config"
-        environment = stack.client_environment("--cloud-config", cloud_config)
-        (port,) = free_ports(1)
-        command = [
-            find_cluster_autoscaler(),
-            "--cloud-provider=aws",
-            f"--cloud-config={cloud_config}",
-            f"--kubeconfig={environment['KUBECONFIG']}",
-            f"--node-group-auto-discovery=asg:tag={','.join(DISCOVERY)}",
-            "--leader-elect=false",
-            f"--address=127.0.0.1:{port}",
-            "--v=2",
-            *_IMPATIENCE,
-        ]
-        self._process = stack.start("cluster-autoscaler", command, environment)
+        stack.start_autoscaler("cluster-autoscaler", find_cluster_autoscaler(), ("--v=2", *_IMPATIENCE))
 
     def groups(self):
         """What its status ConfigMap says of each group, by name."""
@@ -56,4 +41,4 @@ class ClusterAutoscaler:
 
     def errors(self):
         """The lines that it logged as errors."""
-        return re.findall(r"^[EF]\d{4} .*", self._process.log_path.read_text(), re.MULTILINE)
+        return re.findall(r"^[EF]\d{4} .*", self._stack.autoscaler.log.read_text(), re.MULTILINE)

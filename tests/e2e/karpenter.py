@@ -6,7 +6,6 @@ import re
 from tests.e2e.kube import deployment, holds, name_of
 from tests.e2e.programs import path_from
 from tests.e2e.stack import CLUSTER
-from tests.support.control_plane import free_ports
 
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
@@ -24,7 +23,7 @@ def find_karpenter():
 
 
 class Karpenter:
-    """Configured by `moto-kwok env`, and by nothing else but its ports and the given flags."""
+    """Karpenter with the given flags."""
 
     def __init__(self, stack, *flags):
         self._binary, crds = find_karpenter()
@@ -32,11 +31,10 @@ class Karpenter:
         self._log_offset = 0
         stack.kubectl("apply", "--server-side", "-f", crds)
         stack.kubectl("wait", "--for=condition=Established", "--timeout=100s", "crd", "--all")
-        self._start()
+        self.restart()
 
     def restart(self):
-        self.stack.stop("karpenter")
-        self._start()
+        self.stack.start_autoscaler("karpenter", self._binary, self._flags)
 
     def add_class(self, name, alias="al2023@latest", **spec):
         """Returns the EC2NodeClass once it is Ready."""
@@ -103,22 +101,17 @@ class Karpenter:
 
     def log(self, message=None):
         """The entries since the last `forget_log`."""
-        lines = self._process.log_path.read_bytes()[self._log_offset :].split(b"\n")[:-1]
+        lines = self.stack.autoscaler.log.read_bytes()[self._log_offset :].split(b"\n")[:-1]
         entries = [json.loads(line) for line in lines if line.startswith(b"{")]
         return [entry for entry in entries if message in (None, entry["message"])]
 
     def forget_log(self):
-        self._log_offset = self._process.log_path.read_bytes().rfind(b"\n") + 1
+        self._log_offset = self.stack.autoscaler.log.read_bytes().rfind(b"\n") + 1
 
     def errors(self, *expected):
         """What it logged as an error, other than its own races and whatever matches these patterns."""
         texts = [f"{e['message']}: {e.get('error')}" for e in self.log() if e["level"] == "ERROR"]
         return [text for text in texts if not any(re.search(p, text) for p in (*_OWN_RACES, *expected))]
-
-    def _start(self):
-        metrics, health = free_ports(2)
-        command = [self._binary, f"--metrics-port={metrics}", f"--health-probe-port={health}", *self._flags]
-        self._process = self.stack.start("karpenter", command, self.stack.client_environment())
 
     def _wait_until_ready(self, kind, name):
         self.stack.wait(lambda: holds(self.kube.get(kind, name), "Ready"), f"the {kind} {name} to be Ready")

@@ -1,8 +1,7 @@
 """A small client of the Kubernetes API, in plain dicts: kubectl would cost a process for each poll."""
 
 import threading
-
-import requests
+from urllib.parse import urlencode
 
 from moto_kwok.clock import real_seconds
 
@@ -19,14 +18,10 @@ _COLLECTIONS = {
 
 
 class Kube:
-    def __init__(self, control_plane):
-        self._url = control_plane.url
-        self._session = requests.Session()
-        self._session.trust_env = False
-        self._session.verify = control_plane.ca_file
-        self._session.headers["Authorization"] = f"Bearer {control_plane.admin_token}"
+    def __init__(self, objects):
+        self._call = objects.call
 
-    def list(self, kind, labels=None, fields=None):
+    def list(self, kind, labels="", fields=""):
         return self._request("GET", kind, params={"labelSelector": labels, "fieldSelector": fields})["items"]
 
     def any(self, kind):
@@ -39,8 +34,7 @@ class Kube:
         return self._request("POST", manifest["kind"], json=manifest)
 
     def patch(self, kind, name, changes):
-        headers = {"Content-Type": "application/merge-patch+json"}
-        return self._request("PATCH", kind, name, json=changes, headers=headers)
+        return self._request("PATCH", kind, name, json=changes, content_type="application/merge-patch+json")
 
     def delete(self, kind, name=""):
         """Without a name, all of that kind."""
@@ -53,11 +47,9 @@ class Kube:
         pods = self.list("Pod", f"app={deployment}", "status.phase=Running")
         return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
 
-    def _request(self, method, kind, name="", **options):
-        url = f"{self._url}/{_COLLECTIONS[kind]}/{name}".rstrip("/")
-        response = self._session.request(method, url, timeout=120, **options)
-        assert response.ok, f"{method} {url}: {response.text}"
-        return response.json()
+    def _request(self, method, kind, name="", params=(), json=None, **options):
+        path = f"/{_COLLECTIONS[kind]}/{name}".rstrip("/")
+        return self._call(method, f"{path}?{urlencode(params)}", json, **options)
 
 
 def deployment(name, replicas, requests=None, **pod_spec):

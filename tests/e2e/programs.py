@@ -1,12 +1,10 @@
-"""Find other projects' programs, and start them only where they can reach nothing but each other."""
+"""Find other projects' programs, and make sure that they can reach nothing but each other."""
 
 import os
 import socket
 from pathlib import Path
 
 import pytest
-
-from tests.support.control_plane import Process
 
 # A kernel with these modules loaded puts their devices, down and without addresses, into every namespace.
 _FALLBACK_TUNNELS = {
@@ -36,13 +34,3 @@ def require_isolation():
     if others := {name for _, name in socket.if_nameindex()} - {"lo"} - _FALLBACK_TUNNELS:
         reason = f"found the network interfaces {sorted(others)}; run this under tests/e2e/isolated"
         pytest.fail(reason, pytrace=False)
-
-
-def start_isolated(command, log_path, env):
-    require_isolation()
-    return Process(command, log_path, env)
-
-
-def cpu_seconds(pid):
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

@@ -2,10 +2,12 @@
 
 import pytest
 
+from moto_kwok.local.plane import borrowed_plane
 from tests.e2e.karpenter import CAPACITY_TYPE, INSTANCE_TYPE, Karpenter, find_karpenter
 from tests.e2e.kube import holds
 from tests.e2e.stack import Stack
 from tests.support.aws import LIVE, instance_id_of, tags_of
+from tests.support.control_plane import require_local_plane
 
 UNREACHABLE = "connection refused|connection reset|EOF"
 
@@ -17,8 +19,9 @@ def uids(resources):
 @pytest.mark.parametrize(("store", "abruptly"), [("--state", True), ("--backup-namespace", False)])
 def test_a_restart_replaces_no_node(tmp_path, store, abruptly):
     find_karpenter()  # skip before the stack starts
+    require_local_plane()
     flags = (store, tmp_path / "state.db" if store == "--state" else "moto-kwok")
-    with Stack(tmp_path, flags) as stack:
+    with borrowed_plane("1.34") as plane, Stack(tmp_path, flags, plane) as stack:
         kube, karpenter = stack.kube, Karpenter(stack)
         karpenter.add_class("default")
         for market in ("spot", "on-demand"):

@@ -1,4 +1,4 @@
-"""A real etcd and kube-apiserver on loopback, as a class and as pytest fixtures."""
+"""A bare etcd and kube-apiserver, whose flags, users and outages a test chooses."""
 
 from __future__ import annotations
 
@@ -24,14 +24,15 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
 from moto_kwok.clock import real_seconds
+from moto_kwok.local.kwokctl import missing_programs
+from moto_kwok.local.workspace import find_program, free_ports
 
 START_SECONDS = 120
 
 
 def find_binary(name):
     """From KUBE_BIN_DIR, else PATH. Skips the test without it, except in CI, where that is a failure."""
-    directory = os.environ.get("KUBE_BIN_DIR")
-    if path := (directory and shutil.which(name, path=directory)) or shutil.which(name):
+    if path := find_program(name):
         return path
     reason = f"{name} is neither in KUBE_BIN_DIR nor on PATH"
     if os.environ.get("CI"):
@@ -39,10 +40,10 @@ def find_binary(name):
     pytest.skip(reason)
 
 
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in listeners]
+def require_local_plane():
+    """So that no test makes kwokctl download anything."""
+    for name in ("kwokctl", *missing_programs()):
+        find_binary(name)
 
 
 def wait_until(check, what, seconds=30):

@@ -4,9 +4,11 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import requests
 
+from moto_kwok.local.workspace import processes_of
 from tests.support.control_plane import wait_until
 
 COMMAND = [sys.executable, "-m", "moto_kwok"]
@@ -38,14 +40,21 @@ class ServerProcess:
     def output(self):
         return self._log.read_text()
 
-    def wait_until_ready(self):
+    def wait_until_ready(self, seconds=30):
         def announced():
             assert self.process.poll() is None, self.output
             return re.search(r"AWS endpoint +(\S+)\n", self.output)
 
-        wait_until(announced, "the server's banner")
+        wait_until(announced, "the server's banner", seconds)
         self.url = announced()[1]
         return self
+
+    def plane_folder(self):
+        return Path(re.search(r"its logs are in (\S+)/.kwok/", self.output)[1])
+
+    def plane_processes(self):
+        """The programs of its local control plane, by name."""
+        return dict(processes_of(self.plane_folder()))
 
     def get(self, route, **query):
         return self._checked(requests.get(f"{self.url}/moto-kwok/{route}", params=query, timeout=120))

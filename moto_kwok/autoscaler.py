@@ -1,0 +1,92 @@
+"""The user's Karpenter or Cluster Autoscaler, as a process that reaches only a simulator and its cluster."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from moto_kwok.cluster.kubeconfig import Kubeconfig
+from moto_kwok.errors import ProgramError
+from moto_kwok.handle import clients
+from moto_kwok.handle.simulator import Simulator
+from moto_kwok.local.workspace import Workspace, find_program, free_ports, last_lines
+from moto_kwok.settings import Settings
+
+_SOURCES = {
+    "karpenter": "cmd/controller of github.com/aws/karpenter-provider-aws",
+    "cluster-autoscaler": "cluster-autoscaler/ of github.com/kubernetes/autoscaler",
+}
+
+
+def find_autoscaler(settings: Settings) -> str:
+    name, given = str(settings.autoscaler), settings.autoscaler_program
+    if program := shutil.which(os.path.expanduser(given)) if given else find_program(name):
+        return program
+    if given:
+        raise ProgramError(f"autoscaler_program: {given} is not a program that can be run")
+    raise ProgramError(
+        f"{name} is not in KUBE_BIN_DIR or on PATH: `go build` {_SOURCES[name]}, or set autoscaler_program"
+    )
+
+
+class Autoscaler:
+    """A running autoscaler, as `settings` describe it. It inherits nothing of our environment but PATH."""
+
+    def __init__(self, kwok: Simulator, settings: Settings) -> None:
+        self.name = str(settings.autoscaler)
+        with contextlib.ExitStack() as cleanup:
+            self.workspace = Workspace()
+            cleanup.callback(self.workspace.close)
+            folder = self.workspace.folder
+            self.log = Path(settings.autoscaler_log or folder / f"{self.name}.log")
+            variables = _variables(kwok, settings, str(folder / "kubeconfig"))
+            flags = _karpenter_flags() if self.name == "karpenter" else _group_flags(variables, folder)
+            command = [find_autoscaler(settings), *flags, *settings.autoscaler_args]
+            self._child = self.workspace.start(self.name, command, variables, self.log)
+            cleanup.pop_all()
+
+    def check(self) -> None:
+        """Raise if it has exited."""
+        if (status := self._child.poll()) is not None:
+            how = f"exited with status {status}" if status >= 0 else f"was ended by signal {-status}"
+            raise ProgramError(f"{self.name} {how}", last_lines(self.log))
+
+    def close(self) -> None:
+        self.workspace.close()
+
+
+def _variables(kwok: Simulator, settings: Settings, kubeconfig: str) -> dict[str, str]:
+    kwok.write_kubeconfig(kubeconfig)
+    url = kwok._transport.url
+    direct = (url, Kubeconfig.read(kubeconfig).server)
+    return {
+        **clients.variables(kwok._about(), url),
+        **clients.karpenter_variables(settings.bootstrap, settings.cluster_name),
+        "KUBECONFIG": kubeconfig,
+        # Should it still try another host, the request ends at our server, which is no proxy.
+        "HTTP_PROXY": url,
+        "HTTPS_PROXY": url,
+        "NO_PROXY": ",".join(str(urlsplit(each).hostname) for each in direct),
+    }
+
+
+def _karpenter_flags() -> list[str]:
+    metrics, health = free_ports(2)
+    return [f"--metrics-port={metrics}", f"--health-probe-port={health}"]
+
+
+def _group_flags(variables: dict[str, str], folder: Path) -> list[str]:
+    """Cluster Autoscaler's."""
+    cloud_config, tag = folder / "cloud-config", "k8s.io/cluster-autoscaler"
+    cloud_config.write_text(clients.cloud_config(variables["AWS_ENDPOINT_URL"], variables["AWS_REGION"]))
+    return [
+        "--cloud-provider=aws",
+        f"--cloud-config={cloud_config}",
+        f"--kubeconfig={variables['KUBECONFIG']}",
+        f"--node-group-auto-discovery=asg:tag={tag}/enabled,{tag}/{variables['CLUSTER_NAME']}",
+        "--leader-elect=false",
+        f"--address=127.0.0.1:{free_ports(1)[0]}",
+    ]

@@ -1,0 +1,103 @@
+"""Read Kubernetes manifests as people have them: written by hand, rendered by Helm or exported by kubectl."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+from moto_kwok.cluster.protocol import Json
+from moto_kwok.errors import SettingsError
+from moto_kwok.settings import values
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_PORTABLE_METADATA = ("name", "namespace", "labels", "annotations")  # the rest belongs to the old cluster
+
+
+class Manifest(NamedTuple):
+    """One object, and where it was written."""
+
+    body: Json
+    place: str
+    owner_kinds: tuple[str, ...] = ()  # of what owned it in the cluster that it was exported from
+
+    @property
+    def kind(self) -> str:
+        return str(self.body["kind"])
+
+    @property
+    def name(self) -> str:
+        return str(self.body["metadata"]["name"])
+
+    @property
+    def namespace(self) -> str:
+        return str(self.body["metadata"].get("namespace") or "default")
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.kind} {self.name}"
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """YAML as Kubernetes reads it: a date or a lone `=` is text."""
+
+
+for _tag in ("timestamp", "value", "binary"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)
+
+
+def read_manifests(paths: Iterable[str]) -> list[Manifest]:
+    """The objects in these files, and in the YAML and JSON files under these folders."""
+    manifests: list[Manifest] = []
+    for path in map(Path, paths):
+        files = sorted(_files_under(path)) if path.is_dir() else [path]
+        if not (found := [manifest for file in files for manifest in _read_file(file)]):
+            raise SettingsError(f"{path}: holds no Kubernetes objects")
+        manifests += found
+    return manifests
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    for file in folder.rglob("*"):
+        is_hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
+        if file.suffix.lower() in _SUFFIXES and not is_hidden and file.stem != "kustomization":
+            yield file
+
+
+def _read_file(path: Path) -> Iterator[Manifest]:
+    source = values.read_text_file(str(path))
+    try:
+        loader = _Loader(source)
+        while loader.check_node():
+            node = loader.get_node()
+            yield from _objects(loader.construct_document(node), node, path)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}" if mark else path
+        problem = getattr(error, "problem", None) or " ".join(str(error).split())
+        hint = " (render a chart with `helm template` first)" if "{{" in source else ""
+        raise SettingsError(f"{place}: not valid YAML: {problem}{hint}") from None
+
+
+def _objects(document: object, node: yaml.Node, path: Path) -> Iterator[Manifest]:
+    place = f"{path}, line {node.start_mark.line + 1}"
+    if isinstance(document, list):
+        for item, item_node in zip(document, node.value, strict=True):
+            yield from _objects(item, item_node, path)
+    elif isinstance(document, dict) and str(document.get("kind")).endswith("List") and "items" in document:
+        yield from _objects(document["items"], {k.value: v for k, v in node.value}["items"], path)
+    elif document:
+        yield _manifest(document, place)
+
+
+def _manifest(document: object, place: str) -> Manifest:
+    if not isinstance(document, dict) or not isinstance(metadata := document.get("metadata"), dict):
+        raise SettingsError(f"{place}: expected a Kubernetes object, with apiVersion, kind and metadata")
+    for key, section in (("apiVersion", document), ("kind", document), ("name", metadata)):
+        if not section.get(key) or not isinstance(section[key], str):
+            raise SettingsError(f"{place}: the object has no {key}")
+    body = {key: value for key, value in document.items() if key != "status"}
+    body["metadata"] = {key: metadata[key] for key in _PORTABLE_METADATA if metadata.get(key)}
+    owners = metadata.get("ownerReferences") or ()
+    return Manifest(body, place, tuple(owner.get("kind", "") for owner in owners if isinstance(owner, dict)))

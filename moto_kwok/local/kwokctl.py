@@ -1,0 +1,89 @@
+"""What kwokctl is told: where the programs are, and how to run them."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from moto_kwok.cluster.protocol import Json
+from moto_kwok.local.workspace import find_program, free_ports
+
+INSTALL_KWOK = "`brew install kwok`, or `go install sigs.k8s.io/kwok/cmd/{kwok,kwokctl}@v0.8.0`"
+INSTALL_KUBERNETES = "`micromamba install -c conda-forge kubernetes-server kubernetes-client etcd`"
+
+_PROGRAM_OPTIONS = {
+    "etcd": "etcdBinary",
+    "kube-apiserver": "kubeApiserverBinary",
+    "kube-controller-manager": "kubeControllerManagerBinary",
+    "kube-scheduler": "kubeSchedulerBinary",
+    "kubectl": "kubectlBinary",
+    "kwok": "kwokControllerBinary",
+}
+_PORT_OPTIONS = (
+    "etcdPort",
+    "etcdPeerPort",
+    "kubeApiserverPort",
+    "kubeControllerManagerPort",
+    "kubeSchedulerPort",
+    "kwokControllerPort",
+)
+_FLAGS = {
+    "etcd": {"unsafe-no-fsync": "true"},
+    "kube-apiserver": {
+        # Without these two it does not start on a machine that has only loopback.
+        "advertise-address": "127.0.0.1",
+        "endpoint-reconciler-type": "none",
+        "feature-gates": "WatchList=false",  # an etcd before 3.4.31 cannot stream lists, and watches fail
+        "service-cluster-ip-range": "10.100.0.0/16",
+    },
+    "kube-controller-manager": {
+        "secure-port": "0",
+        # Only its election makes it wait for a slow API server. A busy machine must not cost it the lease.
+        "leader-elect-lease-duration": "24h",
+        "leader-elect-renew-deadline": "23h",
+        "leader-elect-retry-period": "1s",
+    },
+    "kube-scheduler": {"secure-port": "0", "leader-elect": "false"},
+    "kwok-controller": {
+        "manage-all-nodes": "false",  # or a stopped instance's Node would turn Ready again
+        "manage-nodes-with-annotation-selector": "kwok.x-k8s.io/node=fake",
+        "cidr": "100.64.0.0/14",  # for pods, and outside the VPC
+    },
+}
+_DOWNLOAD_VARIABLE = re.compile(r"(https?|no)_proxy|SSL_CERT_(FILE|DIR)|KWOK_\w*BINARY_PREFIX", re.IGNORECASE)
+
+
+def missing_programs() -> list[str]:
+    """Those that kwokctl has to download, or take from its cache."""
+    return [name for name in _PROGRAM_OPTIONS if not find_program(name)]
+
+
+def download_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if _DOWNLOAD_VARIABLE.fullmatch(name)}
+
+
+def configuration(kubernetes_version: str) -> Json:
+    """A KwokctlConfiguration. The version holds only for programs that are downloaded."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "moto-kwok"
+    options = {
+        "runtime": "binary",
+        "bindAddress": "127.0.0.1",
+        "cacheDir": str(cache),
+        "kubeVersion": kubernetes_version + ".0" * (kubernetes_version.count(".") == 1),
+        "quietPull": True,
+        "disableQPSLimits": True,
+        "heartbeatFactor": 1,  # a silent Node goes NotReady as soon as in a real cluster
+        **{option: path for name, option in _PROGRAM_OPTIONS.items() if (path := find_program(name))},
+        # kwokctl would give the same ports to two clusters that start together.
+        **dict(zip(_PORT_OPTIONS, free_ports(len(_PORT_OPTIONS)), strict=True)),
+    }
+    return {
+        "apiVersion": "config.kwok.x-k8s.io/v1alpha1",
+        "kind": "KwokctlConfiguration",
+        "options": options,
+        "componentsPatches": [
+            {"name": name, "extraArgs": [{"key": key, "value": value} for key, value in flags.items()]}
+            for name, flags in _FLAGS.items()
+        ],
+    }

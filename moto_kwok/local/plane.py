@@ -1,0 +1,124 @@
+"""etcd, the API server, the scheduler, the controller manager and kwok, started through kwokctl."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import logging
+from collections.abc import Callable, Iterator
+
+from moto_kwok.clock import real_seconds, wait_until
+from moto_kwok.cluster.protocol import Json
+from moto_kwok.cluster.real.objects import Objects
+from moto_kwok.errors import ClusterError, ProgramError
+from moto_kwok.local import kwokctl
+from moto_kwok.local.baseline import Baseline
+from moto_kwok.local.workspace import Workspace, find_program, last_lines
+
+log = logging.getLogger(__name__)
+
+_COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kwok-controller")
+_START_SECONDS = 300
+_DOWNLOAD_SECONDS = 1800
+_PROBE = "moto-kwok-probe"
+_PROBE_NODE: Json = {
+    "apiVersion": "v1",
+    "kind": "Node",
+    "metadata": {"name": _PROBE, "annotations": {"kwok.x-k8s.io/node": "fake"}},
+}
+_PROBE_POD: Json = {
+    "apiVersion": "v1",
+    "kind": "Pod",
+    "metadata": {"name": _PROBE},
+    "spec": {"containers": [{"name": "main", "image": "none"}]},
+}
+
+_idle: list[LocalPlane] = []
+
+
+@contextlib.contextmanager
+def borrowed_plane(kubernetes_version: str) -> Iterator[LocalPlane]:
+    """A clean plane. It runs on for the next borrower, until the process ends."""
+    plane = _idle.pop() if _idle else None
+    if plane and not (plane.kubernetes_version == kubernetes_version and plane.clean()):
+        plane.close()
+        plane = None
+    plane = plane or LocalPlane(kubernetes_version)
+    try:
+        yield plane
+    finally:
+        _idle.append(plane)
+
+
+class LocalPlane:
+    """A running control plane, on which a pod has been seen to run."""
+
+    def __init__(self, kubernetes_version: str) -> None:
+        if not (program := find_program("kwokctl")):
+            raise ProgramError(
+                f"the local control plane needs kwokctl; install it with {kwokctl.INSTALL_KWOK}"
+            )
+        self.kubernetes_version = kubernetes_version
+        started = real_seconds()
+        with contextlib.ExitStack() as cleanup:
+            self.workspace = Workspace()
+            cleanup.callback(self.workspace.close)
+            self._folder = self.workspace.folder / ".kwok" / "clusters" / "local"
+            self.kubeconfig = str(self._folder / "kubeconfig.yaml")
+            log.info("Starting a local control plane; its logs are in %s", self._folder / "logs")
+            self._create(program)
+            log.info("Waiting for the scheduler, the controller manager and kwok")
+            self._objects = cleanup.enter_context(Objects(self.kubeconfig))
+            self._wait(self._runs_a_pod, _START_SECONDS)
+            self._baseline = Baseline(self._objects, without=_PROBE)
+            self._baseline.restore()
+            self._cleanup = cleanup.pop_all()
+        log.info("The control plane is ready after %.1f s", real_seconds() - started)
+
+    def clean(self) -> bool:
+        """Delete whatever was added since the start. False if that does not make it as good as new."""
+        with contextlib.suppress(ClusterError, ProgramError):
+            self.check()
+            return self._baseline.restore()
+        return False
+
+    def check(self) -> None:
+        """Raise if one of the programs has exited."""
+        started = [name for name in _COMPONENTS if (self._folder / "pids" / f"{name}.pid").exists()]
+        for name in started:
+            if not wait_until(lambda: name in self.workspace.processes(), 0.5):  # noqa: B023
+                raise ProgramError(f"{name} has exited", last_lines(self._folder / "logs" / f"{name}.log"))
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _create(self, program: str) -> None:
+        config, output = self.workspace.folder / "kwokctl.json", self.workspace.folder / "kwokctl.log"
+        config.write_text(json.dumps(kwokctl.configuration(self.kubernetes_version)))
+        if missing := kwokctl.missing_programs():
+            log.info("kwokctl downloads what is not installed, the first time: %s", ", ".join(missing))
+        command = [program, "create", "cluster", "--name=local", f"--config={config}", "--kubeconfig="]
+        child = self.workspace.start("kwokctl", command, kwokctl.download_variables(), output)
+        self._wait(lambda: child.poll() is not None, _DOWNLOAD_SECONDS if missing else _START_SECONDS)
+        if child.returncode and missing and not self._folder.exists():
+            how = kwokctl.INSTALL_KWOK if missing == ["kwok"] else kwokctl.INSTALL_KUBERNETES
+            raise ProgramError(
+                f"kwokctl could not download {', '.join(missing)}; install with {how}",
+                last_lines(output)[-1:],
+            )
+        if child.returncode:
+            raise ProgramError("kwokctl could not start the control plane", last_lines(output))
+
+    def _runs_a_pod(self) -> bool:
+        with contextlib.suppress(ClusterError):  # until the API server and the default service account exist
+            self._objects.apply(_PROBE_NODE)
+            return bool(self._objects.apply(_PROBE_POD)["status"]["phase"] == "Running")
+        return False
+
+    def _wait(self, is_done: Callable[[], bool], seconds: float) -> None:
+        def checked() -> bool:
+            self.check()
+            return is_done()
+
+        if not wait_until(checked, seconds, pause=0.2):
+            raise ProgramError(f"the local control plane is not ready after {seconds} s")

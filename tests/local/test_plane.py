@@ -1,0 +1,161 @@
+"""`control_plane="local"`, and the processes that come and go with it."""
+
+import contextlib
+import os
+import re
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+
+from moto_kwok import mock_kwok
+from moto_kwok.cluster.real.objects import Objects
+from moto_kwok.local.workspace import Workspace
+from tests.e2e.kube import Kube, deployment, holds, name_of
+from tests.support.aws import Account
+from tests.support.control_plane import find_binary, require_local_plane, wait_until
+from tests.support.server import ServerProcess, run_command
+
+MANIFESTS = """\
+apiVersion: example.com/v1
+kind: Widget
+metadata: {name: first, namespace: team, finalizers: [example.com/hold]}
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: team}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Widget, plural: widgets}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+"""
+WIDGET = "/apis/example.com/v1/namespaces/team/widgets/first"
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts `serve --control-plane local`, with a home and a temporary folder of its own."""
+    require_local_plane()
+    (home := tmp_path / "home").mkdir()
+    (temporary := tmp_path / "tmp").mkdir()
+    servers = []
+
+    def start(*flags, **variables):
+        env = {"HOME": str(home), "TMPDIR": str(temporary), **variables}
+        servers.append(ServerProcess(tmp_path / str(len(servers)), ["--control-plane=local", *flags], env))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
+    assert list(home.iterdir()) == []
+    assert list(temporary.glob("moto-kwok-run-*")) == []
+
+
+def running(processes):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+    return running(processes)
+
+
+def test_tests_share_a_plane_and_start_clean(tmp_path, boto_session):
+    require_local_plane()
+    (manifests := tmp_path / "all.yaml").write_text(MANIFESTS)
+    with mock_kwok(control_plane="local", apply=manifests) as kwok, Objects(kwok.kubeconfig) as objects:
+        first, kube, aws = kwok.cluster_description, Kube(objects), Account(boto_session)
+        objects.merge(WIDGET, {"metadata": {"finalizers": ["example.com/hold"]}})
+        (instance_id,) = aws.run()
+        kube.create(deployment("web", 1))
+        (pod,) = wait_until(lambda: kube.running_pods("web"), "the pod to run", 60)
+        assert pod["spec"]["nodeName"] == name_of(kwok.nodes()[0])
+        aws.ec2.stop_instances(InstanceIds=[instance_id])
+        wait_until(lambda: not holds(kwok.nodes()[0], "Ready"), "the Node to go NotReady")
+
+    with mock_kwok(control_plane="local") as kwok, Objects(kwok.kubeconfig) as objects:
+        kube = Kube(objects)
+        assert kwok.cluster_description == first
+        assert kube.list("Node") == kube.list("Pod") == kube.list("Deployment") == []
+        assert "team" not in map(name_of, kube.list("Namespace"))
+        assert objects.kind("example.com/v1", "Widget") is None
+        kube.patch("Namespace", "default", {"metadata": {"labels": {"left": "behind"}}})
+
+    with mock_kwok(control_plane="local") as kwok, Objects(kwok.kubeconfig) as objects:
+        assert "left" not in Kube(objects).get("Namespace", "default")["metadata"]["labels"]
+
+
+def test_it_listens_on_loopback_and_the_next_start_clears_up_after_a_kill(start, tmp_path, monkeypatch):
+    server = start().wait_until_ready(seconds=180)
+    processes = list(server.plane_processes().values())
+    listening = {c.laddr.ip for p in processes for c in p.net_connections() if c.status == "LISTEN"}
+    assert (len(processes), listening) == (5, {"127.0.0.1"})
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "tmp"))
+    Workspace().close()
+    assert running(processes) == processes  # its owner is alive
+
+    server.process.kill()
+    server.process.wait()
+    (server.plane_folder() / "reused.pid").write_text(str(os.getpid()))
+    Workspace().close()
+    assert running(processes) == []
+
+
+def test_ctrl_c_during_the_start_leaves_nothing(start):
+    server = start()
+    wait_until(lambda: "Starting" in server.output and len(server.plane_processes()) > 2, "programs", 120)
+    processes = list(server.plane_processes().values())
+    server.process.send_signal(signal.SIGINT)
+    assert server.process.wait(60) == 130
+    assert running(processes) == []
+    assert "Traceback" not in server.output
+
+
+def test_an_autoscaler_gets_none_of_our_environment_and_its_exit_is_told(control_plane, tmp_path):
+    program, log = tmp_path / "autoscaler", tmp_path / "log"
+    program.write_text('#!/bin/sh\nenv\necho "$@"\necho it went wrong\nexit 3\n')
+    program.chmod(0o755)
+    flags = ["--port=0", f"--kubeconfig={control_plane.kubeconfig}", "--bootstrap=demo"]
+    flags += ["--autoscaler=cluster-autoscaler", f"--autoscaler-program={program}"]
+    flags += [f"--autoscaler-log={log}", "--autoscaler-args=--v=2 'a b'"]
+
+    finished = run_command("serve", *flags, env={"AWS_SESSION_TOKEN": "production", "ANY": "production"})
+
+    assert finished.returncode == 1
+    assert re.search(
+        r"autoscaler exited with status 3.*--v=2 a b\n    it went wrong\n$", finished.stderr, re.S
+    )
+    variables = dict(re.findall(r"^(\w+)=(.*)", log.read_text(), re.MULTILINE))
+    assert "production" not in variables.values()
+    assert variables["AWS_ENDPOINT_URL"] == variables["HTTPS_PROXY"]
+    assert variables["KUBECONFIG"].startswith(variables["HOME"])
+    assert not Path(variables["HOME"]).exists()
+
+
+def test_a_component_that_fails_is_named_with_its_log(start, tmp_path):
+    (folder := tmp_path / "bin").mkdir()
+    (folder / "etcd").write_text('#!/bin/sh\necho "etcd Version: 3.5.0"\n[ "$1" = --version ]\n')
+    (folder / "etcd").chmod(0o755)
+    server = start(KUBE_BIN_DIR=str(folder), PATH=os.environ["PATH"] + f":{Path(find_binary('etcd')).parent}")
+    assert server.process.wait(120) == 1
+    assert server.output.endswith("moto-kwok: etcd has exited. Its log ends:\n    etcd Version: 3.5.0\n")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ([], "needs kwokctl; install it with `brew install kwok`"),
+        (["--autoscaler=karpenter", "--bootstrap=demo"], "karpenter is not in KUBE_BIN_DIR or on PATH"),
+        (["--autoscaler=karpenter"], "set bootstrap"),
+        (["--apply=nowhere.yaml"], "nowhere.yaml: No such file"),
+    ],
+)
+def test_what_is_missing_is_said_in_one_line(flags, message):
+    env = {"PATH": os.devnull, "KUBE_BIN_DIR": ""}
+    finished = run_command("serve", "--port=0", "--control-plane=local", *flags, env=env)
+    assert (finished.returncode, finished.stderr.count("\n")) == (1, 1), finished.stderr
+    assert message in finished.stderr
