@@ -31,6 +31,7 @@ OptionalText = Annotated[str | None, _optional(values.text)]
 Name = Annotated[str, _lowered]  # of a type, a zone or a market, or a glob over them
 Seconds = Annotated[float | str, values.seconds]
 OptionalSeconds = Annotated[float | str | None, _optional(values.seconds)]
+Count = Annotated[int, values.count]
 OptionalCount = Annotated[int | None, _optional(values.count)]
 OptionalNumber = Annotated[float | None, _optional(values.number)]
 OptionalFraction = Annotated[float | None, _optional(values.fraction)]

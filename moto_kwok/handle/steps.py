@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Annotated, Any
 
 from moto_kwok.handle.members import (
+    Count,
     Flag,
     Name,
     OptionalCount,
@@ -77,6 +78,15 @@ class Steps:
         """Fail the next calls of an action, such as CreateFleet or sqs:Receive*, with an error code.
 
         It strikes once by default, and without end if only a probability is given. `times=0` lifts it.
+        """
+
+    @step
+    def fail_kubernetes(
+        self, verb: Name, resource: Name, status: Count = 500, times: OptionalCount = 1
+    ) -> None:
+        """Fail the embedded API's next requests, such as `patch` of `nodes`, with 409, 429 or 500.
+
+        410 expires a `watch`, even one that is open. With `times=None` it has no end, and `times=0` lifts it.
         """
 
     @step

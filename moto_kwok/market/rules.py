@@ -95,6 +95,17 @@ class FaultRule(ChanceRule):
 
 
 @dataclass(kw_only=True)
+class KubernetesRule(ChanceRule):
+    kind = "kubernetes"
+    scope = ("verb", "resource")
+    account: str = "*"
+    probability: float = 1
+    verb: str
+    resource: str
+    status: int
+
+
+@dataclass(kw_only=True)
 class LatencyRule(Rule):
     kind = "latency"
     scope = ("account", "service", "action")
@@ -122,6 +133,7 @@ _TYPES = (
     QuotaRule,
     OutageRule,
     FaultRule,
+    KubernetesRule,
     LatencyRule,
     RegistrationRule,
     RateLimitRule,

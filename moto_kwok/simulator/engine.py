@@ -30,6 +30,7 @@ from moto_kwok.handle.members import Member, step_named
 from moto_kwok.handle.transport import About
 from moto_kwok.market.decisions import Decision
 from moto_kwok.market.journal import Call
+from moto_kwok.market.rules import KubernetesRule
 from moto_kwok.settings import Settings, values
 from moto_kwok.settings.definition import Step
 from moto_kwok.simulator.persistence import Persistence, collection_paused, store_for
@@ -170,7 +171,7 @@ class Engine(Scenario):
     def _start(self, embedded: EmbeddedCluster | None) -> None:
         tenant, settings = self._tenant, self.settings
         manifests, is_local = read_manifests(settings.apply), settings.control_plane == "local"
-        self._clusters: dict[str, Cluster] = {}
+        self._clusters = {}
         for name, kubeconfig in settings.kubeconfigs.items():
             self._add_cluster(name, self._borrow_plane() if is_local else kubeconfig, embedded)
         tenant.cluster_address = self._address_of
@@ -221,6 +222,7 @@ class Engine(Scenario):
                 cluster = embedded = first or EmbeddedCluster()
             embedded.before_read = self._settle_quietly
             embedded.now = self.now
+            embedded.fault = self._kubernetes_fault
         self._running.callback(cluster.close)
         for other, known in self._clusters.items():
             if not (cluster.in_process or known.in_process) and cluster.address() == known.address():
@@ -290,6 +292,17 @@ class Engine(Scenario):
     def detach(self) -> None:
         with self._tenant.lock:
             self._patches.undo()
+
+    def _kubernetes_fault(self, verb: str, resource: str, status: int | None) -> int | None:
+        rules = self._tenant.rules
+        if not rules.any_of(KubernetesRule):
+            return None
+        with self._tenant.transaction(writes=False):
+            rule = next(rules.matching(KubernetesRule, verb, resource), None)
+            if rule is None or status not in (None, rule.status):
+                return None
+            rules.fire(KubernetesRule, verb, resource)
+            return rule.status
 
     def _settle_quietly(self) -> None:
         self._tenant.last_used = real_seconds()

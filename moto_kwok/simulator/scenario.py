@@ -16,6 +16,8 @@ from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.ec2 import lifecycle
 from moto_kwok.aws.ec2.images import provider
 from moto_kwok.aws.ec2.instance import ACTIVE, Instance
+from moto_kwok.cluster.embedded import EmbeddedCluster, failures, kinds
+from moto_kwok.cluster.protocol import Cluster
 from moto_kwok.errors import InstallError, ScenarioError
 from moto_kwok.market import rules
 from moto_kwok.market.pool import CAPACITY_TYPES, ON_DEMAND, SPOT
@@ -31,6 +33,7 @@ class Scenario:
 
     _tenant: Tenant
     _scopes: Scopes
+    _clusters: dict[str, Cluster]
     _instances: dict[str, Instance]
 
     def set_capacity(
@@ -91,6 +94,27 @@ class Scenario:
                 self._tenant.rules.lift(rules.FaultRule, *rule.patterns)
             else:
                 self._tenant.rules.append(rule)
+
+    def fail_kubernetes(self, verb: str, resource: str, status: int, times: int | None) -> None:
+        embedded = [cluster for cluster in self._clusters.values() if isinstance(cluster, EmbeddedCluster)]
+        if not embedded:
+            raise ScenarioError(
+                "fail_kubernetes works only on the embedded API, and this cluster is a real one"
+            )
+        if status not in failures.FAULT_STATUSES or (status == 410 and verb != "watch"):
+            raise ScenarioError(
+                f"fail_kubernetes: status: expected 409, 429, 500, or 410 for watch, not {status}"
+            )
+        verb, resource = _matching(verb, kinds.VERBS, "verb"), _kubernetes_resource(resource)
+        with self._change():
+            if times == 0:
+                self._tenant.rules.lift(rules.KubernetesRule, verb, resource)
+            else:
+                self._tenant.rules.append(
+                    rules.KubernetesRule(verb=verb, resource=resource, status=status, times=times)
+                )
+        for cluster in embedded:
+            cluster.wake_watches()
 
     def set_latency(self, action: str, seconds: float, account: str | None) -> None:
         service, action = actions.resolve(action)
@@ -261,6 +285,21 @@ def _zone(pattern: str) -> str:
 def _matching(pattern: str, names: Collection[str], what: str) -> str:
     if pattern not in names and not any(fnmatchcase(name, pattern) for name in names):
         raise ScenarioError(f"no {what} matches {pattern!r}{suggest(pattern, names)}")
+    return pattern
+
+
+def _kubernetes_resource(pattern: str) -> str:
+    """Any plural may be that of a CRD to come, so only other spellings of what is built in are refused."""
+    name = re.split(r"[./]", pattern)[0]
+    for kind in kinds.KINDS.values():
+        if name in (kind.plural, kind.name.lower(), *kind.short_names):
+            return _matching(
+                pattern, [kind.plural, *(f"{kind.plural}/{sub}" for sub in kind.subresources)], "resource"
+            )
+    if "." in pattern:
+        raise ScenarioError(
+            f"fail_kubernetes: resource: expected a plural without its group, such as {name!r}"
+        )
     return pattern
 
 

@@ -6,7 +6,7 @@ import json
 import threading
 import uuid
 
-from moto_kwok.cluster.protocol import NODES, PatchType, ensure_namespace, list_all
+from moto_kwok.cluster.protocol import NODES, PatchType, list_all
 from moto_kwok.instance_type import InstanceType
 from moto_kwok.nodes.view import InstanceView
 
@@ -123,17 +123,18 @@ class Rest:
 
     def __init__(self, cluster):
         self.namespace = f"test-{uuid.uuid4().hex[:8]}"
-        ensure_namespace(cluster, self.namespace)
         self.api_client = cluster.api_client()
+        self("POST", "/api/v1/namespaces", {"metadata": {"name": self.namespace}})
+
+    def raw(self, method, path, content=None, **headers):
+        url = self.api_client.configuration.host + path.replace("~", f"namespaces/{self.namespace}")
+        pool = self.api_client.rest_client.pool_manager
+        return pool.request(method, url, body=content, headers=headers, retries=False)
 
     def send(self, method, path, body=None, content_type="application/json"):
         """The answer's status and body."""
-        url = self.api_client.configuration.host + path.replace("~", f"namespaces/{self.namespace}")
         content = body if body is None or isinstance(body, str) else json.dumps(body)
-        pool = self.api_client.rest_client.pool_manager
-        response = pool.request(
-            method, url, body=content, headers={"Content-Type": content_type}, retries=False
-        )
+        response = self.raw(method, path, content, **{"Content-Type": content_type})
         return response.status, json.loads(response.data)
 
     def __call__(self, *request):

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moto_kwok.cluster.embedded import EmbeddedCluster, storage, streaming
-from moto_kwok.cluster.embedded.registry import MAX_OBJECT_BYTES
+from moto_kwok.cluster.embedded.collection import MAX_OBJECT_BYTES
 from moto_kwok.cluster.protocol import NODES, ApiError, PatchType, list_all
 from moto_kwok.cluster.real import RealCluster
 from moto_kwok.errors import ClusterError

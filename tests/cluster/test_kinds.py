@@ -5,6 +5,7 @@ No controller runs beside the real API server, so a test writes the status that 
 
 import pytest
 
+from moto_kwok.cluster.embedded import kinds, protobuf, shapes
 from moto_kwok.cluster.protocol import NODES, PatchType
 from tests.cluster.support import Rest, budget, conditions, eviction, names, node, pod, ready, workload
 from tests.support.control_plane import wait_until
@@ -286,6 +287,33 @@ def test_server_side_apply(rest):
 
     text = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: m}\ndata:\n  k: v\n"
     assert rest("PATCH", "/api/v1/~/configmaps/m?fieldManager=one", text, APPLY)["data"] == {"k": "v"}
+
+
+def test_the_real_servers_protobuf_and_json_decode_to_the_same(real):
+    rest = Rest(real)
+    probe = {"httpGet": {"port": "http"}, "periodSeconds": 300}
+    container = {"name": "c", "image": "i", "livenessProbe": probe, "resources": {"limits": {"cpu": "500m"}}}
+    rich = workload("Deployment", replicas=0, strategy={"rollingUpdate": {"maxSurge": 2}})
+    rich["spec"]["template"]["spec"] = {
+        "containers": [container],
+        "volumes": [{"name": "a", "configMap": {"name": "m"}}, {"name": "b", "emptyDir": {}}],
+        "tolerations": [{"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": -5}],
+        "securityContext": {"runAsUser": 0, "runAsNonRoot": False, "supplementalGroups": [1, 2]},
+    }
+    named = {"metadata": {"name": "web", "labels": {"empty": ""}}}
+    for kind, path, body in (
+        (kinds.DEPLOYMENT, DEPLOYMENTS, rich),
+        (
+            kinds.NODE,
+            "/api/v1/nodes",
+            node("web", unschedulable=True) | {"status": {"capacity": {"cpu": "2"}}},
+        ),
+        (kinds.LEASE, LEASES, named | {"spec": {"renewTime": "2025-01-01T00:00:00.000001Z"}}),
+        (kinds.SECRET, "/api/v1/~/secrets", named | {"data": {"k": "AP8="}}),
+    ):
+        expected = rest("POST", path, body)
+        content = rest.raw("GET", f"{path}/web", Accept="application/vnd.kubernetes.protobuf").data
+        assert shapes.decoded(kind, protobuf.decode(content, kind), []) == expected
 
 
 def test_built_in_kinds_are_discovered_as_the_real_server_has_them(embedded, real):

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 from werkzeug.wrappers import Request, Response
 
 from moto_kwok.cluster.embedded import applying, bodies, discovery, failures, kinds, subresources
+from moto_kwok.cluster.embedded.collection import Collection
 from moto_kwok.cluster.embedded.patching import patched
-from moto_kwok.cluster.embedded.registry import Collection, Registry
+from moto_kwok.cluster.embedded.registry import Registry
 from moto_kwok.cluster.embedded.rendering import Renderer
 from moto_kwok.cluster.embedded.storage import encode
-from moto_kwok.cluster.embedded.streaming import WatchOptions, stream
+from moto_kwok.cluster.embedded.streaming import WatchOptions, error_event, stream
 from moto_kwok.cluster.protocol import ApiError, Json, PatchType
 from moto_kwok.web.exchange import SOCKET
 from moto_kwok.webguard import Guard
@@ -37,10 +38,13 @@ _ANSWER_DELETION_WITH_OBJECT = (kinds.POD, kinds.NAMESPACE, kinds.SERVICE_ACCOUN
 class Api:
     """The WSGI application that serves a registry."""
 
-    def __init__(self, registry: Registry, guard: Guard, before_request: Callable[[], None]) -> None:
+    def __init__(
+        self, registry: Registry, guard: Guard, before_request: Callable[[], None], fault: failures.Fault
+    ) -> None:
         self._registry = registry
         self._guard = guard
         self._before_request = before_request
+        self._fault = fault
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         try:
@@ -74,7 +78,19 @@ class Api:
         misplaced = verb == "create" and name and not subresource
         if verb not in kind.verbs_of(subresource) or needs_namespace or misplaced:
             raise failures.not_allowed(f"moto-kwok's embedded API does not allow {verb} on {path}")
-        return _Call(registry, request, kind, namespace, name, subresource).answer(verb)
+        verb = "watch" if verb == "list" and _flag(request, "watch") else verb
+        status = self._fault(verb, f"{plural}/{subresource}".rstrip("/"), None)
+        if status == 410:  # kube-apiserver reports it within the stream
+            return _answer(error_event(failures.staged(status, kind, name)))
+        if status:
+            raise failures.staged(status, kind, name)
+        call = _Call(registry, request, kind, namespace, name, subresource)
+        return call.watch(lambda: self._check_watch(kind)) if verb == "watch" else call.answer(verb)
+
+    def _check_watch(self, kind: kinds.Kind) -> float:
+        if status := self._fault("watch", kind.plural, 410):
+            raise failures.staged(status, kind, "")
+        return self._registry.run_due()
 
 
 class _Call:
@@ -113,7 +129,8 @@ class _Call:
         if verb == "get":
             return _answer(renderer.one(collection.get(name)))
         if verb == "list":
-            return (_watch if _flag(request, "watch") else _list)(request, collection, renderer)
+            limit, token = _count(request, "limit"), request.args.get("continue", "")
+            return _answer(renderer.many(collection.select(*_selectors(request), limit, token)))
         if verb == "create":
             return _answer(renderer.one(collection.create(self._body)), 201)
         if verb == "delete":
@@ -128,6 +145,17 @@ class _Call:
             return _answer(
                 renderer.one(collection.update(name, self._proposal, status=bool(self._subresource)))
             )
+
+    def watch(self, check: Callable[[], float]) -> Response:
+        request = self._request
+        send_initial = _flag(request, "sendInitialEvents")
+        version = "" if send_initial else request.args.get("resourceVersion", "")
+        present, cursor = self._collection.watch(version, *_selectors(request))
+        if "sendInitialEvents" in request.args and not send_initial:
+            present = []
+        timeout = _count(request, "timeoutSeconds") or _DEFAULT_WATCH_SECONDS
+        options = WatchOptions(timeout, _flag(request, "allowWatchBookmarks"), send_initial)
+        return _answer(stream(present, cursor, self._renderer, options, request.environ[SOCKET], check))
 
     def _proposal(self, current: Json) -> object:
         """What a PUT or a PATCH makes of an object."""
@@ -156,24 +184,6 @@ def _success(fields: Json, status: int = 200) -> Response:
 
 def _answer(body: bytes | Iterable[bytes], status: int = 200) -> Response:
     return Response(body, status, {"X-Content-Type-Options": "nosniff"}, content_type="application/json")
-
-
-def _list(request: Request, collection: Collection, renderer: Renderer) -> Response:
-    token = request.args.get("continue", "")
-    return _answer(renderer.many(collection.select(*_selectors(request), _count(request, "limit"), token)))
-
-
-def _watch(request: Request, collection: Collection, renderer: Renderer) -> Response:
-    send_initial = _flag(request, "sendInitialEvents")
-    version = "" if send_initial else request.args.get("resourceVersion", "")
-    present, cursor = collection.watch(version, *_selectors(request))
-    if "sendInitialEvents" in request.args and not send_initial:
-        present = []
-    timeout = _count(request, "timeoutSeconds") or _DEFAULT_WATCH_SECONDS
-    options = WatchOptions(timeout, _flag(request, "allowWatchBookmarks"), send_initial)
-    return _answer(
-        stream(present, cursor, renderer, options, request.environ[SOCKET], collection.registry.run_due)
-    )
 
 
 def _selectors(request: Request) -> tuple[str, str]:

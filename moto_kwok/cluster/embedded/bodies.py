@@ -7,7 +7,7 @@ import json
 from werkzeug.wrappers import Request
 
 from moto_kwok.cluster.embedded import failures, kinds, protobuf
-from moto_kwok.cluster.embedded.registry import MAX_OBJECT_BYTES
+from moto_kwok.cluster.embedded.collection import MAX_OBJECT_BYTES
 from moto_kwok.cluster.embedded.shapes import decoded
 from moto_kwok.cluster.protocol import ApiError, Json, PatchType
 from moto_kwok.web.bodies import Bodies, BodyRefused
@@ -32,6 +32,7 @@ def read(request: Request, kind: kinds.Kind) -> object:
         listed = " or ".join(filter(None, accepted))
         message = f"the body's media type must be {listed}, not {request.mimetype!r}"
         raise ApiError(415, "UnsupportedMediaType", message)
+    body: object
     try:
         with Bodies().read(request.environ, MAX_OBJECT_BYTES) as content:
             if not content:

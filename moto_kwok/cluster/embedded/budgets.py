@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
+from moto_kwok.cluster.embedded.collection import Collection
 from moto_kwok.cluster.embedded.kinds import BUDGET, POD, SCALED
 from moto_kwok.cluster.embedded.objects import controller_of, is_ready, set_condition
-from moto_kwok.cluster.embedded.registry import Collection, Registry, Write
+from moto_kwok.cluster.embedded.registry import Registry, Write
 from moto_kwok.cluster.embedded.selectors import Selector, index_of, selector_text
 from moto_kwok.cluster.protocol import Json
 
@@ -15,7 +16,7 @@ _SCALED = {kind.name: kind for kind in SCALED}
 
 
 class _Pod(NamedTuple):
-    index: str
+    selectable: str
     healthy: bool
     owner: tuple[str, str]  # its controller's kind and name, if it has one
 
@@ -46,7 +47,9 @@ class Budgets:
         spec, namespace = budget["spec"], budget["metadata"]["namespace"]
         selector = selector_of(budget)
         pods = [
-            pod for pod in self._pods.get(namespace, {}).values() if selector and selector.matches(pod.index)
+            pod
+            for pod in self._pods.get(namespace, {}).values()
+            if selector and selector.matches(pod.selectable)
         ]
         healthy = sum(pod.healthy for pod in pods)
         if isinstance(least := spec.get("minAvailable"), int):

@@ -10,12 +10,14 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from moto_kwok.cluster.embedded.budgets import Budgets
+from moto_kwok.cluster.embedded.collection import FIRST_NAMESPACES, Collection
 from moto_kwok.cluster.embedded.containers import Containers
 from moto_kwok.cluster.embedded.endpoint import Endpoint
+from moto_kwok.cluster.embedded.failures import Fault
 from moto_kwok.cluster.embedded.kubelet import Kubelet
-from moto_kwok.cluster.embedded.registry import Collection, Registry
+from moto_kwok.cluster.embedded.registry import Registry
 from moto_kwok.cluster.embedded.storage import Cursor
-from moto_kwok.cluster.protocol import PAGE_SIZE, Address, Event, Json, Page, PatchType, Resource
+from moto_kwok.cluster.protocol import NAMESPACES, PAGE_SIZE, Address, Event, Json, Page, PatchType, Resource
 from moto_kwok.errors import ClusterError
 from moto_kwok.webguard import Guard
 
@@ -29,9 +31,10 @@ class EmbeddedCluster:
     in_process = True
 
     def __init__(self, host: str = "127.0.0.1", port: int = 0, token: str | None = None) -> None:
-        # The simulator replaces these two, so they are passed on through lambdas.
+        # The simulator replaces these three, so they are passed on through lambdas.
         self.before_read: Callable[[], None] = lambda: None  # runs before each HTTP request is handled
         self.now: Callable[[], dt.datetime] = lambda: dt.datetime.now(dt.timezone.utc)
+        self.fault: Fault = lambda verb, resource, status: None
         self._host, self._port, self._token = host, port, token
         self._registry = Registry(lambda: self.now())
         self._registry.controllers += (part(self._registry).notice for part in (Budgets, Kubelet, Containers))
@@ -39,6 +42,8 @@ class EmbeddedCluster:
         self._tls = bool(token)  # client-go sends no token over plain HTTP
         self._endpoints: dict[bool, Endpoint] = {}  # by whether they speak TLS
         self._closed = False
+        for name in FIRST_NAMESPACES:
+            self.create(NAMESPACES, {"metadata": {"name": name}})
 
     @property
     def description(self) -> str:
@@ -91,6 +96,10 @@ class EmbeddedCluster:
         preconditions = {"uid": uid, "resourceVersion": resource_version}
         self._collection(resource).delete(name, {"preconditions": preconditions})
 
+    def wake_watches(self) -> None:
+        """Make each open watch ask `fault` now."""
+        self._registry.wake_watches()
+
     def address(self) -> Address:
         return self._listening(tls=True).config.address
 
@@ -128,7 +137,12 @@ class EmbeddedCluster:
     def _make_api(self) -> WSGIApplication:
         from moto_kwok.cluster.embedded.api import Api  # most tests never pay for this
 
-        return Api(self._registry, Guard(self._token), lambda: self.before_read())
+        return Api(
+            self._registry,
+            Guard(self._token),
+            lambda: self.before_read(),
+            lambda *request: self.fault(*request),
+        )
 
 
 class _Watch:

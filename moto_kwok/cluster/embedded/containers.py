@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from moto_kwok.cluster.embedded import custom
+from moto_kwok.cluster.embedded.collection import Collection
 from moto_kwok.cluster.embedded.kinds import CRD, NAMESPACE, Kind
 from moto_kwok.cluster.embedded.objects import set_condition
-from moto_kwok.cluster.embedded.registry import Collection, Registry, Write
+from moto_kwok.cluster.embedded.registry import Registry, Write
 from moto_kwok.cluster.protocol import Json
 
 
@@ -25,7 +26,7 @@ class Containers:
             if kind.custom:
                 self._finish(CRD, kind.resource)
         elif "deletionTimestamp" in metadata:
-            for held in self._registry.contents(kind, write.body):
+            for held in Collection(self._registry, kind).contents(write.body):
                 held.delete_all({})
 
     def _serve(self, crd: Json, deleted: bool) -> None:
@@ -34,7 +35,11 @@ class Containers:
             key: kind for key, kind in registry.kinds.items() if kind.resource != crd["metadata"]["name"]
         }
         if not deleted:
-            served |= {(kind.api_version, kind.plural): kind for kind in custom.kinds_of(crd)}
+            served |= {
+                (kind.api_version, kind.plural): kind
+                for kind in custom.kinds_of(crd)
+                if kind.custom["served"]
+            }
         registry.kinds = served
         if not deleted:
             stored = [version["name"] for version in crd["spec"]["versions"] if version["storage"]]

@@ -35,7 +35,6 @@ def kinds_of(crd: Json) -> list[Kind]:
             custom={**version, "names": names},
         )
         for version in spec["versions"]
-        if version["served"]
     ]
 
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from moto_kwok.cluster.embedded.kinds import Kind
 from moto_kwok.cluster.protocol import ApiError, Json
+
+# The status with which a scenario fails a verb on a resource, if it does. It may be limited to one status.
+Fault = Callable[[str, str, int | None], int | None]
+FAULT_STATUSES = (409, 410, 429, 500)
 
 _MODIFIED = "the object has been modified; please apply your changes to the latest version and try again"
 
@@ -66,3 +70,13 @@ def invalid(kind: str, name: str, problems: Sequence[Problem]) -> ApiError:
     message = f'{kind} "{name}" is invalid: ' + (listed if len(problems) == 1 else f"[{listed}]")
     causes = [problem._asdict() for problem in problems]
     return ApiError(422, "Invalid", message, {"name": name, "kind": kind, "causes": causes})
+
+
+def staged(status: int, kind: Kind, name: str) -> ApiError:
+    """The error for one of `FAULT_STATUSES`."""
+    return {
+        409: conflict(kind, name),
+        410: expired("too old resource version"),
+        429: ApiError(429, "TooManyRequests", "Too many requests, please try again later."),
+        500: ApiError(500, "InternalError", "Internal error occurred: a scenario rule failed the request"),
+    }[status]

@@ -6,9 +6,10 @@ import functools
 import ipaddress
 import itertools
 
+from moto_kwok.cluster.embedded.collection import Collection
 from moto_kwok.cluster.embedded.kinds import NODE, POD
 from moto_kwok.cluster.embedded.objects import is_ready, parse_time, set_condition
-from moto_kwok.cluster.embedded.registry import Collection, Registry, Write
+from moto_kwok.cluster.embedded.registry import Registry, Write
 from moto_kwok.cluster.protocol import Json
 from moto_kwok.nodes.syntax import format_time
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Callable, Iterator
 
+from moto_kwok.cluster.embedded.collection import Listing
 from moto_kwok.cluster.embedded.kinds import Kind
-from moto_kwok.cluster.embedded.registry import Listing
 from moto_kwok.cluster.embedded.storage import Entry, encode
 from moto_kwok.cluster.embedded.tables import partial_metadata, table
 from moto_kwok.cluster.protocol import ApiError, Json

@@ -32,9 +32,9 @@ def stream(
     renderer: Renderer,
     options: WatchOptions,
     client: socket.socket,
-    run_due: Callable[[], float],
+    check: Callable[[], float],
 ) -> Iterator[bytes]:
-    """`run_due` ends grace periods, and says in how many seconds the next one ends."""
+    """`check` runs before each wait. It gives the longest wait in seconds, or raises what ends the watch."""
     deadline = real_seconds() + options.timeout
     yield b""  # sends the headers, which the client waits for
     yield from _chunks([("ADDED", entry) for entry in present], renderer)
@@ -44,19 +44,23 @@ def stream(
 
     reported, check_at = cursor.version, real_seconds() + HANG_UP_CHECK_SECONDS
     while not cursor.closed and (now := real_seconds()) < deadline:
+        if wait_for_read(client, timeout=0):  # a watcher sends nothing but its hang-up
+            return
         if now >= check_at:
-            if wait_for_read(client, timeout=0):  # a watcher sends nothing but its hang-up
-                return
             if options.bookmarks and reported != cursor.version:
                 reported = cursor.version
                 yield renderer.bookmark(reported)
             check_at = now + HANG_UP_CHECK_SECONDS
         try:
-            events = cursor.advance(min(deadline - now, check_at - now, run_due()))
+            events = cursor.advance(min(deadline - now, check_at - now, check()))
         except ApiError as error:
-            yield encode({"type": "ERROR", "object": error.as_status()}) + b"\n"
+            yield error_event(error)
             return
         yield from _chunks(events, renderer)
+
+
+def error_event(error: ApiError) -> bytes:
+    return encode({"type": "ERROR", "object": error.as_status()}) + b"\n"
 
 
 def _chunks(events: list[tuple[str, Entry]], renderer: Renderer) -> Iterator[bytes]:

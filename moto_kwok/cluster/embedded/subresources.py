@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from moto_kwok.cluster.embedded import failures
 from moto_kwok.cluster.embedded.budgets import selector_of
+from moto_kwok.cluster.embedded.collection import Collection
 from moto_kwok.cluster.embedded.kinds import BINDING, BUDGET, POD, SCALE
 from moto_kwok.cluster.embedded.objects import dig, has_finished, is_ready, set_condition
-from moto_kwok.cluster.embedded.registry import Collection
 from moto_kwok.cluster.embedded.selectors import selector_text
 from moto_kwok.cluster.embedded.shapes import decoded
 from moto_kwok.cluster.protocol import ApiError, Json

@@ -79,7 +79,7 @@ def _custom_cell(column: Json, body: Json) -> object:
 
 @functools.lru_cache(maxsize=256)
 def _finder(path: str) -> Callable[[Json], list[object]]:
-    from jsonpath_ng.ext import parse  # slow to import
+    from jsonpath_ng.ext.parser import parse  # slow to import
 
     # Kubernetes escapes the dots in a key, where the library quotes the key.
     keys = ".".join(f"'{key}'" if "\0" in key else key for key in path.replace("\\.", "\0").split("."))
