@@ -25,12 +25,39 @@ rules:
   - apiGroups: [""]
     resources: [nodes/status]
     verbs: [patch]
+  # For Nodes that a scenario makes not Ready.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: moto-kwok
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: moto-kwok}
+subjects:
+  - {kind: ServiceAccount, name: moto-kwok, namespace: moto-kwok}
+---
+# For `disconnect`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: moto-kwok
+  namespace: kube-node-lease
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: moto-kwok
+  namespace: kube-node-lease
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: moto-kwok}
 subjects:
   - {kind: ServiceAccount, name: moto-kwok, namespace: moto-kwok}
 ---

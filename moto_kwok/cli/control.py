@@ -20,7 +20,11 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
             flag = "--" + name.replace("_", "-")
             if parameter.default is False:
                 parser.add_argument(flag, nargs="?", const=True)
-            elif parameter.required or not member.is_step:
+            elif name == "filters":
+                parser.add_argument(
+                    flag, nargs="+", action="extend", help="as Name=instance-type,Values=m5.*"
+                )
+            elif parameter.required or not member.is_step or name == "instance_id":
                 parser.add_argument(name, nargs=None if parameter.required else "?")
             else:
                 hint = None if parameter.default is None else f"default: {parameter.default}"

@@ -44,10 +44,11 @@ class Unreachable(ClusterError):
 
 @dataclass(frozen=True)
 class Resource:
-    """A collection in the core API group."""
+    """A collection of objects."""
 
     plural: str
     namespace: str = ""
+    api_version: str = "v1"
 
 
 NODES = Resource("nodes")
@@ -119,6 +120,7 @@ class Cluster(Protocol):
         resource: Resource,
         *,
         label_selector: str = "",
+        field_selector: str = "",
         limit: int = PAGE_SIZE,
         continue_token: str = "",
         metadata_only: bool = False,
@@ -164,20 +166,32 @@ class Cluster(Protocol):
 
 
 def pages(
-    cluster: Cluster, resource: Resource, *, label_selector: str = "", metadata_only: bool = False
+    cluster: Cluster,
+    resource: Resource,
+    *,
+    label_selector: str = "",
+    field_selector: str = "",
+    metadata_only: bool = False,
 ) -> Iterator[Page]:
     token = ""
     while True:
         page = cluster.list_page(
-            resource, label_selector=label_selector, continue_token=token, metadata_only=metadata_only
+            resource,
+            label_selector=label_selector,
+            field_selector=field_selector,
+            continue_token=token,
+            metadata_only=metadata_only,
         )
         yield page
         if not (token := page.continue_token):
             return
 
 
-def list_all(cluster: Cluster, resource: Resource, *, label_selector: str = "") -> list[Json]:
-    return [item for page in pages(cluster, resource, label_selector=label_selector) for item in page.items]
+def list_all(
+    cluster: Cluster, resource: Resource, *, label_selector: str = "", field_selector: str = ""
+) -> list[Json]:
+    found = pages(cluster, resource, label_selector=label_selector, field_selector=field_selector)
+    return [item for page in found for item in page.items]
 
 
 def find(cluster: Cluster, resource: Resource, name: str) -> Json | None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, TypedDict, TypeVar, cast
 
 from moto_kwok.errors import ScenarioError
+from moto_kwok.handle.filters import read_filters
 from moto_kwok.settings import values
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -35,6 +36,15 @@ Count = Annotated[int, values.count]
 OptionalCount = Annotated[int | None, _optional(values.count)]
 OptionalNumber = Annotated[float | None, _optional(values.number)]
 OptionalFraction = Annotated[float | None, _optional(values.fraction)]
+
+
+class Selection(TypedDict, total=False):
+    """The arguments by which a step chooses its instances, in place of an `instance_id`."""
+
+    filters: Annotated[Mapping[str, object] | Sequence[object] | None, _optional(read_filters)]
+    count: OptionalCount
+    share: Annotated[float | str | None, _optional(values.fraction)]
+    account: OptionalText
 
 
 @dataclass(frozen=True)
@@ -100,13 +110,17 @@ def _declare(method: Method, table: dict[str, Member]) -> Method:
     parameters = {
         name: Parameter(_reader(hints[name]), parameter.default, parameter.default is parameter.empty)
         for name, parameter in list(signature.parameters.items())[1:]
+        if parameter.kind is not parameter.VAR_KEYWORD
     }
+    optional = typing.get_type_hints(Selection, include_extras=True) if "selection" in hints else {}
+    optional |= {"later": OptionalSeconds} if table is STEPS else {}
+    parameters |= {name: Parameter(_reader(hint), None, False) for name, hint in optional.items()}
     name, summary = method.__name__.lstrip("_"), (inspect.getdoc(method) or "").partition("\n")[0]
     member = table[name] = Member(name, summary, parameters, hints["return"], is_step=table is STEPS)
 
     @functools.wraps(method)
     def send(self: Any, *args: object, **kwargs: object) -> object:
-        signature.bind_partial(self, *args, **{name: None for name in kwargs if name in parameters})
+        signature.bind_partial(self, *args, **dict.fromkeys(kwargs.keys() & signature.parameters.keys()))
         return self._transport.call(member, dict(zip(parameters, args, strict=False)) | kwargs)
 
     return cast(Method, send)

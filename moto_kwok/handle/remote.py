@@ -45,11 +45,11 @@ class Remote:
             raise ServerError(f"url: expected one such as {DEFAULT_URL}, not {self.url!r}")
 
     def call(self, member: Member, given: Mapping[str, object]) -> object:
-        member.read(given)  # a query string would turn a wrong value into text
+        later = member.read(given).get("later")  # a query string would turn a wrong value into text
         answer = (
             self.request(member.name, given) if member.is_step else self.request(member.name, None, given)
         )
-        return wire.load(member.returns, answer)
+        return wire.load(member.returns, answer) if later is None else answer
 
     def cluster(self, name: str | None = None) -> Cluster:
         if name not in self._clusters:

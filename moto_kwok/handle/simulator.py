@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import os
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from moto_kwok.handle import clients
@@ -23,6 +24,15 @@ if TYPE_CHECKING:
     from moto_kwok.settings.keywords import SettingKeywords
 
 
+class _Later(Steps):
+    """The steps, with `later` added to their arguments."""
+
+    def __init__(self, transport: Transport, seconds: object) -> None:
+        self._transport = SimpleNamespace(
+            call=lambda member, given: transport.call(member, {**given, "later": seconds})
+        )
+
+
 class Simulator(Steps):
     """The handle. Get one from `mock_kwok`, the fixture, `install`, `current`, `connect` or `sandbox`."""
 
@@ -32,6 +42,10 @@ class Simulator(Steps):
     def run_step(self, name: str, arguments: Mapping[str, object]) -> Any:
         """Run a scenario step by its name, as the routes and the config file do."""
         return self._transport.call(step_named(name), arguments)
+
+    def later(self, seconds: float | str | dt.timedelta) -> Steps:
+        """The steps, each put off for this long. Calling one gives the id by which `lift` cancels it."""
+        return _Later(self._transport, seconds)
 
     @query
     def nodes(self, cluster: OptionalText = None) -> list[dict[str, Any]]:

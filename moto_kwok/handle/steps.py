@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
+from typing_extensions import Unpack
+
 from moto_kwok.handle.members import (
     Count,
     Flag,
@@ -14,15 +16,23 @@ from moto_kwok.handle.members import (
     OptionalSeconds,
     OptionalText,
     Seconds,
+    Selection,
     Text,
     step,
 )
 from moto_kwok.market.pool import ON_DEMAND
+from moto_kwok.settings import values
 from moto_kwok.settings.rate_limits import read_rate_limits
 
 
+def _read_status(value: object) -> str | None:
+    if value is None:
+        return None
+    return "Unknown" if str(value).lower() == "unknown" else str(values.flag(value))
+
+
 class Steps:
-    """The handle's steps. `simulator/scenario.py` carries them out."""
+    """The handle's steps. Each also takes `later`. `simulator/` carries them out."""
 
     @step
     def set_capacity(
@@ -58,8 +68,8 @@ class Steps:
         """Allow at most `vcpus` over all matching types together, in each region; none lifts the quota."""
 
     @step
-    def fail_zone(self, zone: Name, account: OptionalText = None) -> None:
-        """Take a zone down: nothing launches there, and EKS clusters shift away from it."""
+    def fail_zone(self, zone: Name, account: OptionalText = None, disconnect: Flag = False) -> None:
+        """Take a zone down: nothing launches there, and with `disconnect` its Nodes become unreachable."""
 
     @step
     def restore_zone(self, zone: Name = "*", account: OptionalText = None) -> None:
@@ -107,38 +117,88 @@ class Steps:
         """Make matching new instances register this late, or never if none is given; `times=0` lifts it."""
 
     @step
+    def fail_boot(
+        self,
+        instance_type: Name = "*",
+        zone: Name = "*",
+        capacity_type: Name = "*",
+        times: OptionalCount = 1,
+        probability: OptionalFraction = None,
+        code: Text = "Client.InternalError",
+        message: Text = "Client error on launch",
+        account: OptionalText = None,
+    ) -> None:
+        """Let matching launches succeed, then terminate them with this StateReason; `times=0` lifts it."""
+
+    @step
     def set_rate_limits(self, limits: Annotated[Any, read_rate_limits]) -> None:
         """Throttle by `aws`, by a table of buckets, or not at all (`off`)."""
 
     @step
     def lift(self, rule_id: Text) -> None:
-        """Lift one rule, by the id that `rules` shows."""
+        """Lift one rule, or cancel one pending step, by the id that `rules` shows."""
 
     @step
     def clear_rules(self, rate_limits: Flag = False) -> None:
         """Lift every scenario rule, and with `rate_limits` those too."""
 
     @step
-    def interrupt(self, instance_id: Text) -> None:
+    def interrupt(self, instance_id: OptionalText = None, **selection: Unpack[Selection]) -> list[str]:
         """Warn a spot instance, or one in an interruptible reservation, now; terminate it 120 s later."""
 
     @step
-    def recommend_rebalance(self, instance_id: Text) -> None:
+    def recommend_rebalance(
+        self, instance_id: OptionalText = None, **selection: Unpack[Selection]
+    ) -> list[str]:
         """Send a spot instance's rebalance recommendation."""
 
     @step
     def schedule_event(
-        self, instance_id: Text, code: Name = "instance-retirement", after: Seconds = 3600
-    ) -> None:
+        self,
+        instance_id: OptionalText = None,
+        code: Name = "instance-retirement",
+        after: Seconds = 3600,
+        **selection: Unpack[Selection],
+    ) -> list[str]:
         """Announce a retirement, stop, reboot or maintenance, and carry it out `after` that long."""
 
     @step
-    def impair(self, instance_id: Text, check: Name = "instance", since: Seconds = 0) -> None:
+    def impair(
+        self,
+        instance_id: OptionalText = None,
+        check: Name = "instance",
+        since: Seconds = 0,
+        disconnect: Flag = False,
+        **selection: Unpack[Selection],
+    ) -> list[str]:
         """Fail an instance's `instance` or `system` status check, as of `since` ago."""
 
     @step
-    def repair(self, instance_id: Text) -> None:
-        """Let an instance pass its status checks again."""
+    def disconnect(
+        self, instance_id: OptionalText = None, since: Seconds = 0, **selection: Unpack[Selection]
+    ) -> list[str]:
+        """Silence an instance's kubelet, as of `since` ago, so that its Node becomes unreachable."""
+
+    @step
+    def reconnect(self, instance_id: OptionalText = None, **selection: Unpack[Selection]) -> list[str]:
+        """Let a silenced kubelet speak again."""
+
+    @step
+    def set_condition(
+        self,
+        instance_id: OptionalText = None,
+        type: OptionalText = None,
+        status: Annotated[bool | str | None, _read_status] = None,
+        reason: OptionalText = None,
+        message: OptionalText = None,
+        since: Seconds = 0,
+        **selection: Unpack[Selection],
+    ) -> list[str]:
+        """Have an instance's Node report a condition, as of `since` ago; by default its unhealthy status."""
+
+    @step
+    def repair(self, instance_id: OptionalText = None, **selection: Unpack[Selection]) -> list[str]:
+        """Undo `impair`, `disconnect` and `set_condition` for an instance."""
 
     @step
     def publish_image(self, family: Name = "*") -> None:

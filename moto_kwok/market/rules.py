@@ -121,6 +121,22 @@ class RegistrationRule(PoolRule, ChanceRule):
 
 
 @dataclass(kw_only=True)
+class BootRule(PoolRule, ChanceRule):
+    kind = "boot"
+    code: str
+    message: str
+
+
+@dataclass(kw_only=True)
+class PendingStep(Rule):
+    kind = "pending"
+    step: str
+    arguments: dict[str, object]
+    at: str  # for people to read
+    deadline: float  # by `Clock.now`
+
+
+@dataclass(kw_only=True)
 class RateLimitRule(Rule):
     kind = "rate-limits"
     account: str = "*"
@@ -136,6 +152,8 @@ _TYPES = (
     KubernetesRule,
     LatencyRule,
     RegistrationRule,
+    BootRule,
+    PendingStep,
     RateLimitRule,
 )
 KINDS: dict[str, type[Rule]] = {rule_type.kind: rule_type for rule_type in _TYPES}

@@ -21,14 +21,14 @@ log = logging.getLogger(__name__)
 
 OWNER_LABEL = "moto-kwok/owner"
 KWOK_KEY = "kwok.x-k8s.io/node"
-
-_MAX_PROBLEMS_SHOWN = 5
-_CONDITIONS = (
+KUBELET_CONDITIONS = (
     ("MemoryPressure", "False", "KubeletHasSufficientMemory", "kubelet has sufficient memory available"),
     ("DiskPressure", "False", "KubeletHasNoDiskPressure", "kubelet has no disk pressure"),
     ("PIDPressure", "False", "KubeletHasSufficientPID", "kubelet has sufficient PID available"),
     ("Ready", "True", "KubeletReady", "kubelet is posting ready status"),
 )
+
+_MAX_PROBLEMS_SHOWN = 5
 
 
 def build_node(
@@ -146,7 +146,7 @@ def _conditions(now: str) -> list[dict[str, str]]:
             "lastHeartbeatTime": now,
             "lastTransitionTime": now,
         }
-        for kind, status, reason, message in _CONDITIONS
+        for kind, status, reason, message in KUBELET_CONDITIONS
     ]
 
 

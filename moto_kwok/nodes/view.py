@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from moto_kwok.instance_type import InstanceType
+
+GRACE_PERIOD = 50  # the seconds of silence after which Kubernetes' node controller gives a kubelet up
 
 
 class Phase(enum.Enum):
@@ -43,6 +47,25 @@ class GroupView:
     taints: tuple[Taint, ...] = ()  # from its EKS node group
 
 
+class Condition(NamedTuple):
+    """A Node condition that a scenario has set."""
+
+    type: str
+    status: str
+    reason: str
+    message: str
+    since: dt.datetime  # by the simulator's clock
+
+
+@dataclass(frozen=True)
+class Faults:
+    """What is wrong with a running instance's Node."""
+
+    now: dt.datetime  # by the simulator's clock, which a real cluster does not follow
+    silent_for: float | None  # the seconds since its kubelet was cut off, if it is
+    conditions: tuple[Condition, ...]
+
+
 @dataclass(frozen=True)
 class InstanceView:
     """A snapshot of one instance."""
@@ -72,6 +95,7 @@ class InstanceView:
     efa_only_on_first_card: int = 0
     hourly_price: float = 0.0
     group: GroupView | None = None
+    faults: Faults | None = None
 
     @property
     def provider_id(self) -> str:

@@ -11,6 +11,7 @@ from typing import TypeVar
 from moto_kwok.errors import InstallError, ScenarioError, SettingsError
 from moto_kwok.settings import values
 from moto_kwok.settings.rate_limits import RateLimits, read_rate_limits
+from moto_kwok.settings.vpc_cni import WarmPool, read_warm_pool
 
 T = TypeVar("T")
 
@@ -85,12 +86,13 @@ def _steps(value: object) -> tuple[Step, ...]:
         raise ValueError("expected a list of steps such as `- set_capacity: {instance_type: m5.*, count: 0}`")
     steps = []
     for number, item in enumerate(value, 1):
-        if not isinstance(item, Mapping) or len(item) != 1:
+        if not isinstance(item, Mapping) or len(item.keys() - {"later"}) != 1:
             raise ValueError(f"step {number} must be one name with its arguments under it")
-        ((name, arguments),) = item.items()
+        ((name, arguments),) = (entry for entry in item.items() if entry[0] != "later")
         if not isinstance(arguments or {}, Mapping):
             raise ValueError(f"the arguments of step {number} ({name}) must be `name: value` pairs")
-        steps.append(Step(str(name), arguments or {}, getattr(item, "place", f"scenario step {number}")))
+        arguments = {**(arguments or {}), **({"later": item["later"]} if "later" in item else {})}
+        steps.append(Step(str(name), arguments, getattr(item, "place", f"scenario step {number}")))
     return tuple(steps)
 
 
@@ -138,6 +140,9 @@ class Settings:
         False, values.flag, "lift the not-ready taint, where no controller manager does"
     )
     memory_overhead: float = _setting(0.075, values.fraction, "share of memory that a Node does not report")
+    vpc_cni: WarmPool | None = _setting(
+        None, read_warm_pool, "`on`, or the CNI's targets: Nodes take addresses as on EKS"
+    )
     kubernetes_version: str = _setting(
         "1.34", _version, "version of bootstrapped clusters, and of kubelets whose image names none"
     )

@@ -32,6 +32,7 @@ class SettingKeywords(TypedDict, total=False):
     startup_taint_delay: Duration | None
     lift_not_ready_taint: bool | None
     memory_overhead: float | str | None
+    vpc_cni: bool | str | Mapping[str, object] | None
     kubernetes_version: str | None
     rate_limits: str | Mapping[str, object] | None
     price_file: FilePath | None

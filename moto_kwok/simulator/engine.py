@@ -9,7 +9,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
-from typing import Any
+from typing import Any, cast
 
 from moto_kwok.aws import install
 from moto_kwok.aws.compat.patches import Patches
@@ -35,13 +35,14 @@ from moto_kwok.settings import Settings, values
 from moto_kwok.settings.definition import Step
 from moto_kwok.simulator.persistence import Persistence, collection_paused, store_for
 from moto_kwok.simulator.sandboxes import Sandboxes
-from moto_kwok.simulator.scenario import Scenario, check_settings
+from moto_kwok.simulator.scenario import check_settings
 from moto_kwok.simulator.ticker import Ticker
+from moto_kwok.simulator.timeline import Timeline
 
 log = logging.getLogger(__name__)
 
 
-class Engine(Scenario):
+class Engine(Timeline):
     """One run of the default tenant or of a sandbox. It is the transport of a handle in this process."""
 
     is_remote = False
@@ -98,7 +99,10 @@ class Engine(Scenario):
 
     def call(self, member: Member, given: Mapping[str, object]) -> object:
         self._tenant.last_used = real_seconds()
-        return getattr(self, member.name)(**member.read(given))
+        arguments = member.read(given)
+        if (later := arguments.pop("later", None)) is not None:
+            return self._put_off(member, arguments, cast(float, later))
+        return getattr(self, member.name)(**arguments)
 
     def run_step(self, name: str, arguments: Mapping[str, object]) -> object:
         return self.call(step_named(name), arguments)
@@ -194,6 +198,7 @@ class Engine(Scenario):
         with tenant.transaction():  # one, so that no timer or request meets half of the restored state
             if persistence := self._persistence:
                 persistence.restore()
+                self._resume_timeline()
                 persistence.run.steps_taken = self._set_the_scene(persistence.run.steps_taken)
                 persistence.start_recording()
             else:

@@ -11,16 +11,16 @@ from typing import Any
 from moto_kwok.aws.control import disruptions
 from moto_kwok.aws.control.bootstrap import bootstrap
 from moto_kwok.aws.core import actions, catalog
+from moto_kwok.aws.core.errors import NOT_IN_XML
 from moto_kwok.aws.core.scope import Scopes
 from moto_kwok.aws.core.tenant import Tenant
-from moto_kwok.aws.ec2 import lifecycle
 from moto_kwok.aws.ec2.images import provider
 from moto_kwok.aws.ec2.instance import ACTIVE, Instance
 from moto_kwok.cluster.embedded import EmbeddedCluster, failures, kinds
 from moto_kwok.cluster.protocol import Cluster
 from moto_kwok.errors import InstallError, ScenarioError
 from moto_kwok.market import rules
-from moto_kwok.market.pool import CAPACITY_TYPES, ON_DEMAND, SPOT
+from moto_kwok.market.pool import CAPACITY_TYPES, ON_DEMAND
 from moto_kwok.settings import Settings
 from moto_kwok.settings.rate_limits import AWS, UNFILTERED, RateLimits
 from moto_kwok.settings.values import suggest
@@ -29,7 +29,7 @@ MAX_LATENCY = 600
 
 
 class Scenario:
-    """The engine's steps. Their arguments have been read."""
+    """The engine's steps. Each checks its arguments first, and does all else within `_change`."""
 
     _tenant: Tenant
     _scopes: Scopes
@@ -60,13 +60,22 @@ class Scenario:
             else:
                 self._tenant.rules.put(rule)
 
-    def fail_zone(self, zone: str, account: str | None) -> None:
-        self._put_or_lift(rules.OutageRule(account=self._account(account), zone=_zone(zone)), lift=False)
+    def fail_zone(self, zone: str, account: str | None, disconnect: bool) -> None:
+        rule = rules.OutageRule(account=self._account(account), zone=_zone(zone))
+        with self._change():
+            self._tenant.rules.put(rule)
+            for instance in self._instances.values() if disconnect else ():
+                if instance.state in ACTIVE and rule.covers(
+                    instance.sim.scope.account, instance.sim.pool.zone
+                ):
+                    disruptions.disconnect(instance, by_outage=True)
+                    rule.struck += 1
 
     def restore_zone(self, zone: str, account: str | None) -> None:
-        self._put_or_lift(
-            rules.OutageRule(account=self._account(account), zone=_zone(zone), down=False), lift=True
-        )
+        rule = rules.OutageRule(account=self._account(account), zone=_zone(zone), down=False)
+        with self._change():
+            self._put_or_lift(rule, lift=True)
+            disruptions.reconnect_after_outages(self._instances.values())
 
     def fail(
         self,
@@ -78,13 +87,11 @@ class Scenario:
         account: str | None,
     ) -> None:
         service, action = actions.resolve(action)
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.]{0,99}", code):
-            raise ScenarioError(f"fail: code: expected an AWS error code such as InternalError, not {code!r}")
         rule = rules.FaultRule(
             account=self._account(account),
             service=service,
             action=action,
-            code=code,
+            code=_code("fail", code),
             message=message or "",
             times=1 if times is None and probability is None else times,
             probability=1 if probability is None else probability,
@@ -113,8 +120,8 @@ class Scenario:
                 self._tenant.rules.append(
                     rules.KubernetesRule(verb=verb, resource=resource, status=status, times=times)
                 )
-        for cluster in embedded:
-            cluster.wake_watches()
+            for cluster in embedded:
+                self._tenant.transactions.after_unlock(cluster.wake_watches)
 
     def set_latency(self, action: str, seconds: float, account: str | None) -> None:
         service, action = actions.resolve(action)
@@ -141,11 +148,27 @@ class Scenario:
             probability=1 if probability is None else probability,
             **self._pools(account, instance_type, zone, capacity_type),
         )
-        with self._change():
-            if times == 0:
-                self._tenant.rules.lift(rules.RegistrationRule, *rule.patterns)
-            else:
-                self._tenant.rules.put(rule)
+        self._put_unless_spent(rule)
+
+    def fail_boot(
+        self,
+        instance_type: str,
+        zone: str,
+        capacity_type: str,
+        times: int | None,
+        probability: float | None,
+        code: str,
+        message: str,
+        account: str | None,
+    ) -> None:
+        rule = rules.BootRule(
+            code=_code("fail_boot", code),
+            message=NOT_IN_XML.sub("\ufffd", message),
+            times=times,
+            probability=1 if probability is None else probability,
+            **self._pools(account, instance_type, zone, capacity_type),
+        )
+        self._put_unless_spent(rule)
 
     def set_rate_limits(self, limits: RateLimits | None) -> None:
         check_actions(limits)
@@ -158,48 +181,12 @@ class Scenario:
             if rule is None:
                 raise ScenarioError(f"no rule {rule_id!r} is in force")
             self._tenant.rules.remove(rule)
+            disruptions.reconnect_after_outages(self._instances.values())
 
     def clear_rules(self, rate_limits: bool) -> None:
         with self._change():
             self._tenant.rules.clear(rate_limits)
-
-    def interrupt(self, instance_id: str) -> None:
-        with self._change():
-            instance = self._active_instance(instance_id)
-            if instance.lifecycle not in (SPOT, "interruptible-capacity-reservation"):
-                raise ScenarioError(
-                    f"{instance_id} is not a spot instance, nor in an interruptible reservation"
-                )
-            lifecycle.warn(instance)
-
-    def recommend_rebalance(self, instance_id: str) -> None:
-        with self._change():
-            instance = self._active_instance(instance_id)
-            if instance.lifecycle != SPOT:
-                raise ScenarioError(f"{instance_id} is not a spot instance")
-            lifecycle.recommend_rebalance(instance)
-
-    def schedule_event(self, instance_id: str, code: str, after: float) -> None:
-        with self._change():
-            disruptions.schedule_event(
-                self._active_instance(instance_id),
-                _one_of(code, disruptions.EVENT_CODES, "event code"),
-                after,
-            )
-
-    def impair(self, instance_id: str, check: str, since: float) -> None:
-        with self._change():
-            disruptions.set_impaired(
-                self._active_instance(instance_id),
-                _one_of(check, disruptions.CHECKS, "check"),
-                True,
-                since,
-            )
-
-    def repair(self, instance_id: str) -> None:
-        with self._change():
-            for check in disruptions.CHECKS:
-                disruptions.set_impaired(self._active_instance(instance_id), check, False)
+            disruptions.reconnect_after_outages(self._instances.values())
 
     def publish_image(self, family: str) -> None:
         _matching(family, provider.FAMILIES, "image family")
@@ -213,7 +200,7 @@ class Scenario:
             raise ScenarioError(
                 f"bootstrap: name: expected at most 45 letters, digits, - and _, not {name!r}"
             )
-        region = _one_of(region or self._tenant.settings.region, catalog.ZONES, "region")
+        region = one_of(region or self._tenant.settings.region, catalog.ZONES, "region")
         if not (account := self._account(account)).isdigit():
             raise ScenarioError(f"bootstrap: account: expected one account id, not {account!r}")
         with self._change():
@@ -234,6 +221,13 @@ class Scenario:
             if not lift or self._tenant.rules.overlap(rule):  # then it exempts its pools from a wider rule
                 self._tenant.rules.put(rule)
 
+    def _put_unless_spent(self, rule: rules.ChanceRule) -> None:
+        with self._change():
+            if rule.times == 0:
+                self._tenant.rules.lift(type(rule), *rule.patterns)
+            else:
+                self._tenant.rules.put(rule)
+
     def _pools(
         self, account: str | None, instance_type: str, zone: str, capacity_type: str
     ) -> dict[str, Any]:
@@ -250,18 +244,10 @@ class Scenario:
             raise ScenarioError(f"account: expected 12 digits or a glob such as *, not {account!r}")
         return account or self._tenant.account
 
-    def _active_instance(self, instance_id: str) -> Instance:
-        instance = self._instances.get(instance_id)
-        if instance is None:
-            raise ScenarioError(f"there is no instance {instance_id!r}")
-        if instance.state not in ACTIVE:
-            raise ScenarioError(f"{instance_id} is {instance.state}")
-        return instance
-
 
 def check_settings(settings: Settings) -> None:
     """What the settings cannot check by themselves, since it takes moto's data."""
-    _one_of(settings.region, catalog.ZONES, "region")
+    one_of(settings.region, catalog.ZONES, "region")
     check_actions(settings.rate_limits)
 
 
@@ -275,6 +261,12 @@ def check_actions(limits: RateLimits | None) -> None:
             )
         except ScenarioError as error:
             raise ScenarioError(f"rate_limits: {error}") from None
+
+
+def _code(step: str, code: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.]{0,99}", code):
+        raise ScenarioError(f"{step}: code: expected an AWS error code such as InternalError, not {code!r}")
+    return code
 
 
 def _zone(pattern: str) -> str:
@@ -303,7 +295,7 @@ def _kubernetes_resource(pattern: str) -> str:
     return pattern
 
 
-def _one_of(name: str, names: Collection[str], what: str) -> str:
+def one_of(name: str, names: Collection[str], what: str) -> str:
     if name not in names:
         raise ScenarioError(f"unknown {what} {name!r}{suggest(name, names)}")
     return name

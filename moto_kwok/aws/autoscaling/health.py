@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moto_kwok.aws.autoscaling import activities, transitions
+from moto_kwok.aws.autoscaling import activities, scale_out, transitions
 from moto_kwok.aws.autoscaling.group import Group
 from moto_kwok.aws.autoscaling.member import IN_SERVICE, STANDBY, Member
 from moto_kwok.aws.ec2.instance import ACTIVE, ENDING
@@ -11,6 +11,7 @@ _EXPIRY_RETRY_SECONDS = 60
 _OUT_OF_SERVICE = "an instance was taken out of service in response to "
 _GONE = "an EC2 health check indicating it has been terminated or stopped"
 _IMPAIRED = "an EC2 instance status checks failure"
+_NEVER_RAN = "Instance became unhealthy while waiting for instance to be in InService state"
 _MARKED = "a user health-check"
 
 
@@ -24,7 +25,11 @@ def check(group: Group, member: Member) -> None:
     if member.state == STANDBY and not is_gone:
         return
     checks = "HealthCheck" not in group.suspended
-    if is_down and checks:  # the grace period does not cover an instance that has left the running state
+    if is_gone and instance and instance.sim.boot_failure:
+        reason = ": ".join(instance.sim.boot_failure)
+        transitions.cancel_launch(group, member, f"{_NEVER_RAN}. Termination Reason: {reason}")
+        group.retry("retry", scale_out.RETRY_SECONDS)
+    elif is_down and checks:  # the grace period does not cover an instance that has left the running state
         _replace(group, member, _GONE)
     elif not member.healthy or (checks and instance and instance.sim.impaired and member.state == IN_SERVICE):
         if group.now < member.grace_ends:

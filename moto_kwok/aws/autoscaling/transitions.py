@@ -83,17 +83,24 @@ def detach(group: Group, member: Member, cause: str) -> Document:
     return activity
 
 
+def cancel_launch(group: Group, member: Member, message: str) -> None:
+    """Record why a new member will never be in service, and terminate it."""
+    if member.activity:
+        member.activity["Description"] += f".  Status Reason: {message}"
+    activity = activities.end(group, member, "Cancelled", message)
+    activities.announce(group, "Launch Unsuccessful", activity, member.id)
+    cause = "an instance was taken out of service in response to a launch failure"
+    retire(group, member, activities.timestamped(group, cause))
+
+
 def complete_action(group: Group, member: Member, hook_name: str, result: str) -> None:
     token = member.actions.pop(hook_name).token
     if result == hooks.ABANDON and not member.is_leaving:
         reason = f"Lifecycle Action with token {token} was abandoned"
         message = f"Instance failed to complete user's Lifecycle Action: {reason}"
-        activity = activities.end(group, member, "Cancelled", message)
-        activities.announce(group, "Launch Unsuccessful", activity, member.id)
-        cause = "an instance was taken out of service in response to a launch failure"
         if group.refresh:
             group.refresh.reason = LAUNCHES_ABANDONED
-        retire(group, member, activities.timestamped(group, cause))
+        cancel_launch(group, member, message)
     else:
         if result == hooks.ABANDON:  # abandoning a termination skips the other hooks
             member.actions.clear()

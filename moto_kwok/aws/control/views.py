@@ -12,7 +12,7 @@ from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.aws.ec2.launch_spec import user_data_bytes
 from moto_kwok.aws.eks.node_groups import NodeGroups
 from moto_kwok.nodes.membership import cluster_of, joins
-from moto_kwok.nodes.view import Disk, InstanceView, Phase
+from moto_kwok.nodes.view import GRACE_PERIOD, Disk, Faults, InstanceView, Phase
 
 
 class InstanceViews:
@@ -84,7 +84,18 @@ def _view(instance: Instance) -> InstanceView:
         efa_only_on_first_card=sim.efa_only_on_first_card,
         hourly_price=sim.price,
         group=sim.scope[NodeGroups].view_of(group, group.members[instance.id]) if group else None,
+        faults=_faults(instance) if sim.disconnection or sim.conditions else None,
     )
+
+
+def _faults(instance: Instance) -> Faults:
+    sim, silent_for = instance.sim, None
+    now = sim.scope.clock.timestamp()
+    if sim.disconnection:
+        silent_for = (now - sim.disconnection.since).total_seconds()
+        if "go_unreachable" not in sim.scope.timers.pending(instance):  # timers outrun a frozen time
+            silent_for = max(silent_for, GRACE_PERIOD)
+    return Faults(now, silent_for, sim.conditions)
 
 
 def _phase(instance: Instance) -> Phase:

@@ -112,7 +112,9 @@ class Fleets:
         else:
             fleet.members[instance.id] = instance
         is_loss = instance.state not in ACTIVE or instance.sim.at_risk or instance.sim.impaired
-        if is_loss and fleet.fleet_type == MAINTAIN:
+        if is_loss and fleet.fleet_type == MAINTAIN and instance.sim.boot_failure:
+            self._record_progress(fleet, fulfilled=False)  # its replacement may fail at once too
+        elif is_loss and fleet.fleet_type == MAINTAIN:
             self._scope.transactions.soon(fleet.id, functools.partial(self._converge, fleet))
 
     def schedule(self, fleet: Fleet, step: str, deadline: float) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import datetime as dt
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from moto.ec2.models import instances as stock
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface
@@ -13,9 +14,18 @@ from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.ec2.tags import tags_of
 from moto_kwok.market.pool import Pool
+from moto_kwok.nodes.view import Condition
 
 ACTIVE = ("pending", "running")
 ENDING = ("shutting-down", "terminated")
+
+
+class Disconnection(NamedTuple):
+    """The loss of a running instance's way to its cluster."""
+
+    since: dt.datetime
+    by_outage: bool  # it ends with the outage of its zone
+    holds_registration: bool = False  # its kubelet has tried to register meanwhile
 
 
 @dataclass(slots=True)
@@ -39,6 +49,9 @@ class Simulated:
     warned: bool = False  # it had its two-minute warning
     impaired: dict[str, dt.datetime] | None = None  # since when, by status check
     scheduled_events: tuple[dict[str, object], ...] = ()
+    disconnection: Disconnection | None = None
+    conditions: tuple[Condition, ...] = ()
+    boot_failure: tuple[str, str] | None = None  # the StateReason with which its launch ends
 
 
 class Instance(stock.Instance):

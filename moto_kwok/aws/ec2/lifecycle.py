@@ -10,12 +10,12 @@ from moto.ec2.models import instances as stock
 from moto_kwok.aws.compat import private
 from moto_kwok.aws.core import events
 from moto_kwok.aws.core.errors import ec2_error
-from moto_kwok.aws.ec2 import capacity, spot_requests
+from moto_kwok.aws.ec2 import capacity, spot_requests, vpc_cni
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import ACTIVE, ENDING, Instance
 from moto_kwok.aws.ec2.tokens import ClientTokens
 from moto_kwok.market.pool import SPOT
-from moto_kwok.market.rules import RegistrationRule
+from moto_kwok.market.rules import BootRule, RegistrationRule
 
 VISIBLE_AFTER_TERMINATION = 3600
 WARNING_TIME = 120
@@ -33,6 +33,11 @@ def boot(instance: Instance) -> None:
     tenant = sim.scope.tenant
     sim.registered = False
     set_state(instance, "pending")
+    if not sim.boot and (failure := tenant.rules.fire(BootRule, sim.scope.account, *sim.pool)):
+        sim.boot_failure = failure.code, failure.message
+        # By timer even without a delay, so that the launch's own answer says `pending`.
+        schedule(instance, "fail_boot", tenant.clock.now() + tenant.settings.pending_delay)
+        return
     _later(instance, "run", tenant.settings.pending_delay)
     rule = tenant.rules.fire(RegistrationRule, sim.scope.account, *sim.pool)
     if (delay := rule.delay if rule else tenant.settings.registration_delay) is not None:
@@ -71,6 +76,7 @@ def stop(instance: Instance, reason: tuple[str, str] = _USER) -> None:
     capacity.release(instance)
     sim = instance.sim
     sim.impaired, sim.scheduled_events, sim.at_risk, sim.warned = None, (), False, False  # a new host
+    sim.disconnection, sim.conditions = None, ()
     _set_reason(instance, reason)
     spot_requests.follow(instance, "disabled", "instance-stopped-by-user")
     set_state(instance, "stopped")
@@ -156,9 +162,14 @@ def set_state(instance: Instance, name: str) -> None:
     notify(instance)
 
 
-def _register(instance: Instance) -> None:
-    instance.sim.registered = True
-    settings = instance.sim.scope.settings
+def register(instance: Instance) -> None:
+    sim, settings = instance.sim, instance.sim.scope.settings
+    if sim.disconnection:
+        sim.disconnection = sim.disconnection._replace(holds_registration=True)
+        return
+    sim.registered = True
+    if settings.vpc_cni:  # after the launch, which has counted on the subnet's addresses
+        sim.scope.transactions.soon((instance, "vpc_cni"), lambda: vpc_cni.fill_warm_pool(instance))
     if settings.startup_taints:
         _later(instance, "finish_startup", settings.startup_taint_delay)
 
@@ -204,7 +215,9 @@ def _maintain(instance: Instance) -> None:
 
 _STEPS: dict[str, Callable[[Instance], None]] = {
     "run": lambda instance: set_state(instance, "running"),
-    "register": _register,
+    "fail_boot": lambda instance: terminate(instance, instance.sim.boot_failure or _USER),
+    "register": register,
+    "go_unreachable": lambda instance: None,  # the Node sync acts on the report
     "finish_startup": _finish_startup,
     "warn": warn,
     "reclaim": reclaim,

@@ -256,7 +256,7 @@ def _follow_update(managed: ManagedNodegroup, rolling: Document, group: Group | 
 def _issues(name: str, group: Group | None) -> list[Document]:
     if group is None:
         return [issue("AutoScalingGroupNotFound", f"AutoScalingGroup {name} was not found.", name)]
-    failed = (each for each in group.activities if each["StatusCode"] == "Failed")
+    failed = (each for each in group.activities if "Status Reason" in each["Description"])
     latest = next(failed, None) if "retry" in group.due else None
     return [issue("AsgInstanceLaunchFailures", latest["StatusMessage"], name)] if latest else []
 

@@ -9,13 +9,14 @@ from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2 import builder, capacity, lifecycle
 from moto_kwok.aws.ec2.fleet import Fleet
 from moto_kwok.aws.ec2.index import InstanceIndex
-from moto_kwok.aws.ec2.instance import ENDING, Instance, Simulated
+from moto_kwok.aws.ec2.instance import ENDING, Disconnection, Instance, Simulated
 from moto_kwok.aws.ec2.spot_requests import SpotInstanceRequest
 from moto_kwok.aws.records import attachments, network
 from moto_kwok.aws.records.capacity import dump_token, load_token
 from moto_kwok.aws.records.fields import Fields, Json, parse_time, parse_times, parse_user_data
 from moto_kwok.aws.records.kind import Kind, scope_of
 from moto_kwok.market.pool import Pool
+from moto_kwok.nodes.view import Condition
 
 # These actions name only the association, not its instance.
 _BY_ASSOCIATION = ("DisassociateIamInstanceProfile", "ReplaceIamInstanceProfileAssociation")
@@ -58,6 +59,12 @@ _STATUS = Fields(
         lambda checks: {check: parse_time(since) for check, since in checks.items()},
     ),
     Events=("sim.scheduled_events", lambda events: tuple(map(parse_times, events))),
+    Disconnection=("sim.disconnection", lambda stored: Disconnection(parse_time(stored[0]), *stored[1:])),
+    NodeConditions=(
+        "sim.conditions",
+        lambda stored: tuple(Condition._make([*texts, parse_time(since)]) for *texts, since in stored),
+    ),
+    BootFailure=("sim.boot_failure", tuple),
 )
 _OWN = Fields(
     "AmiLaunchIndex ClientToken SpotInstanceRequestId",

@@ -62,11 +62,12 @@ class EmbeddedCluster:
         resource: Resource,
         *,
         label_selector: str = "",
+        field_selector: str = "",
         limit: int = PAGE_SIZE,
         continue_token: str = "",
         metadata_only: bool = False,
     ) -> Page:
-        listing = self._collection(resource).select(label_selector, "", limit, continue_token)
+        listing = self._collection(resource).select(label_selector, field_selector, limit, continue_token)
         return Page([entry.decode() for entry in listing.entries], listing.version, listing.continue_token)
 
     def watch(self, resource: Resource, resource_version: str, *, label_selector: str = "") -> _Watch:
@@ -121,7 +122,9 @@ class EmbeddedCluster:
 
     def _collection(self, resource: Resource) -> Collection:
         self._registry.run_due()
-        return Collection(self._registry, self._registry.kind("v1", resource.plural), resource.namespace)
+        return Collection(
+            self._registry, self._registry.kind(resource.api_version, resource.plural), resource.namespace
+        )
 
     def _listening(self, tls: bool = False) -> Endpoint:
         """The usual endpoint or, if that lacks the `tls` asked for, a second one on any port."""

@@ -80,11 +80,13 @@ class RealCluster:
         resource: Resource,
         *,
         label_selector: str = "",
+        field_selector: str = "",
         limit: int = PAGE_SIZE,
         continue_token: str = "",
         metadata_only: bool = False,
     ) -> Page:
-        query = urlencode({"labelSelector": label_selector, "limit": limit, "continue": continue_token})
+        selectors = {"labelSelector": label_selector, "fieldSelector": field_selector}
+        query = urlencode({**selectors, "limit": limit, "continue": continue_token})
         accept = _METADATA_LIST if metadata_only else JSON
         answer = self._transport.call("GET", f"{_path(resource)}?{query}", accept=accept)
         try:
@@ -194,4 +196,5 @@ def _path(resource: Resource, name: str | None = None) -> str:
     if name in ("", ".", ".."):  # the path would be the collection's, and a DELETE of that takes every object
         raise ApiError(400, "BadRequest", f"resource name may not be {repr(name) if name else 'empty'}")
     scope = f"/namespaces/{quote(resource.namespace, safe='')}" if resource.namespace else ""
-    return f"/api/v1{scope}/{resource.plural}" + (f"/{quote(name, safe='')}" if name else "")
+    root = "/api/v1" if resource.api_version == "v1" else f"/apis/{resource.api_version}"
+    return f"{root}{scope}/{resource.plural}" + (f"/{quote(name, safe='')}" if name else "")

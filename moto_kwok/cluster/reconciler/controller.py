@@ -10,6 +10,7 @@ from queue import SimpleQueue
 
 from moto_kwok.clock import real_seconds
 from moto_kwok.cluster.protocol import NODES, ApiError, Cluster, Json, Unreachable, list_all
+from moto_kwok.cluster.reconciler.health import Health
 from moto_kwok.cluster.reconciler.informer import Informer
 from moto_kwok.cluster.reconciler.inventory import Inventory
 from moto_kwok.cluster.reconciler.lifecycle import Lifecycle
@@ -53,7 +54,7 @@ class Reconciler:
         self._inventory = Inventory(owner)
         self._informer = Informer(cluster, self._inventory, self._queue, self._note_outage)
         writer = NodeWriter(cluster, self._inventory, source, settings)
-        self._lifecycle = Lifecycle(writer, self._inventory, settings)
+        self._lifecycle = Lifecycle(writer, self._inventory, Health(cluster, writer), settings)
         self._jobs: SimpleQueue[tuple[str, InstanceView | None] | None] = SimpleQueue()
         self._threads: list[threading.Thread] = []
         self._lock = threading.Lock()
@@ -205,6 +206,7 @@ class Reconciler:
             keys = self._lifecycle.tracked_keys()
             live = () if self._removing else self._source.live_ids()
             self._queue.add(keys.union(live) if full_pass else keys.symmetric_difference(live))
+            self._queue.add(self._inventory.keys_with_faults())  # they age with the simulator's clock
         except Exception as error:
             self._queue.failed(RESYNC, self._note_outage(error))
             return

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 
 from moto_kwok.cluster.protocol import Json
 from moto_kwok.nodes.manifest import KWOK_KEY
 from moto_kwok.nodes.syntax import format_time
+from moto_kwok.nodes.view import Condition
 
 NOT_READY_TAINT = "node.kubernetes.io/not-ready"
 SHUTDOWN_TAINT = "node.cloudprovider.kubernetes.io/shutdown"
 STOPPED_ANNOTATION = "moto-kwok/stopped"
 # For a kwok that manages all Nodes, but has --disregard-status-with-annotation-selector.
 _KWOK_STATUS_ANNOTATION = "kwok.x-k8s.io/status"
+_FAULTS_ANNOTATION = "moto-kwok/faults"
+_UNREACHABLE_TAINT = "node.kubernetes.io/unreachable"
+_CONDITION_TAINTS = {
+    ("Ready", "False"): NOT_READY_TAINT,
+    ("Ready", "Unknown"): _UNREACHABLE_TAINT,
+    ("MemoryPressure", "True"): "node.kubernetes.io/memory-pressure",
+    ("DiskPressure", "True"): "node.kubernetes.io/disk-pressure",
+    ("PIDPressure", "True"): "node.kubernetes.io/pid-pressure",
+    ("NetworkUnavailable", "True"): "node.kubernetes.io/network-unavailable",
+}
 
 
 def taints_of(node: Json) -> list[Json]:
@@ -25,11 +36,17 @@ def is_stopped(node: Json) -> bool:
 
 
 def why_not_ready(node: Json) -> str | None:
-    conditions = (node.get("status") or {}).get("conditions") or []
-    ready: Json = next((condition for condition in conditions if condition.get("type") == "Ready"), {})
-    if ready.get("status") == "True":
+    if (ready := _ready(node)).get("status") == "True":
         return None
     return ": ".join(filter(None, (ready.get("reason"), ready.get("message")))) or "it reports no readiness"
+
+
+def faults_of(node: Json) -> set[str]:
+    return set((node["metadata"].get("annotations") or {}).get(_FAULTS_ANNOTATION, "").split())
+
+
+def readiness(node: Json) -> str | None:
+    return _ready(node).get("status")
 
 
 def lift_taints(node: Json, should_lift: Callable[[str], bool]) -> Json | None:
@@ -41,10 +58,7 @@ def take_from_kwok(node: Json) -> Json | None:
     if is_stopped(node):
         return None
     return {
-        "metadata": {
-            "labels": {KWOK_KEY: None},
-            "annotations": {KWOK_KEY: None, _KWOK_STATUS_ANNOTATION: "custom", STOPPED_ANNOTATION: "true"},
-        },
+        "metadata": _kwok_metadata(True, {STOPPED_ANNOTATION: "true"}),
         "spec": {"taints": [*_without_shutdown(node), {"key": SHUTDOWN_TAINT, "effect": "NoSchedule"}]},
     }
 
@@ -53,18 +67,15 @@ def return_to_kwok(node: Json) -> Json | None:
     if not is_stopped(node):
         return None
     return {
-        "metadata": {
-            "labels": {KWOK_KEY: "fake"},
-            "annotations": {KWOK_KEY: "fake", _KWOK_STATUS_ANNOTATION: None, STOPPED_ANNOTATION: None},
-        },
+        "metadata": _kwok_metadata(False, {STOPPED_ANNOTATION: None}),
         "spec": {"taints": _without_shutdown(node) or None},
     }
 
 
 def report_not_ready(node: Json, now: dt.datetime) -> Json | None:
-    conditions = _conditions(node)
-    if not any(c.get("type") == "Ready" and c.get("status") == "True" for c in conditions):
+    if readiness(node) != "True":
         return None
+    conditions = _conditions(node)
     change = {"status": "False", "reason": "KubeletNotReady", "message": "the instance is stopped"}
     change["lastTransitionTime"] = format_time(now)
     return {"status": {"conditions": [c | change if c.get("type") == "Ready" else c for c in conditions]}}
@@ -80,8 +91,55 @@ def report_ready(node: Json, manifest: Json) -> Json:
     }
 
 
+def note_faults(node: Json, faults: set[str], is_held: bool) -> Json | None:
+    """A patch that lists the Node's faults, and takes it from kwok or gives it back."""
+    if faults == faults_of(node):
+        return None
+    return {"metadata": _kwok_metadata(is_held, {_FAULTS_ANNOTATION: " ".join(sorted(faults)) or None})}
+
+
+def set_conditions(node: Json, wanted: Iterable[Condition], dropped: Collection[str]) -> Json | None:
+    """A patch to the wanted conditions. One that has held for longer keeps its time."""
+    shown, by_type = {c.get("type"): c for c in _conditions(node)}, {c.type: c for c in wanted}
+    result = {kind: c for kind, c in shown.items() if kind in by_type or kind not in dropped}
+    for kind, status, reason, message, moment in by_type.values():
+        old, since = shown.get(kind, {}), format_time(moment)
+        if old.get("status") == status:
+            since = min(since, old.get("lastTransitionTime") or since)
+        change = {"type": kind, "status": status, "reason": reason, "message": message}
+        heartbeat = since if old.get("status") != status != "Unknown" else old.get("lastHeartbeatTime", since)
+        result[kind] = old | change | {"lastTransitionTime": since, "lastHeartbeatTime": heartbeat}
+    return {"status": {"conditions": list(result.values())}} if result != shown else None
+
+
+def taint_by_conditions(node: Json, now: dt.datetime) -> Json | None:
+    """A patch to the taints that the node controller would keep for the Node's conditions."""
+    keys = [key for c in _conditions(node) if (key := _CONDITION_TAINTS.get((c["type"], c["status"])))]
+    kept = [t for t in taints_of(node) if t["key"] in keys or t["key"] not in _CONDITION_TAINTS.values()]
+    effects = [(key, "NoSchedule") for key in keys]
+    effects += [(key, "NoExecute") for key in keys if key in (NOT_READY_TAINT, _UNREACHABLE_TAINT)]
+    added = [
+        {"key": key, "effect": effect, "timeAdded": format_time(now)}
+        for key, effect in effects
+        if not any((taint["key"], taint["effect"]) == (key, effect) for taint in kept)
+    ]
+    return {"spec": {"taints": kept + added or None}} if kept + added != taints_of(node) else None
+
+
+def _kwok_metadata(is_held: bool, annotations: Json) -> Json:
+    kwok, status = (None, "custom") if is_held else ("fake", None)
+    return {
+        "labels": {KWOK_KEY: kwok},
+        "annotations": {KWOK_KEY: kwok, _KWOK_STATUS_ANNOTATION: status, **annotations},
+    }
+
+
 def _without_shutdown(node: Json) -> list[Json]:
     return [taint for taint in taints_of(node) if taint["key"] != SHUTDOWN_TAINT]
+
+
+def _ready(node: Json) -> Json:
+    return next((condition for condition in _conditions(node) if condition.get("type") == "Ready"), {})
 
 
 def _conditions(node: Json) -> list[Json]:

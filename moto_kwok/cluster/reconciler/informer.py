@@ -13,6 +13,7 @@ from moto_kwok.nodes.tags import UNREGISTERED_TAINT
 
 _CATCH_UP_SECONDS = 2.0
 _MIN_WATCH_SECONDS = 1.0
+_REASSERT_SECONDS = 0.2
 
 
 class Informer:
@@ -148,6 +149,8 @@ class Informer:
         is_unexpected = known is not before and (known.key, known.name) not in self._inventory.being_created
         if is_unexpected or (was_unregistered and UNREGISTERED_TAINT not in known.taint_keys):
             self._queue.add([known.key])
+        elif known.has_faults:  # kwok's heartbeat undoes them
+            self._queue.add_at(known.key, real_seconds() + _REASSERT_SECONDS)
 
     def _forget(self, uid: str) -> None:
         if (known := self._inventory.forget(uid)) is not None and known.awaited:

@@ -25,6 +25,7 @@ class KnownNode:
     taint_keys: tuple[str, ...] = ()
     stopped: bool = False
     why_not_ready: str | None = None
+    has_faults: bool = False
     deleting: bool = False  # deleted, though a finalizer may still hold it
     awaited: bool = False  # its instance registers again once it has gone
 
@@ -65,6 +66,7 @@ class Inventory:
             known.taint_keys = tuple(taint["key"] for taint in edits.taints_of(node))
             known.stopped = edits.is_stopped(node)
             known.why_not_ready = edits.why_not_ready(node)
+            known.has_faults = bool(edits.faults_of(node))
             known.deleting = known.deleting or bool(metadata.get("deletionTimestamp"))
             return known
 
@@ -89,6 +91,10 @@ class Inventory:
     def all_keys(self) -> set[str]:
         with self._lock:
             return set(self._by_key)
+
+    def keys_with_faults(self) -> set[str]:
+        with self._lock:
+            return {known.key for known in self._by_uid.values() if known.has_faults}
 
     def names(self) -> dict[str, str]:
         with self._lock:

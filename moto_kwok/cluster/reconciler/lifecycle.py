@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from moto_kwok.cluster.protocol import Json
 from moto_kwok.cluster.reconciler import edits
+from moto_kwok.cluster.reconciler.health import Health
 from moto_kwok.cluster.reconciler.inventory import Inventory, KnownNode
 from moto_kwok.cluster.reconciler.writer import NodeWriter
 from moto_kwok.nodes.tags import UNREGISTERED_TAINT
@@ -28,9 +29,10 @@ class _Kubelet:
 class Lifecycle:
     """The steps from an instance's phase to its Node. Threads may run different keys at once, never one."""
 
-    def __init__(self, writer: NodeWriter, inventory: Inventory, settings: Settings) -> None:
+    def __init__(self, writer: NodeWriter, inventory: Inventory, health: Health, settings: Settings) -> None:
         self._writer = writer
         self._inventory = inventory
+        self._health = health
         self._settings = settings
         self._kubelets: dict[str, _Kubelet] = {}
 
@@ -40,6 +42,7 @@ class Lifecycle:
     def reconcile(self, key: str, view: InstanceView | None) -> None:
         if view is None:
             self._kubelets.pop(key, None)
+            self._health.forget(key)
             for orphan in self._inventory.nodes_of(key):
                 self._writer.delete(orphan)
             return
@@ -47,6 +50,9 @@ class Lifecycle:
         known = self._only_node(view)
         if view.phase is Phase.RUNNING:
             self._run(view, kubelet, known)
+            for known in self._inventory.nodes_of(key):
+                if (view.faults or known.has_faults) and (node := self._writer.fetch(known)):
+                    self._health.reconcile(key, node, view.faults)
         elif view.phase is Phase.STOPPED and known and not kubelet.stopped:
             # kwok first, or it would make the Node Ready again.
             node = self._writer.edit(self._writer.fetch(known), edits.take_from_kwok)
