@@ -113,6 +113,9 @@ class Cluster(Protocol):
     def now(self) -> dt.datetime:
         """The time, in UTC, by which the cluster judges timestamps."""
 
+    def is_silent(self, seconds: float) -> bool:
+        """Whether the cheapest request gets neither an answer nor a refusal in that time."""
+
     def get(self, resource: Resource, name: str) -> Json: ...
 
     def list_page(

@@ -93,8 +93,8 @@ def test_an_instance_whose_view_raises_holds_up_no_other(start, instances):
     bad, good, views = instances.launch(), instances.launch(), instances.views
     instances.views = lambda ids: 1 / 0 if bad.instance_id in ids else views(ids)
     reconciler = start()
-    with pytest.raises(ClusterError, match="ZeroDivisionError"):
-        reconciler.sync()
+    reconciler.sync()
+    assert f"{bad.instance_id}: ZeroDivisionError" in reconciler.status().last_error
     assert names(reconciler.nodes()) == [good.private_dns_name]
 
 
@@ -174,6 +174,24 @@ def test_stop_gives_up_on_a_cluster_that_hangs(start, instances, tapped, monkeyp
     reconciler.stop(remove_nodes=True)
     release.set()
     assert "left behind" in warnings(caplog)[0]
+
+
+@only_real
+def test_a_frozen_server_is_reported_long_before_a_call_times_out(start, instances, control_plane, caplog):
+    reconciler = start()
+    reconciler.sync()
+    control_plane.freeze_apiserver(True)
+    try:
+        wait_until(lambda: reconciler.status().last_error, "a report, with no work waiting")
+        launched = instances.launch()
+        with pytest.raises(ClusterError, match="the Kubernetes API does not answer"):
+            reconciler.sync()
+    finally:
+        control_plane.freeze_apiserver(False)
+    wait_until(lambda: not reconciler.status().last_error, "an answer")
+    reconciler.sync()
+    assert names(reconciler.nodes()) == [launched.private_dns_name]
+    assert len(warnings(caplog)) == 1
 
 
 @only_real

@@ -10,6 +10,7 @@ import ipaddress
 import os
 import secrets
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
@@ -159,6 +160,9 @@ class ControlPlane:
         if self._apiserver:
             self._apiserver.kill()
             self._apiserver = None
+
+    def freeze_apiserver(self, frozen):
+        self._apiserver.popen.send_signal(signal.SIGSTOP if frozen else signal.SIGCONT)
 
     def restart_apiserver(self):
         self.stop_apiserver()

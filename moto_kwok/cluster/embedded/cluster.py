@@ -54,6 +54,9 @@ class EmbeddedCluster:
         """Listen, unless already listening, and return the URL."""
         return self._listening().config.server
 
+    def is_silent(self, seconds: float) -> bool:
+        return False
+
     def get(self, resource: Resource, name: str) -> Json:
         return self._collection(resource).get(name).decode()
 

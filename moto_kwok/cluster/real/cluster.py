@@ -12,6 +12,7 @@ from datetime import datetime, timezone
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
 
+from moto_kwok.clock import real_seconds
 from moto_kwok.cluster.kubeconfig import Kubeconfig
 from moto_kwok.cluster.protocol import (
     NODES,
@@ -71,6 +72,13 @@ class RealCluster:
 
     def now(self) -> datetime:
         return datetime.now(timezone.utc)
+
+    def is_silent(self, seconds: float) -> bool:
+        began = real_seconds()
+        with contextlib.suppress(ClusterError), self._transport.reaching():
+            self._transport.open("GET", "/version", answer_seconds=seconds).read()
+            return False
+        return real_seconds() - began >= seconds
 
     def get(self, resource: Resource, name: str) -> Json:
         return self._transport.call("GET", _path(resource, name))

@@ -84,7 +84,7 @@ class Transport:
                 retries=False,
                 redirect=False,
                 assert_same_host=False,
-                timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=answer_seconds),
+                timeout=urllib3.Timeout(connect=min(CONNECT_SECONDS, answer_seconds), read=answer_seconds),
                 preload_content=False,
             )
             if response.status < 300:

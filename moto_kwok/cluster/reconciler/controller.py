@@ -31,6 +31,9 @@ FULL_PASS_SECONDS = 1800.0
 SYNC_TIMEOUT = 45.0
 FLUSH_TIMEOUT = 10.0
 STOP_TIMEOUT = 5.0
+# Together, how soon an API server that has frozen is reported. A write may rightly take far longer.
+PING_PERIOD = 1.0
+PING_TIMEOUT = 3.5
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,10 @@ class SyncStatus:
     backlog: int  # instances waiting for a first try or a retry
     errors: int  # since the start
     last_error: str | None  # None once everything has been mended
+
+
+class _Unbuildable(ClusterError):
+    """The error for an instance from which no Node can be made. It is logged and shown, but fails nobody."""
 
 
 class Reconciler:
@@ -58,6 +65,7 @@ class Reconciler:
         self._jobs: SimpleQueue[tuple[str, InstanceView | None] | None] = SimpleQueue()
         self._threads: list[threading.Thread] = []
         self._lock = threading.Lock()
+        self._stopped = threading.Event()
         self._full_pass_at = 0.0
         self._removing = False
         self._new_store: str | None = None  # until the Nodes have first been listed
@@ -76,7 +84,7 @@ class Reconciler:
             self._new_store = new_store
             self._queue.add([RESYNC])
             targets: list[Callable[[], None]] = [self._dispatch]
-            targets += [] if self._cluster.in_process else [self._work] * WORKERS
+            targets += [] if self._cluster.in_process else [self._ping, *[self._work] * WORKERS]
             for target in targets:
                 self._threads.append(threading.Thread(target=target, name="moto-kwok-node-sync", daemon=True))
                 self._threads[-1].start()
@@ -112,7 +120,7 @@ class Reconciler:
         return self._inventory.not_ready()
 
     def status(self) -> SyncStatus:
-        error = self._queue.current_error()
+        error = self._queue.silence or self._queue.current_error()
         return SyncStatus(
             self._inventory.count(), self._queue.backlog(), self._errors, str(error) if error else None
         )
@@ -126,6 +134,7 @@ class Reconciler:
             except ClusterError as error:
                 log.warning("Nodes labelled %s may be left behind: %s", self._inventory.selector, error)
         self._queue.close()
+        self._stopped.set()
         for _ in self._threads:
             self._jobs.put(None)
         self._informer.stop()
@@ -138,14 +147,13 @@ class Reconciler:
         self._queue.add([RESYNC])
         self._queue.retry_now()
         self._wait_or_raise(timeout)
-        if (error := self._queue.current_error()) is not None:
+        if (error := self._queue.current_error(ignoring=_Unbuildable)) is not None:
             raise ClusterError(str(error)) from error
 
     def _wait_or_raise(self, timeout: float) -> None:
         if not self._wait(timeout):
-            raise ClusterError(
-                f"the Node sync made no progress in {timeout:g} s: {self._cluster.description}"
-            )
+            stalled = f"the Node sync made no progress in {timeout:g} s: {self._cluster.description}"
+            raise ClusterError(str(self._queue.silence or stalled))
 
     def _wait(self, timeout: float) -> bool:
         # A resync queues further work, which takes a second wait.
@@ -178,6 +186,15 @@ class Reconciler:
     def _work(self) -> None:
         while job := self._jobs.get():
             self._reconcile(*job)
+
+    def _ping(self) -> None:
+        while not self._stopped.wait(0 if self._queue.silence else PING_PERIOD):
+            if not self._cluster.is_silent(PING_TIMEOUT) or self._queue.progressed_within(PING_TIMEOUT):
+                self._queue.set_silence(None)
+            elif not self._queue.silence:
+                error = ClusterError(f"the Kubernetes API does not answer: {self._cluster.description}")
+                log.warning("Node sync is waiting: %s", error)
+                self._queue.set_silence(error)
 
     def _reconcile(self, key: str, view: InstanceView | None) -> None:
         if self._queue.paused or self._queue.closed:
@@ -236,7 +253,8 @@ class Reconciler:
         if isinstance(cause, Unreachable) or status in (401, 502, 503):
             self._queue.failed(key, self._note_outage(cause))
             return
-        error = ClusterError(f"{key}: {_describe(cause)}")
+        kind = ClusterError if isinstance(cause, ClusterError) else _Unbuildable
+        error = kind(f"{key}: {_describe(cause)}")
         with self._lock:
             self._errors += 1
             if self._queue.current_error() is None:

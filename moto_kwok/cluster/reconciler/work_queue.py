@@ -17,6 +17,7 @@ RESYNC = "*"  # the key of the job that compares the whole cluster with the inst
 _FIRST_RETRY_SECONDS = 0.1
 _MAX_RETRY_SECONDS = 30.0
 _MAX_RESYNC_RETRY_SECONDS = 3.0
+_SILENT_WAIT_SECONDS = 1.0  # the server may have come back a moment ago
 
 
 class _Failure(NamedTuple):
@@ -43,6 +44,7 @@ class WorkQueue:
         self._progressed_at = 0.0
         self.paused = True
         self.closed = False
+        self.silence: ClusterError | None = None  # while the API server answers nothing
 
     def add(self, keys: Iterable[str]) -> None:
         with self._work:
@@ -108,6 +110,14 @@ class WorkQueue:
     def note_progress(self) -> None:
         self._progressed_at = real_seconds()
 
+    def progressed_within(self, seconds: float) -> bool:
+        return self._progressed_at > real_seconds() - seconds
+
+    def set_silence(self, error: ClusterError | None) -> None:
+        with self._work:
+            self.silence = error
+            self._progress.notify_all()
+
     def wait(self, timeout: float) -> bool:
         """Wait until all that is queued has been tried or is held. False if it stalls for `timeout`."""
         with self._work:
@@ -115,7 +125,8 @@ class WorkQueue:
             self._awaited.append(ticket)
             try:
                 while not self.closed and self._holds_work_before(ticket):
-                    if (left := max(began, self._progressed_at) + timeout - real_seconds()) <= 0:
+                    patience = _SILENT_WAIT_SECONDS if self.silence else timeout
+                    if (left := max(began, self._progressed_at) + patience - real_seconds()) <= 0:
                         return False
                     self._progress.wait(left)
                 return True
@@ -139,11 +150,13 @@ class WorkQueue:
                 len(self._queued) - (RESYNC in self._queued) + sum(key not in self._queued for key in others)
             )
 
-    def current_error(self) -> ClusterError | None:
+    def current_error(self, ignoring: type[ClusterError] | tuple[()] = ()) -> ClusterError | None:
         """What holds up everything, else the latest failure that no retry has mended."""
         with self._work:
-            failure = self._failures.get(RESYNC) or next(reversed(self._failures.values()), None)
-            return failure.error if failure else None
+            if RESYNC in self._failures:
+                return self._failures[RESYNC].error
+            errors = (failure.error for failure in reversed(self._failures.values()))
+            return next((error for error in errors if not isinstance(error, ignoring)), None)
 
     def _add(self, keys: Iterable[str]) -> None:
         ticket = next(self._tickets)
