@@ -14,9 +14,12 @@ from moto.ec2.responses import EC2Response
 from moto.eks.models import eks_backends
 from moto.eks.responses import EKSResponse
 from moto.elb.models import elb_backends
+from moto.elb.responses import ELBResponse
 from moto.elbv2.models import elbv2_backends
+from moto.elbv2.responses import ELBV2Response
 from moto.iam.responses import IamResponse
 from moto.ssm.models import ssm_backends
+from moto.ssm.responses import SimpleSystemManagerResponse
 
 from moto_kwok.aws.api import dispatch, gateway
 from moto_kwok.aws.api.iam import KwokIamResponse
@@ -59,6 +62,9 @@ _RESPONSES: dict[type[BaseResponse], type[ExtendedResponse]] = {
     IamResponse: KwokIamResponse,
     PricingResponse: PricingResponse,
     ZonalShiftResponse: ZonalShiftResponse,
+    SimpleSystemManagerResponse: dispatch.checked(SimpleSystemManagerResponse, "ValidationException"),
+    ELBResponse: dispatch.checked(ELBResponse, "ValidationError"),
+    ELBV2Response: dispatch.checked(ELBV2Response, "ValidationError"),
 }
 
 

@@ -45,7 +45,15 @@ _ODD = {
     "map": [{}],
 }
 _PLAIN = {"string": "a", "boolean": True, "timestamp": dt.datetime(2099, 1, 1), "blob": b"a"}
-_JSON_VALUES = ["junk", 7, 1.5, True, None, [7], [None], {"a": [7]}]
+_USUAL = {
+    "ResourceType",
+    "Tags",
+    "Key",
+    "Value",
+    "DeviceName",
+    "DeviceIndex",
+}  # optional, but usual
+_JSON_VALUES = ["junk", "\0", 7, 1.5, True, None, [7], [None], {"a": [7]}]
 _USES_UP = ("Delete", "Terminate", "Detach", "Cancel", "Enter", "AttachInstances", "Associate", "AddRole")
 
 Mutation = collections.namedtuple("Mutation", "service action path value is_raw")
@@ -86,7 +94,8 @@ def _members(shape, path):
 def _fit(shape, name, values):
     """The least value that boto3 accepts. It names what exists, where its name is known."""
     if shape.type_name == "structure":
-        return {member: _fit(shape.members[member], member, values) for member in shape.required_members}
+        names = [*shape.required_members, *(_USUAL & shape.members.keys() if name else ())]
+        return {member: _fit(shape.members[member], member, values) for member in sorted(names)}
     if shape.type_name == "map":
         return {"a": _fit(shape.value, "", values)}
     if shape.type_name == "list":
@@ -125,7 +134,7 @@ class Trial:
                 mock_kwok(state=str(self._path), max_instances=90) as kwok,
             ):
                 (self._values, self._more), accepted = world.build(self.aws, kwok), []
-                while waiting and len(accepted) < 40:
+                while waiting and len(accepted) < 60:
                     mutation = waiting.popleft()
                     write.reset_mock()
                     code, fault = self._send(mutation)
@@ -158,7 +167,10 @@ class Trial:
         }
         params = _fit(shape, "", self._values) | more | named
         if path:
-            params = _changed(params, shape, "", path, FIT if is_raw else new, self._values)
+            created = xform_name(action, "-").removeprefix("create-")
+            tagged = created if "Create" in action and path[0] == "TagSpecifications" else "instance"
+            values = self._values | {"ResourceType": tagged if service == "ec2" else "auto-scaling-group"}
+            params = _changed(params, shape, "", path, FIT if is_raw else new, values)
 
         def spoil(params, **_):
             body = json.loads(params["body"])

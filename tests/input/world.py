@@ -4,6 +4,7 @@ from botocore import xform_name
 from moto.core.utils import get_service_model
 
 from moto_kwok.aws import install
+from tests.state.stories import AL2023
 from tests.support.aws import IMAGE, tag_list
 
 _OURS = {
@@ -73,6 +74,7 @@ def build(aws, kwok):
     interface = ec2.create_network_interface(SubnetId=subnet)["NetworkInterface"]
     values = {
         **(template | reserved | launch | policy | hook | nodes),
+        "Name": "tag:a",
         "AllocationId": ec2.allocate_address()["AllocationId"],
         "CapacityReservationId": reservation["CapacityReservationId"],
         "FleetId": aws.fleet(1, Type="maintain")["FleetId"],
@@ -109,6 +111,7 @@ def build(aws, kwok):
     group_tags = {"Tags": [{"ResourceId": "web", "ResourceType": "auto-scaling-group", "Key": "a"}]}
     requirements = {"VCpuCount": {"Min": 1, "Max": 1}, "MemoryMiB": {"Min": 1}}
     more = {
+        "GetParameter": {"Name": AL2023},
         "AssignIpv6Addresses": {"Ipv6AddressCount": 1},
         "AssignPrivateIpAddresses": {"SecondaryPrivateIpAddressCount": 1},
         "AssociateAddress": {"AllocationId": values["AllocationId"], "InstanceId": instance},
@@ -148,17 +151,20 @@ def build(aws, kwok):
         "CreateLaunchConfiguration": {"LaunchConfigurationName": "new-{0}", **launch},
         **dict.fromkeys(["CreateOrUpdateTags", "autoscaling:DeleteTags"], group_tags),
         "DeleteAutoScalingGroup": {"ForceDelete": True},
-        **dict.fromkeys(
-            ["DetachInstances", "EnterStandby", "ExitStandby", "SetInstanceProtection"],
-            {"InstanceIds": [member]},
-        ),
-        **dict.fromkeys(["SetInstanceHealth", "TerminateInstanceInAutoScalingGroup"], {"InstanceId": member}),
+        **{
+            key: {"InstanceIds": [member]}
+            for key in ["DetachInstances", "EnterStandby", "ExitStandby", "SetInstanceProtection"]
+        },
+        **{
+            key: {"InstanceId": member}
+            for key in ["SetInstanceHealth", "TerminateInstanceInAutoScalingGroup"]
+        },
         **dict.fromkeys(["DeletePolicy", "ExecutePolicy"], group),
         "PutLifecycleHook": hook,
         "PutScalingPolicy": policy,
         "CreateCluster": {"name": "new-{0}", "roleArn": made["node_role_arn"]},
         "CreateNodegroup": {"nodegroupName": "new-{0}"},
-        **dict.fromkeys(["DescribeUpdate", "ListUpdates"], {"nodegroupName": "workers"}),
+        **{key: {"nodegroupName": "workers"} for key in ["DescribeUpdate", "ListUpdates"]},
         "GetProducts": {"Filters": [{"Type": "TERM_MATCH", "Field": "instanceType", "Value": "m5.large"}]},
         "CreateLoadBalancer": {"Name": "new-{0}", "Type": "network", "Subnets": [subnet]},
         "SetSubnets": {"Subnets": made["subnet_ids"]},

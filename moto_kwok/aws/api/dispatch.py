@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import functools
+import json
 import logging
 import zlib
 from typing import Any
 
 from moto.core.common_types import TYPE_RESPONSE
 from moto.core.exceptions import ServiceException
+from moto.core.responses import BaseResponse
 from moto.core.utils import get_service_model
 from moto.ec2.exceptions import FilterNotImplementedError
 from werkzeug.exceptions import HTTPException
 
-from moto_kwok.aws.api import gateway
+from moto_kwok.aws.api import gateway, validation
 from moto_kwok.aws.core import errors
 from moto_kwok.aws.core.actions import operation_names
 from moto_kwok.aws.core.response import ExtendedResponse
@@ -21,7 +23,10 @@ from moto_kwok.aws.core.scope import Scopes
 
 log = logging.getLogger(__name__)
 
-_CONTAINERS = ("list", "structure", "map")
+
+def checked(stock: type[BaseResponse], code: str) -> type[ExtendedResponse]:
+    """moto's handler with nothing added but these checks, for a service whose backend we extend."""
+    return type(stock.__name__, (ExtendedResponse, stock), {"INVALID_CODE": code, "MISSING_CODE": code})
 
 
 def serve(
@@ -49,8 +54,9 @@ def serve(
 
 
 def _answer(response: ExtendedResponse) -> TYPE_RESPONSE:
+    omissions: list[ServiceException] = []
     try:
-        _check(response)
+        omissions = _check(response)
         return response.call_action()
     except ServiceException as error:
         code, message = error.code, error.message
@@ -59,33 +65,58 @@ def _answer(response: ExtendedResponse) -> TYPE_RESPONSE:
     except NotImplementedError as error:
         code, message = "UnsupportedOperation", f"{response.action} is not simulated: {error}"
     except Exception as error:
-        log.exception("%s failed", response.action)
-        code, message = "InternalError", f"{type(error).__name__}: {error}"
+        if omissions:  # moto needed one of them after all
+            code, message = omissions[0].code, omissions[0].message
+        else:
+            log.exception("%s failed", response.action)
+            code, message = "InternalError", f"{type(error).__name__}: {error}"
     return errors.error_document(
         errors.protocol_of(response.boto3_service_name, response.headers), code, message
     )
 
 
-def _check(response: ExtendedResponse) -> None:
+def _check(response: ExtendedResponse) -> list[ServiceException]:
+    """Raise what no action could work with. Returns the omissions that only `strict` refuses."""
     service, action = response.boto3_service_name, response.action
     if action not in operation_names(service):
         raise ServiceException(
             "InvalidAction", f"The action {action or ''} is not valid for this web service."
         )
-    if not response.automated_parameter_parsing:
-        return
-    for name in _required_members(service, action):
-        if name not in response.params:
-            raise ServiceException(response.MISSING_CODE, f"The request must contain the parameter {name}")
+    if (shape := _input_shape(service, action)) is None:
+        return []
     # One such character in a tag would make every later listing unreadable, for everyone.
     if errors.NOT_IN_XML.search("".join([values[0] for values in response.querystring.values()])):
         raise ServiceException("InvalidCharacter", "The request contains a character that XML cannot carry.")
+    mended: list[str] = []
+    is_json = "json" in get_service_model(service).protocol
+    if is_json:
+        _read_json(response, shape, mended)
+    elif not response.automated_parameter_parsing:
+        return []
+    doubts = [ServiceException(response.INVALID_CODE, complaint) for complaint in mended]
+    for path in validation.missing(response.params, shape):
+        doubts.append(
+            ServiceException(response.MISSING_CODE, f"The request must contain the parameter {path}")
+        )
+        if "." not in path and not is_json:
+            raise doubts[-1]
+    response.tenant.strictness.aws_refuses(*doubts)
+    return doubts[len(mended) :]
+
+
+def _read_json(response: ExtendedResponse, shape: Any, mended: list[str]) -> None:
+    """Give the body the model's types, before the action reads it."""
+    try:
+        params = validation.typed(json.loads(response.body or "{}"), shape, "", mended)
+    except validation.WrongType as error:
+        raise ServiceException(response.INVALID_CODE, str(error)) from None
+    except (ValueError, RecursionError) as error:
+        raise ServiceException(response.INVALID_CODE, f"The request is malformed: {error}") from None
+    response.body = json.dumps(params)
+    if not response.automated_parameter_parsing:
+        response.params = params
 
 
 @functools.cache
-def _required_members(service: str, action: str) -> list[str]:
-    """Lists are left out: an empty one, which satisfies the SDKs, sends no field at all."""
-    shape = get_service_model(service).operation_model(action).input_shape
-    if shape is None:
-        return []
-    return [name for name in shape.required_members if shape.members[name].type_name not in _CONTAINERS]
+def _input_shape(service: str, action: str) -> Any:
+    return get_service_model(service).operation_model(action).input_shape

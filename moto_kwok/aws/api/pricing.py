@@ -32,7 +32,6 @@ class PricingResponse(ExtendedResponse):
 
     def __init__(self) -> None:
         super().__init__(service_name="pricing")
-        self.automated_parameter_parsing = True
 
     def get_products(self) -> ActionResult:
         token, size = self.params.get("NextToken") or "0", self.params.get("MaxResults") or _MAX_PAGE

@@ -1,0 +1,99 @@
+"""Hold a request's parameters to botocore's model of its action."""
+
+from __future__ import annotations
+
+import functools
+import json
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+_CONTAINERS = ("list", "structure", "map")
+_NUMBER = ((int, float), "a number")
+_JSON_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+    "structure": ((dict,), "an object"),
+    "map": ((dict,), "an object"),
+    "list": ((list,), "a list"),
+    "string": ((str,), "a string"),
+    "blob": ((str,), "a string"),
+    "boolean": ((bool,), "true or false"),
+    "integer": ((int,), "an integer"),
+    "long": ((int,), "an integer"),
+    "float": _NUMBER,
+    "double": _NUMBER,
+    "timestamp": ((int, float, str), "a time"),
+}
+
+
+class WrongType(Exception):
+    """The error for a JSON value that cannot stand for its member."""
+
+
+def typed(value: Any, shape: Any, path: str, mended: list[str]) -> Any:
+    """A JSON value in its shape's types, less nulls.
+
+    Where the meaning is plain, as with "20" for 20, the value is converted and `mended` gets the complaint.
+    """
+    if getattr(shape, "is_document_type", False):
+        return value
+    types, wanted = _JSON_TYPES[shape.type_name]
+    if type(value) not in types or (type(value) is float and not math.isfinite(value)):
+        mended.append(f"{path or 'The request body'} must be {wanted}.")
+        if type(value := _converted(value, types[0])) not in types:
+            raise WrongType(mended[-1])
+    if shape.type_name == "list":
+        return [typed(item, shape.member, f"{path}[{n}]", mended) for n, item in enumerate(value)]
+    if shape.type_name not in _CONTAINERS:
+        return value
+    shapes = shape.members if shape.type_name == "structure" else dict.fromkeys(value, shape.value)
+    return {
+        name: typed(item, shapes[name], f"{path}.{name}".lstrip("."), mended) if name in shapes else item
+        for name, item in value.items()
+        if item is not None
+    }
+
+
+def missing(params: Mapping[str, Any], shape: Any, path: str = "") -> Iterator[str]:
+    """The paths of the required members that a structure and those within it lack."""
+    required, holders = _requirements(shape)
+    for name in required:
+        if name not in params:
+            yield path + name
+    for name in params.keys() & holders:
+        for item in params[name] if isinstance(params[name], list) else [params[name]]:
+            yield from missing(item, holders[name], f"{path}{name}.")
+
+
+def _converted(value: object, wanted: type) -> object:
+    if wanted in (dict, list):
+        return wanted() if value in ("", [], {}) else None
+    if wanted is str:
+        return json.dumps(value) if isinstance(value, (int, float)) else None
+    with suppress(ValueError, OverflowError):
+        parsed = json.loads(value) if isinstance(value, str) else value
+        return int(parsed) if isinstance(parsed, float) and parsed == int(parsed) else parsed
+    return None
+
+
+@functools.cache
+def _requirements(structure: Any) -> tuple[list[str], dict[str, Any]]:
+    """Its required members, and by member the structures that have some, so that a walk can skip the rest.
+
+    Containers are not required: an empty one, which satisfies the SDKs, sends no field at all.
+    """
+    required = [
+        name
+        for name in structure.required_members
+        if structure.members[name].type_name not in _CONTAINERS
+        and "location" not in structure.members[name].serialization
+    ]
+    inner = {name: getattr(member, "member", member) for name, member in structure.members.items()}
+    return required, {name: shape for name, shape in inner.items() if _has_requirements(shape, ())}
+
+
+def _has_requirements(shape: Any, above: tuple[str, ...]) -> bool:
+    if shape.type_name != "structure" or shape.name in above:  # a few of SSM's contain themselves
+        return False
+    inner = (getattr(member, "member", member) for member in shape.members.values())
+    return bool(shape.required_members) or any(_has_requirements(one, (*above, shape.name)) for one in inner)
