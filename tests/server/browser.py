@@ -43,6 +43,7 @@ class Page:
 
     def open(self, server, fragment=""):
         self.driver.get("about:blank")
+        self.point_at_nothing()
         self.driver.get_log("browser")
         self.driver.get(f"{server.url}/moto-kwok/{fragment}")
 
@@ -56,6 +57,36 @@ class Page:
 
     def wait_for(self, selector, words):
         wait_until(lambda: any(words in text for text in self.texts(selector)), f"{words!r} in {selector}")
+
+    def wait_for_refresh(self):
+        """Have the page ask again now, and wait until it has drawn."""
+        script = """const done = arguments[0], chart = document.getElementById("node-chart");
+            const again = () => document.dispatchEvent(new Event("visibilitychange"));
+            new MutationObserver(() => done()).observe(chart, {childList: true});
+            again();"""
+        self.driver.execute_async_script(script)
+
+    def actions(self):
+        from selenium.webdriver import ActionChains
+
+        return ActionChains(self.driver, duration=0)
+
+    def point_at(self, selector):
+        self.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", self.find(selector))
+        self.actions().move_to_element(self.find(selector)).perform()
+
+    def point_at_nothing(self):
+        actions = self.actions()
+        actions.w3c_actions.pointer_action.move_to_location(1, 1)
+        actions.perform()
+
+    def choose(self, select, value):
+        wait_until(lambda: self.texts(f"{select} [value='{value}']"), f"{value!r} in {select}")
+        self.find(f"{select} [value='{value}']").click()
+
+    def search(self, words, field="#search"):
+        self.find(field).clear()
+        self.find(field).send_keys(words)
 
     def submit(self, form, **fields):
         for name, value in fields.items():

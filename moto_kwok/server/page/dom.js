@@ -13,7 +13,7 @@ export const badge = (text, tone) => element("span", `badge ${tone}`, text);
 
 export function button(text, onClick) {
   const made = element("button", "small", text);
-  made.addEventListener("click", onClick);
+  made.addEventListener("click", (event) => event.detail > 1 || onClick()); // a double click is one click
   return made;
 }
 
@@ -30,21 +30,6 @@ export function update(parent, children) {
     else if (!old.isEqualNode(child)) old.replaceWith(child);
   });
   while (parent.children.length > children.length) parent.lastElementChild.remove();
-}
-
-// A column is [heading, class, the cell's content for a row].
-export function fillTable(table, columns, rows, whenEmpty = "") {
-  const headings = columns.map(([heading, style]) => element("th", style.replace("id", ""), heading));
-  const lines = rows.map((row) =>
-    element("tr", "", ...columns.map(([, style, content]) => element("td", style, content(row)))),
-  );
-  const hasHeadings = rows.length && columns.some(([heading]) => heading);
-  update(table.tHead ?? table.createTHead(), hasHeadings ? [element("tr", "", ...headings)] : []);
-  update(
-    table.tBodies[0] ?? table.createTBody(),
-    rows.length ? lines : [element("tr", "", element("td", "quiet", whenEmpty))],
-  );
-  return table;
 }
 
 const formatter = (options) => new Intl.NumberFormat("en-US", options).format;

@@ -1,26 +1,34 @@
 // Polls the control routes, and wires the controls to them.
 
 import { byId, setText } from "./dom.js";
-import { showHistory, showInstances, showLaunches, showStatus } from "./views.js";
+import { showLaunches, showRecentCalls } from "./logs.js";
+import { arrange, steadily } from "./rows.js";
+import { showFirstStep, showHistory, showInstances, showStatus } from "./views.js";
 
 const PAGE_SIZE = 25;
 const POLL_MS = 2000;
 const REST_FACTOR = 10; // a slow answer means a busy server, so rest this many times as long
 const LONGEST_REST_MS = 15000;
+const PATIENCE_MS = 4000; // after this long without an answer, the page is no longer live
+const TIMEOUT_MS = 30000;
 const TOKEN = "moto-kwok-token";
+const SILENT = "The server does not answer.";
 
+const chosen = { sandbox: "", cluster: "" }; // kept in the address
 let offset = 0;
 let latestRefresh = 0;
-let pollTimer, noticeTimer, searchTimer;
+let pollTimer, noticeTimer, searchTimer, silenceTimer;
 
-async function call(route, body) {
+async function call(route, query, body) {
   const token = sessionStorage.getItem(TOKEN);
   // A header holds bytes, and the server compares UTF-8.
   const bytes = token && String.fromCharCode(...new TextEncoder().encode(token));
-  const response = await fetch(route, {
+  const given = Object.entries({ sandbox: chosen.sandbox, ...query }).filter(([, value]) => value);
+  const response = await fetch(`${route}?${new URLSearchParams(given)}`, {
     method: body ? "POST" : "GET",
     headers: token ? { Authorization: `Bearer ${bytes}` } : {},
     body: body && JSON.stringify(body),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
   });
   const answer = await response.json();
   if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
@@ -32,6 +40,7 @@ function showConnection(word, tone, problem) {
   byId("connection").className = `badge ${tone}`;
   setText("problem", problem ?? "");
   byId("problem").hidden = !problem;
+  document.body.classList.toggle("stale", word !== "live");
 }
 
 function showSignIn(needed) {
@@ -39,35 +48,84 @@ function showSignIn(needed) {
   document.querySelector("main").hidden = needed;
 }
 
+function showNotice(text, tone) {
+  Object.assign(byId("notice"), { textContent: text, className: tone, hidden: false });
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => (byId("notice").hidden = true), 8000);
+}
+
+const wordsFor = (error) => (error.status ? error.message : SILENT);
+
+// Shows a failure, and gives nothing for it.
+const read = (route, query) => call(route, query).catch((error) => showNotice(wordsFor(error), "bad"));
+
+// The choice stays listed after it has ended, so that a control never passes silently to another sandbox.
+function showChoice(name, names, whenNone) {
+  const make = (value) => new Option(value || whenNone, value);
+  arrange(byId(name), ["", ...names, chosen[name]], { key: (value) => value, make });
+  byId(name).value = chosen[name];
+  byId(name).parentElement.hidden = byId(name).length === 1;
+}
+
+function choose(choice) {
+  Object.assign(chosen, choice);
+  const query = new URLSearchParams(Object.entries(chosen).filter(([, value]) => value));
+  history.replaceState(null, "", query.size ? `?${query}` : location.pathname);
+  for (const list of document.querySelectorAll("main [data-view]")) list.replaceChildren();
+  turnTo(0);
+}
+
+function problemsIn({ sync, store_problem: store, background }) {
+  const problems = [
+    sync.last_error && `The Node sync is failing, and will retry: ${sync.last_error}`,
+    store && `The state is not being stored: ${store}`,
+    background.errors && `Timers and follow-ups have failed (${background.errors}), last with ${background.last_error}`,
+  ];
+  return problems.filter(Boolean).join("\n");
+}
+
+// Returns what draws the answers.
+async function load() {
+  const [{ cluster }, query, callQuery] = [chosen, byId("search").value, byId("call-search").value];
+  showChoice("sandbox", (await call("sandboxes")).map(({ name }) => name), "Outside any");
+  const [status, samples, launches, calls, page] = await Promise.all([
+    call("status", { cluster }),
+    call("history", { seconds: byId("span").value }),
+    call("launches"),
+    call("recent-calls", { q: callQuery }),
+    call("instances", { q: query, offset, limit: PAGE_SIZE, cluster }),
+  ]);
+  return () => {
+    if (offset && offset >= page.total) return turnTo(Math.floor((page.total - 1) / PAGE_SIZE) * PAGE_SIZE);
+    showSignIn(false);
+    showConnection("live", "good", problemsIn(status));
+    showChoice("cluster", status.clusters, "All");
+    showFirstStep(status, chosen);
+    showStatus(status, act);
+    showHistory(samples);
+    showLaunches(launches, read);
+    showRecentCalls(calls, read, callQuery);
+    showInstances(page, act, query);
+  };
+}
+
+function showFailure(error) {
+  showChoice("cluster", [], "All");
+  if (error.status !== 401) return showConnection("offline", "bad", `${wordsFor(error)} Retrying.`);
+  showConnection("locked", "warn", sessionStorage.getItem(TOKEN) && "That is not this server's token.");
+  showSignIn(true);
+}
+
 async function refresh() {
   clearTimeout(pollTimer);
   const [serial, started] = [++latestRefresh, performance.now()];
-  const search = new URLSearchParams({ q: byId("search").value, offset, limit: PAGE_SIZE });
-  try {
-    const routes = ["status", `history?seconds=${byId("span").value}`, "launches", `instances?${search}`];
-    const [status, history, launches, page] = await Promise.all(routes.map((route) => call(route)));
-    if (serial !== latestRefresh) return;
-    if (offset && offset >= page.total) return turnTo(Math.floor((page.total - 1) / PAGE_SIZE) * PAGE_SIZE);
-    const failures = [
-      status.sync.last_error && `The Node sync is failing, and will retry: ${status.sync.last_error}`,
-      status.store_problem && `The state is not being stored: ${status.store_problem}`,
-      status.background.errors &&
-        `Timers and follow-ups have failed (${status.background.errors}), last with ${status.background.last_error}`,
-    ];
-    showSignIn(false);
-    showConnection("live", "good", failures.filter(Boolean).join("\n"));
-    showStatus(status, act);
-    showHistory(history);
-    showLaunches(launches);
-    showInstances(page, act);
-  } catch (error) {
-    if (serial !== latestRefresh) return;
-    if (error.status === 401) {
-      showConnection("locked", "warn", sessionStorage.getItem(TOKEN) && "That is not this server's token.");
-      return showSignIn(true);
-    }
-    showConnection("offline", "bad", error.status ? error.message : "The server does not answer. Retrying.");
-  }
+  const showSilence = () => showConnection("not answering", "bad", `${SILENT} What is shown may be out of date.`);
+  silenceTimer ??= setTimeout(() => steadily(showSilence), PATIENCE_MS);
+  const draw = await load().catch((error) => () => showFailure(error));
+  if (serial !== latestRefresh) return;
+  silenceTimer = clearTimeout(silenceTimer);
+  steadily(draw);
+  if (serial !== latestRefresh || !byId("sign-in").hidden) return;
   const rest = Math.min(Math.max(POLL_MS, REST_FACTOR * (performance.now() - started)), LONGEST_REST_MS);
   pollTimer = setTimeout(() => document.hidden || refresh(), rest);
 }
@@ -78,13 +136,10 @@ function turnTo(position) {
 }
 
 async function act(step, given, words) {
-  const [text, tone] = await call(step, given).then(
-    () => [words, "good"],
-    (error) => [error.message, "bad"],
+  await call(step, {}, given).then(
+    () => showNotice(words, "good"),
+    (error) => showNotice(wordsFor(error), "bad"),
   );
-  Object.assign(byId("notice"), { textContent: text, className: tone, hidden: false });
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => (byId("notice").hidden = true), 8000);
   await refresh();
 }
 
@@ -100,7 +155,7 @@ function onSubmit(id, handle) {
 function takeTokenFromAddress() {
   const given = /^#token=(.+)/.exec(location.hash);
   if (given) {
-    history.replaceState(null, "", location.pathname);
+    history.replaceState(null, "", location.pathname + location.search);
     sessionStorage.setItem(TOKEN, new URLSearchParams(`t=${given[1].replaceAll("+", "%2B")}`).get("t"));
   }
   refresh();
@@ -118,14 +173,19 @@ onSubmit("sign-in", ({ token }) => {
   byId("sign-in").reset();
   refresh();
 });
-byId("clear-rules").addEventListener("click", () => act("clear_rules", {}, "Lifted every rule."));
+byId("clear-rules").addEventListener("click", () => act("clear_rules", { rate_limits: true }, "Lifted every rule."));
 byId("previous").addEventListener("click", () => turnTo(offset - PAGE_SIZE));
 byId("next").addEventListener("click", () => turnTo(offset + PAGE_SIZE));
 byId("span").addEventListener("change", refresh);
-byId("search").addEventListener("input", () => {
-  clearTimeout(searchTimer);
-  searchTimer = setTimeout(() => turnTo(0), 200);
-});
+byId("sandbox").addEventListener("change", ({ target }) => choose({ sandbox: target.value, cluster: "" }));
+byId("cluster").addEventListener("change", ({ target }) => choose({ cluster: target.value }));
+for (const [id, search] of [["search", () => turnTo(0)], ["call-search", refresh]]) {
+  byId(id).addEventListener("input", () => {
+    clearTimeout(searchTimer);
+    searchTimer = setTimeout(search, 200);
+  });
+}
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 window.addEventListener("hashchange", takeTokenFromAddress);
+for (const name in chosen) chosen[name] = new URLSearchParams(location.search).get(name) ?? "";
 takeTokenFromAddress();

@@ -1,28 +1,33 @@
 // Each function shows one route's answer. `act(step, arguments, words)` runs a scenario step.
 
 import { drawChart } from "./chart.js";
-import { badge, button, byId, clock, count, dollars, element, fillTable, price, setText, update } from "./dom.js";
+import { badge, button, byId, clock, count, dollars, element, setText, update } from "./dom.js";
+import { fillTable } from "./rows.js";
 
 const STATE_TONES = { running: "good", pending: "warn", stopping: "warn", "shutting-down": "warn" };
-const MOST_ROWS = 200;
+const MAX_ROWS = 200;
+const IMAGE = "resolve:ssm:/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64";
 
 const sum = (rows, field) => rows.reduce((total, row) => total + row[field], 0);
-const toned = (number, tone) => element("span", number ? tone : "quiet", count(number));
+export const toned = (number, tone) => element("span", number ? tone : "quiet", count(number));
 const pairs = (object, separator) => Object.entries(object).map((pair) => pair.join(separator)).join(", ");
+const shownOf = (rows, total) => (total > rows.length ? `${rows.length} of ${count(total)}` : "");
 
-const POOL = [
+export const POOL = [
   ["Type", "", (row) => row.instance_type],
   ["Zone", "", (row) => row.zone],
   ["Market", "", (row) => row.capacity_type],
 ];
 const FIGURES = [
-  ["Instances", "right", (row) => count(row.instances)],
-  ["Nodes", "right", (row) => count(row.nodes)],
-  ["An hour", "right", (row) => dollars(row.hourly_cost)],
+  ["Instances", "right labelled", (row) => count(row.instances)],
+  ["Nodes", "right labelled", (row) => count(row.nodes)],
+  ["An hour", "right labelled", (row) => dollars(row.hourly_cost)],
 ];
 
 export function showStatus(status, act) {
   showFigures(status);
+  showGroups(status);
+  showNotReady(status);
   showShares("zones", status.zones);
   showShares("types", status.instance_types);
   showShares("markets", status.capacity_types);
@@ -40,13 +45,58 @@ function showFigures(status) {
   setText("instance-count", count(status.instances));
   setText("states", states.join(" · ") || "none launched yet");
   setText("node-count", count(status.nodes));
-  setText("owner", `owner ${status.owner}`);
+  setText("owner", `${count(status.not_ready_count)} not Ready · owner ${status.owner}`);
   setText("hourly-cost", dollars(status.hourly_cost));
   setText("cost-so-far", `${dollars(status.cost_so_far)} so far`);
   setText("call-count", count(sum(status.calls, "calls")));
   setText("call-failures", `${throttled} throttled · ${errors} failed`);
   setText("backlog", count(status.sync.backlog));
   setText("sync-errors", `${count(status.sync.errors)} errors since the start`);
+}
+
+export function showFirstStep(status, { sandbox, cluster }) {
+  const url = new URL("..", location).href.slice(0, -1);
+  const tag = `Tags=[{Key=kubernetes.io/cluster/${cluster || status.clusters[0]},Value=owned}]`;
+  const tags = status.clusters.length ? ` --tag-specifications 'ResourceType=instance,${tag}'` : "";
+  const commands = [
+    `eval "$(moto-kwok env --url '${url}'${sandbox && ` --sandbox ${sandbox}`})"`,
+    `aws ec2 run-instances --count 3 --instance-type m5.large --image-id ${IMAGE}${tags}`,
+  ];
+  setText("first-commands", commands.join(" &&\n"));
+  byId("first-step").hidden = status.instances > 0 || status.group_count > 0;
+}
+
+function showGroups({ groups, group_count: total }) {
+  const isShared = groups.some((row) => row.account !== groups[0].account || row.region !== groups[0].region);
+  const name = (row) =>
+    element("span", "", row.name, element("small", "", row.kind, isShared ? ` · ${row.account} ${row.region}` : ""));
+  const state = (row) => (row.short ? badge("short", row.running < row.desired ? "bad" : "warn") : badge("ok", "good"));
+  const failure = ({ failure: latest, short, ready, running }) => {
+    const waiting = ready < running ? element("div", "warn", "Some instances have no Ready Node.") : "";
+    if (!latest) return waiting;
+    const words = `${clock(new Date(latest.time))} ${latest.code ? `${latest.code}: ` : ""}${latest.message}`;
+    return element("div", short ? "bad" : "quiet", waiting, words, because(latest.rule));
+  };
+  const columns = [
+    ["Name", "name", name],
+    ["", "", state],
+    ["Desired", "right labelled", (row) => count(row.desired)],
+    ["Running", "right labelled", (row) => count(row.running)],
+    ["Ready", "right labelled", (row) => count(row.ready)],
+    ["Latest failure", "fill", failure],
+  ];
+  const key = (row) => [row.account, row.region, row.kind, row.name].join();
+  setText("groups-shown", shownOf(groups, total));
+  fillTable(byId("groups"), columns, groups, { key, empty: "No groups or fleets." });
+}
+
+function showNotReady({ not_ready: nodes, not_ready_count: total }) {
+  const columns = [
+    ["Node", "id name", (row) => element("span", "", row.node, element("small", "", row.id))],
+    ["Why", "fill warn", (row) => row.reason],
+  ];
+  setText("not-ready-shown", shownOf(nodes, total));
+  fillTable(byId("not-ready"), columns, nodes, { key: (row) => row.id, empty: "None." });
 }
 
 function showShares(id, rows) {
@@ -57,19 +107,20 @@ function showShares(id, rows) {
     made.style.width = `${Math.ceil((100 * row.instances) / largest)}%`;
     return made;
   };
-  const columns = [["", "", name], ["", "fill", bar], ...FIGURES];
-  fillTable(byId(id), columns, rows.slice(0, MOST_ROWS), "No instances.");
+  const columns = [["", "", name], ["", "share", bar], ...FIGURES];
+  fillTable(byId(id), columns, rows.slice(0, MAX_ROWS), { empty: "No instances." });
 }
 
 function showCalls(calls) {
+  const key = (row) => `${row.service}:${row.action}`;
   const columns = [
-    ["Action", "", (row) => `${row.service}:${row.action}`],
-    ["Calls", "right", (row) => count(row.calls)],
-    ["Throttled", "right", (row) => toned(row.throttled, "warn")],
-    ["Errors", "right", (row) => toned(row.errors, "bad")],
-    ["", "fill quiet", (row) => pairs(row.error_codes, " × ")],
+    ["Action", "name", key],
+    ["Calls", "right labelled", (row) => count(row.calls)],
+    ["Throttled", "right labelled", (row) => toned(row.throttled, "warn")],
+    ["Errors", "right labelled", (row) => toned(row.errors, "bad")],
+    ["", "fill quiet", (row) => pairs(row.error_codes, "\u00a0×\u00a0")],
   ];
-  fillTable(byId("calls"), columns, calls.slice(0, MOST_ROWS), "No AWS calls yet.");
+  fillTable(byId("calls"), columns, calls.slice(0, MAX_ROWS), { key, empty: "No AWS calls yet." });
 }
 
 function showPools({ pools, pool_count: total }, act) {
@@ -77,43 +128,37 @@ function showPools({ pools, pool_count: total }, act) {
     button("Drain", () =>
       act("set_capacity", { account, instance_type, zone, capacity_type, count: 0 }, `Drained ${instance_type}.`),
     );
-  setText("pools-title", total > pools.length ? `Largest ${pools.length} of ${count(total)} pools` : "Pools");
-  const drainIn = (row) => Object.assign(drain(row), { title: `account ${row.account}` });
+  setText("pools-shown", shownOf(pools, total));
   const isShared = pools.some((row) => row.account !== pools[0].account);
   const accounts = isShared ? [["Account", "quiet", (row) => row.account]] : [];
-  const columns = [["", "", drainIn], ...POOL, ...accounts, ...FIGURES];
-  fillTable(byId("pools"), columns, pools, "No instances.");
+  const key = (row) => [row.account, row.instance_type, row.zone, row.capacity_type].join();
+  const columns = [...POOL, ...accounts, ...FIGURES, ["", "right action", drain]];
+  fillTable(byId("pools"), columns, pools, { key, empty: "No instances." });
 }
 
-// For each kind of rule: the step that lifts it, and that step's arguments.
-const poolOf = ({ instance_type, zone, capacity_type }) => ({ instance_type, zone, capacity_type });
-const actionOf = ({ service, action }) => (service === "*" ? action : `${service}:${action}`);
-const LIFTS = {
-  capacity: (rule) => rule.count !== null && ["set_capacity", { ...poolOf(rule), count: null }],
-  price: (rule) => rule.price !== null && ["set_price", { ...poolOf(rule), price: null }],
-  outage: (rule) => rule.down && ["restore_zone", { zone: rule.zone }],
-  fault: (rule) => ["fail", { action: actionOf(rule), code: rule.code, times: 0 }],
-  latency: (rule) => rule.seconds > 0 && ["set_latency", { action: actionOf(rule), seconds: 0 }],
-};
+function termsOf({ kind, id, struck, account, deadline, ...fields }) {
+  const words = Object.entries(fields)
+    .filter(([name, value]) => value !== "*" && value !== "" && !(name === "probability" && value === 1))
+    .map(([name, value]) => {
+      if (name === "down") return value ? "down" : "up";
+      if (value === null) return `${name} ${name === "delay" ? "for ever" : "unlimited"}`;
+      if (typeof value === "object") return JSON.stringify(value).replaceAll('"', "").replace(/[:,]/g, "$& ");
+      return typeof value === "string" ? value : `${name} ${value}`;
+    });
+  return words.join(" · ");
+}
+
+export const because = (rule) => (rule ? element("small", "", `By the rule ${rule.id}: ${termsOf(rule)}`) : "");
 
 function showRules(rules, act) {
-  const terms = ({ kind, account, ...fields }) => {
-    const words = Object.entries(fields)
-      .filter(([name, value]) => value !== "*" && value !== "" && !(name === "probability" && value === 1))
-      .map(([name, value]) => {
-        if (name === "down") return value ? "down" : "up";
-        return typeof value === "string" ? value : `${name} ${value ?? "unlimited"}`;
-      });
-    const made = element("span", "", words.join(" · "));
-    made.title = `account ${account}`;
-    return made;
-  };
-  const lift = (rule) => {
-    const [step, given] = LIFTS[rule.kind]?.(rule) || [];
-    return step ? button("Lift", () => act(step, { ...given, account: rule.account }, "Lifted the rule.")) : "";
-  };
-  const columns = [["", "", (rule) => badge(rule.kind, "warn")], ["", "fill", terms], ["", "right", lift]];
-  fillTable(byId("rules"), columns, rules.slice(-MOST_ROWS), "None.");
+  const terms = (rule) => element("span", "", termsOf(rule), element("small", "", `${rule.id} · account ${rule.account}`));
+  const columns = [
+    ["Kind", "", (rule) => badge(rule.kind, "warn")],
+    ["Terms", "fill", terms],
+    ["Struck", "right labelled", (rule) => toned(rule.struck, "bad")],
+    ["", "right action", ({ id }) => button("Lift", () => act("lift", { rule_id: id }, `Lifted ${id}.`))],
+  ];
+  fillTable(byId("rules"), columns, rules, { key: (rule) => rule.id, empty: "None.", gone: "No longer in force." });
   byId("clear-rules").disabled = !rules.length;
 }
 
@@ -122,59 +167,22 @@ export function showHistory(samples) {
   drawChart(byId("cost-chart"), samples.map(([time, , cost]) => [time, cost]), dollars, 0.01);
 }
 
-const chosenOpen = new Map(); // the launches that the user opened or closed; otherwise the newest is open
-
-export function showLaunches(launches) {
-  const columns = [
-    ...POOL,
-    ["Price", "right", (pool) => price(pool.price)],
-    ["Launched", "right", (pool) => toned(pool.launched, "good")],
-    ["Why", "clip", (pool) => {
-      const made = element("span", pool.launched ? "good" : pool.error ? "bad" : "quiet", pool.reason);
-      made.title = pool.reason;
-      return made;
-    }],
-  ];
-  const entries = launches.map((launch, index) => {
-    const key = `${launch.time} ${launch.requester}`;
-    const shown = launch.pools.length < launch.pool_count ? `${launch.pools.length} of ` : "";
-    const tone = launch.fulfilled >= launch.target ? "good" : launch.fulfilled ? "warn" : "bad";
-    const summary = element(
-      "summary",
-      "",
-      element("span", "quiet", clock(new Date(launch.time))),
-      element("span", "id", launch.requester),
-      badge(`${count(launch.fulfilled)} of ${count(launch.target)}`, tone),
-      element("span", "quiet", `${launch.strategy} · ${shown}${count(launch.pool_count)} pools`),
-    );
-    const entry = element("details", "", summary, fillTable(element("table"), columns, launch.pools));
-    entry.open = chosenOpen.get(key) ?? index === 0;
-    summary.addEventListener("click", () => chosenOpen.set(key, !entry.open));
-    return entry;
-  });
-  update(byId("launches"), entries.length ? entries : [element("p", "quiet", "No fleets yet.")]);
-}
-
-export function showInstances({ total, offset, instances }, act) {
+export function showInstances({ total, offset, instances }, act, query) {
   const state = (row) =>
     row.interrupted ? badge("interrupted", "bad") : badge(row.state, STATE_TONES[row.state] ?? "quiet");
-  const tags = (row) => {
-    const made = element("span", "quiet", pairs(row.tags, "="));
-    made.title = made.textContent;
-    return made;
-  };
   const interrupt = ({ id, interruptible }) =>
     interruptible ? button("Interrupt", () => act("interrupt", { instance_id: id }, `Interrupted ${id}.`)) : "";
   const columns = [
     ["Instance", "id", (row) => row.id],
     ["State", "", state],
     ...POOL,
-    ["Price", "right", (row) => price(row.price)],
-    ["Node", "id", (row) => row.node ?? "none"],
-    ["Tags", "clip", tags],
-    ["", "right", interrupt],
+    ["Price", "right", (row) => row.price_text],
+    ["Node", "id labelled", (row) => row.node ?? "none"],
+    ["Tags", "fill quiet tags", (row) => pairs(row.tags, "=")],
+    ["", "right action", interrupt],
   ];
-  fillTable(byId("instances"), columns, instances, "No instances match.");
+  const empty = query ? "No instances match." : "No instances.";
+  fillTable(byId("instances"), columns, instances, { key: (row) => row.id, empty, view: `${offset} ${query}` });
   const last = offset + instances.length;
   setText("range", total ? `${count(offset + 1)}–${count(last)} of ${count(total)}` : "");
   byId("previous").disabled = offset === 0;
