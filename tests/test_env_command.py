@@ -4,10 +4,12 @@ import configparser
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from moto_kwok.cluster.embedded import EmbeddedCluster
 from moto_kwok.cluster.kubeconfig import Kubeconfig
 from moto_kwok.cluster.real import RealCluster
 from tests.support.control_plane import free_ports
@@ -108,6 +110,17 @@ def test_it_fetches_a_kubeconfig_when_the_servers_file_leads_elsewhere(serve, tm
 
     assert (path.parent, path.stat().st_mode & 0o777) == (tmp_path, 0o600)
     RealCluster.connect(str(path)).close()  # which lists Nodes
+
+
+def test_a_real_clusters_credentials_stay_on_the_servers_host(serve):
+    with closing(EmbeddedCluster(token="secret")) as outside:
+        server = serve("--kubeconfig", outside.kubeconfig_path())
+        answer = server.get("kubeconfig")
+        server.kubeconfig.unlink()
+
+        assert answer["cluster"]["server"] == outside.start_server() and "secret" not in str(answer)
+        assert Kubeconfig.read(variables(server.url)["KUBECONFIG"]).user == {"token": "secret"}
+        server.stop()
 
 
 def test_the_cloud_config_redirects_each_of_cluster_autoscalers_clients(server, tmp_path):

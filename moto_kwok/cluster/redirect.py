@@ -34,8 +34,9 @@ def redirected_kubeconfig(kubeconfig_path: Callable[[], str]) -> Iterator[None]:
         for name, value in variables.items():
             undo.callback(_set_variable, name, os.environ.get(name))
             _set_variable(name, value)
-        for config in filter(None, map(sys.modules.get, _CONFIG_PACKAGES)):
-            _redirect(config, path, undo)
+        for name in _CONFIG_PACKAGES:
+            if hasattr(sys.modules.get(name), "kube_config"):  # a suite may have put a stub in its place
+                _redirect(sys.modules[name], path, undo)
         sys.meta_path.insert(0, hook := _ImportHook(redirect_on_import))
         undo.callback(sys.meta_path.remove, hook)
         yield

@@ -173,11 +173,8 @@ def _kubeconfig(engine: Engine, request: Request) -> object:
     path = cluster.kubeconfig_path()
     if not cluster.in_process:
         url, authority = cluster.address()
-        return {
-            "path": path,
-            "cluster": {"server": url, "certificate-authority-data": authority},
-            "token": None,
-        }
+        trust = {"certificate-authority-data": authority} if authority else {}
+        return {"path": path, "cluster": {"server": url, **trust}, "token": None}
     config = Kubeconfig.read(path)
     if not is_loopback(engine.settings.host):
         own = urlsplit(config.server)
