@@ -1,10 +1,12 @@
 """What only the embedded API has: its limits, its guard, and its life inside a test process."""
 
 import contextlib
+import copy
 import gc
 import http.client
 import json
 import os
+import random
 import socket
 import tracemalloc
 import weakref
@@ -21,7 +23,20 @@ from moto_kwok.cluster.real import RealCluster
 from moto_kwok.errors import ClusterError
 from moto_kwok.nodes.manifest import build_node
 from moto_kwok.settings import Settings
-from tests.cluster.support import OWNER, names, new_view, node, our_threads
+from tests.cluster.support import (
+    OWNER,
+    Rest,
+    budget,
+    eviction,
+    names,
+    new_view,
+    node,
+    our_threads,
+    pod,
+    ready,
+    workload,
+)
+from tests.cluster.test_kinds import BUDGETS, CRDS, DEPLOYMENTS, PODS
 from tests.support.control_plane import wait_until
 
 NODES_PATH = "/api/v1/nodes"
@@ -198,6 +213,68 @@ def test_any_json_patch_is_applied_or_cleanly_refused(operations):
     with contextlib.suppress(ApiError):
         expected = cluster.patch(NODES, "a", operations, PatchType.JSON)
     assert list_all(cluster, NODES) == [expected]
+
+
+ODD_VALUES = (None, "", "x", "50%", -1, 10**30, True, [], ["x"], [{}], {}, {"x": {}}, {"type": []})
+
+
+def mutated(value, chance):
+    """A copy with one value, at any depth, replaced by an odd one."""
+    if not value or not isinstance(value, (dict, list)) or chance.random() < 0.15:
+        return chance.choice(ODD_VALUES)
+    changed, key = (
+        copy.copy(value),
+        chance.choice(list(value) if isinstance(value, dict) else range(len(value))),
+    )
+    changed[key] = mutated(value[key], chance)
+    return changed
+
+
+def test_no_odd_object_is_an_internal_error(embedded):
+    chance, rest = random.Random(1), Rest(embedded)
+    embedded.create(NODES, node("a") | ready())
+    spec = {"type": "object", "properties": {"size": {"type": "integer", "default": 1}}, "required": ["size"]}
+    version = {
+        "name": "v1",
+        "served": True,
+        "storage": True,
+        "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}},
+        "subresources": {"scale": {"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"}},
+        "additionalPrinterColumns": [{"name": "Size", "type": "date", "jsonPath": ".spec.size"}],
+    }
+    crd = {
+        "group": "x.io",
+        "scope": "Namespaced",
+        "names": {"kind": "Pool", "plural": "pools"},
+        "versions": [version],
+    }
+    header = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+    pool = {"apiVersion": "x.io/v1", "kind": "Pool", "metadata": {"name": "p"}, "spec": {"size": 2}}
+    objects = {
+        f"{CRDS}/pools.x.io": header | {"metadata": {"name": "pools.x.io"}, "spec": crd},
+        "/apis/x.io/v1/~/pools/p": pool,
+        f"{DEPLOYMENTS}/web": workload("Deployment", replicas=1),
+        f"{BUDGETS}/web": budget(maxUnavailable=1),
+        f"{PODS}/p": pod("p", "a", terminationGracePeriodSeconds=0) | ready(),
+    }
+    table = "application/json;as=Table;v=v1;g=meta.k8s.io"
+    seen = set()
+    for _ in range(40):
+        for path, body in objects.items():
+            odd, subresource = mutated(body, chance), chance.choice(["", "", "/status", "/scale"])
+            media_type = chance.choice(
+                [APPLY["Content-Type"], PatchType.MERGE.value, PatchType.STRATEGIC.value]
+            )
+            statuses = (
+                rest.status("PATCH", f"{path}?fieldManager=a&force=true", body, APPLY["Content-Type"]),
+                rest.status("PATCH", f"{path}{subresource}?fieldManager=b", json.dumps(odd), media_type),
+                rest.raw("GET", path, Accept=table).status,
+            )
+            assert max(statuses) < 500, (path, subresource, media_type, odd)
+            seen.add((path, statuses[1]))
+        assert rest.status("POST", f"{PODS}/p/eviction", json.dumps(mutated(eviction("p"), chance))) < 500
+        rest.send("DELETE", chance.choice(list(objects)))
+    assert seen >= {(path, status) for path in objects for status in (200, 400)}
 
 
 def test_a_watch_from_beyond_the_history_is_gone(embedded, monkeypatch):

@@ -55,8 +55,10 @@ def _message(value: Json, message: str, prefix: str, unknown: list[str]) -> Json
         if (field := fields.get(key)) is None:
             unknown.append(f"{prefix}{key}")
         elif item is not None:
-            if type(item) is not str or field.type != "string" or field.form:
-                item = _field(item, field, prefix + key, unknown)
+            if field.form in ("[]", "{}"):
+                item = _items(item, field, prefix + key, unknown)
+            elif type(item) is not str or field.type != "string":
+                item = _value(item, field.type, prefix + key, unknown)
             if item or field.form == "*" or field.always:
                 conformed[key] = item
     for key, zero in _zeros(message):
@@ -65,14 +67,10 @@ def _message(value: Json, message: str, prefix: str, unknown: list[str]) -> Json
     return conformed
 
 
-def _field(value: object, field: Field, path: str, unknown: list[str]) -> object:
-    if field.form == "[]":
-        if not isinstance(value, list):
-            raise _mismatch(value, path, "a list")
+def _items(value: object, field: Field, path: str, unknown: list[str]) -> object:
+    if field.form == "[]" and isinstance(value, list):
         return [_value(item, field.type, f"{path}[{index}]", unknown) for index, item in enumerate(value)]
-    if field.form == "{}":
-        if not isinstance(value, dict):
-            raise _mismatch(value, path, "an object")
+    if field.form == "{}" and isinstance(value, dict):
         plain = _PYTHON_TYPES.get(field.type, ())
         return {
             key: item
@@ -80,7 +78,7 @@ def _field(value: object, field: Field, path: str, unknown: list[str]) -> object
             else _value("" if item is None else item, field.type, f"{path}.{key}", unknown)
             for key, item in value.items()
         }
-    return _value(value, field.type, path, unknown)
+    raise _mismatch(value, path, "a list" if field.form == "[]" else "an object")
 
 
 def _value(value: object, of_type: str, path: str, unknown: list[str]) -> object:

@@ -222,6 +222,9 @@ def _crd_problems(crd: Json, old: Json) -> Iterator[Problem]:
     for index, version in enumerate(spec.get("versions", ())):
         if dig(version, "schema.openAPIV3Schema") is None:
             yield _required(f"spec.versions[{index}].schema.openAPIV3Schema")
+        if not (path := dig(version, "subresources.scale.specReplicasPath", ".spec.")).startswith(".spec."):
+            field = f"spec.versions[{index}].subresources.scale.specReplicasPath"
+            yield _invalid_value(field, path, "should be a json path under .spec")
 
 
 def _size(text: str) -> int:
