@@ -114,7 +114,7 @@ function showShares(id, rows) {
 function showCalls(calls) {
   const key = (row) => `${row.service}:${row.action}`;
   const columns = [
-    ["Action", "name", key],
+    ["Action", "name", (row) => element("span", "", key(row))],
     ["Calls", "right labelled", (row) => count(row.calls)],
     ["Throttled", "right labelled", (row) => toned(row.throttled, "warn")],
     ["Errors", "right labelled", (row) => toned(row.errors, "bad")],
