@@ -35,6 +35,7 @@ from moto_kwok.aws.compat.patches import Patches, require
 from moto_kwok.aws.core.response import ExtendedResponse
 from moto_kwok.aws.core.scope import Scope, Scoped, Scopes
 from moto_kwok.aws.core.tenant import Tenant
+from moto_kwok.aws.core.tokens import ClientTokens
 from moto_kwok.aws.ec2 import adoption, lifecycle
 from moto_kwok.aws.ec2.addresses import Addresses
 from moto_kwok.aws.ec2.backend import DeletedVpcOptions, KwokEC2Backend
@@ -46,7 +47,6 @@ from moto_kwok.aws.ec2.placement_groups import PlacementGroups
 from moto_kwok.aws.ec2.reservations import CapacityReservations
 from moto_kwok.aws.ec2.response import KwokEC2Response
 from moto_kwok.aws.ec2.run_request import launch_for_spot_request
-from moto_kwok.aws.ec2.tokens import ClientTokens
 from moto_kwok.aws.ec2.usage import Usage
 from moto_kwok.aws.eks.backend import KwokEKSBackend
 from moto_kwok.aws.eks.node_groups import NodeGroups

@@ -7,15 +7,14 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from moto.core.exceptions import ServiceException
 from moto.core.responses import ActionResult
 
 from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.paging import Described
 from moto_kwok.aws.core.response import ExtendedResponse
 from moto_kwok.instance_type import InstanceType
 from moto_kwok.market.pool import ON_DEMAND, Pool
 
-_MAX_PAGE = 100
 _COMMON_ATTRIBUTES = {
     "servicecode": "AmazonEC2",
     "operatingSystem": "Linux",
@@ -29,21 +28,15 @@ _COMMON_ATTRIBUTES = {
 
 class PricingResponse(ExtendedResponse):
     INVALID_CODE = MISSING_CODE = "InvalidParameterException"
+    NEXT_TOKEN_CODE = "InvalidNextTokenException"
 
     def __init__(self) -> None:
         super().__init__(service_name="pricing")
 
     def get_products(self) -> ActionResult:
-        token, size = self.params.get("NextToken") or "0", self.params.get("MaxResults") or _MAX_PAGE
-        if not (token.isascii() and token.isdigit() and len(token) < 10):
-            raise ServiceException("InvalidNextTokenException", "The next token is not valid.")
-        if not 1 <= size <= _MAX_PAGE:
-            raise ServiceException(self.INVALID_CODE, f"MaxResults must be between 1 and {_MAX_PAGE}.")
         products = list(self._matching()) if self.params["ServiceCode"] == "AmazonEC2" else []
-        start, end = int(token), int(token) + size
-        price_list = [json.dumps(self._with_terms(product)) for product in products[start:end]]
-        next_token = str(end) if end < len(products) else None
-        return ActionResult({"FormatVersion": "aws_v1", "PriceList": price_list, "NextToken": next_token})
+        price_list = Described(products, lambda product: json.dumps(self._with_terms(product)))
+        return ActionResult({"FormatVersion": "aws_v1", "PriceList": price_list})
 
     def _matching(self) -> Iterator[dict[str, str]]:
         filters = [

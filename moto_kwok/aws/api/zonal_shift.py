@@ -18,7 +18,7 @@ _MAX_SHIFT = dt.timedelta(days=3)  # ARC's limit; ours moves with the clock unti
 
 
 class ZonalShiftResponse(ExtendedResponse):
-    INVALID_CODE = MISSING_CODE = "ValidationException"
+    INVALID_CODE = MISSING_CODE = NEXT_TOKEN_CODE = "ValidationException"
 
     def __init__(self) -> None:
         super().__init__(service_name="arc-zonal-shift")

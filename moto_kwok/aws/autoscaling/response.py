@@ -30,6 +30,8 @@ ACTIONS: dict[str, Action] = {
 
 
 class KwokAutoScalingResponse(ExtendedResponse, AutoScalingResponse):
+    NEXT_TOKEN_CODE = "InvalidNextToken"
+
     def create_launch_configuration(self) -> ActionResult:
         unknown = leniencies.in_names(self.scope, self.params.get("ImageId"), self.params.get("KeyName"))
         self.scope.aws_refuses(*(invalid(error.message) for error in unknown))

@@ -9,7 +9,6 @@ from typing import Any, Generic, TypeVar
 
 from moto.core.base_backend import BackendDict, BaseBackend
 from moto.ec2.models import EC2Backend
-from moto.ec2.models.instance_types import InstanceType
 from moto.ec2.models.network_acls import NetworkAclAssociation
 from moto.ec2.models.route_tables import Route
 from moto.ec2.models.security_groups import SecurityGroup
@@ -57,8 +56,6 @@ linked_service = Private[str | None]("_linked_service")
 statements = Private[dict[str, EventBusPolicyStatement]]("_statements")
 parameters = Private[dict[str, list[Parameter]]]("_parameters")
 resource_tags = Private[dict[str, dict[str, dict[str, str]]]]("_resource_tags")
-
-INSTANCE_TYPE_FILTERS = InstanceType._filter_attributes  # each filter's path in a type's description
 
 
 def create_default_key(backend: EC2Backend) -> None:

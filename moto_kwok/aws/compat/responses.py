@@ -29,27 +29,10 @@ class Response(BaseResponse):
         return {name: str(value) for name, value in headers.items()}, body
 
 
-class _Repeat(str):
-    """A tag filter's name that a dict keeps beside its twin, so that moto applies both."""
-
-    __slots__ = ()
-
-    def __hash__(self) -> int:
-        return id(self)
-
-
 class EC2Response(Response, StockEC2Response):
     def _get_action(self) -> str:
         """moto routes the request again each time that it is asked."""
         return str(self.querystring.get("Action", [""])[0])
-
-    def _filters_from_querystring(self) -> dict[str, Any]:
-        """moto keeps only the last of two filters with one name."""
-        merged: dict[str, Any] = dict(super()._filters_from_querystring())
-        for entry in self.params.get("Filters", ()):
-            if entry["Name"].startswith("tag") and entry.get("Values", []) != merged[entry["Name"]]:
-                merged[_Repeat(entry["Name"])] = entry.get("Values", [])
-        return merged
 
 
 class EKSResponse(Response, StockEKSResponse):

@@ -3,29 +3,47 @@
 from __future__ import annotations
 
 import functools
+import json
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
+from botocore import xform_name
 from moto import settings
 from moto.core.common_types import TYPE_RESPONSE
+from moto.core.exceptions import ServiceException
 from moto.core.responses import ActionResult
-from moto.core.utils import get_service_model
+from moto.core.utils import get_service_model, get_value
 
 from moto_kwok.aws.compat.responses import Response
-from moto_kwok.aws.core import ids
+from moto_kwok.aws.core import ids, paging, tokens
 from moto_kwok.aws.core.scope import Scope, Scoped
 from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.core.wire.xml_writer import XmlWriter
 
 Action = Callable[[Scope, Any], object]  # takes a request's parameters, and gives its result
 
+# moto gives the whole of these in one answer, so their default page holds under `strict` only.
+_WHOLE_BY_DEFAULT = re.compile(
+    "ec2:|arc-zonal-shift:|autoscaling:Describe(Policies|ScheduledActions)|iam:(GetAccountAuth|ListEntities)"
+)
+
 
 class ExtendedResponse(Response):
-    """A handler with our actions and the faster serialiser. List it before moto's class for the service."""
+    """A handler with our actions, pages, client tokens and the faster serialiser.
+
+    List it before moto's class for the service.
+    """
 
     FAST_XML_ACTIONS: ClassVar[frozenset[str]] = frozenset()  # for the EC2 and query protocols
     INVALID_CODE: ClassVar[str] = "ValidationError"
     MISSING_CODE: ClassVar[str] = "ValidationError"
+    NEXT_TOKEN_CODE: ClassVar[str] = "ValidationError"
+    CLIENT_TOKEN_CODE: ClassVar[str | None] = None
+    OWN_PAGES: ClassVar[tuple[str, ...]] = ()  # the listings that cut their own pages
+    OWN_TOKENS: ClassVar[tuple[str, ...]] = ()  # the actions that keep their own `ClientToken`
+
+    _cut_page: Callable[[paging.Result], paging.Result] | None = None
 
     @classmethod
     def add_actions(cls, actions: Mapping[str, Action]) -> None:
@@ -42,7 +60,66 @@ class ExtendedResponse(Response):
     def tenant(self) -> Tenant:
         return Scoped.scopes.tenant_of(self.current_account)
 
+    @property
+    def is_ours(self) -> bool:
+        """Whether this class has the action itself, and not from moto's."""
+        return xform_name(self.action) in vars(type(self))
+
+    def call_action(self) -> TYPE_RESPONSE:
+        service, action = self.boto3_service_name, self.action
+        if pages := paging.paging_of(service, action):
+            self._take_paging(pages)
+        if action not in self.OWN_TOKENS and (parameter := tokens.parameter_of(service, action)):
+            arguments = (
+                self.params
+                if self.automated_parameter_parsing
+                else {"": self.path, **json.loads(self.body or "{}")}
+            )
+            if (token := get_value(arguments, parameter, None)) and not arguments.get("DryRun"):
+                return self._call_once(tokens.ClientToken(self.scope, action, arguments, token))
+        return super().call_action()
+
+    def _call_once(self, token: tokens.ClientToken) -> TYPE_RESPONSE:
+        if earlier := token.earlier_answer(self.CLIENT_TOKEN_CODE):
+            return 200, {**self.response_headers, "Content-Type": earlier.content_type}, earlier.body
+        status, headers, body = super().call_action()
+        if int(status) == 200:
+            text = body.decode() if isinstance(body, bytes) else body
+            token.remember_answer(headers.get("Content-Type", "text/xml"), text)
+        return status, headers, body
+
+    def _take_paging(self, pages: paging.Paging) -> None:
+        """Check the page that is asked for, and have the action list everything, for `serialized` to cut."""
+        service, is_strict = self.boto3_service_name, self.tenant.settings.strict
+        asked, token = self.param(pages.size), self.param(pages.token)
+        size = int(asked) if re.fullmatch("[0-9]{1,10}", str(asked)) else 0
+        if asked is not None and not pages.minimum <= size <= pages.maximum:
+            message = f"Value ({asked}) for {pages.size} must be between {pages.minimum} and {pages.maximum}."
+            self._refuse(
+                ServiceException(self.INVALID_CODE, message), service in ("autoscaling", "eks", "pricing")
+            )
+        if self.action in self.OWN_PAGES:
+            return
+        if token and not paging.is_token(token):
+            self._refuse(ServiceException(self.NEXT_TOKEN_CODE, f"The token '{token}' is invalid."), True)
+            token = None
+        is_whole = not is_strict and _WHOLE_BY_DEFAULT.match(f"{service}:{self.action}")
+        size = size or (paging.NO_LIMIT if is_whole else pages.default)
+        self._cut_page = functools.partial(pages.cut, size=size, token=token)
+        if self.automated_parameter_parsing:
+            self.params = {**self.params, pages.size: paging.NO_LIMIT}
+            self.params.pop(pages.token, None)
+        else:
+            self.querystring = {**self.querystring, pages.size: [paging.NO_LIMIT], pages.token: [""]}
+
+    def _refuse(self, error: ServiceException, always_if_ours: bool) -> None:
+        if always_if_ours and self.is_ours:
+            raise error
+        self.tenant.strictness.aws_refuses(error)
+
     def serialized(self, action_result: ActionResult) -> TYPE_RESPONSE:
+        if self._cut_page and isinstance(action_result.result, Mapping):
+            action_result = ActionResult(self._cut_page(action_result.result))
         action, result = self.action, action_result.result
         is_plain = type(action_result) is ActionResult and not isinstance(result, Exception)
         if (

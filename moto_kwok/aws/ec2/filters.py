@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import translate
 from typing import TypeVar
 
-from moto_kwok.aws.core.errors import ec2_error, invalid_value
+from moto_kwok.aws.core.errors import invalid_value
 from moto_kwok.aws.ec2.launch_data import Data
 
 T = TypeVar("T")
 Tags = Mapping[str, str]
-Fields = Mapping[str, str]  # each filter's dotted path; an empty path is a field that nothing has
+# Each filter's dotted path, or a function that reads it. An empty path is a field that nothing has.
+Fields = Mapping[str, str | Callable[[object], object]]
 
 
 def by_name(names: str, prefix: str = "", path: str = "") -> dict[str, str]:
@@ -52,32 +53,6 @@ def matching(
     return filter(passes, items)
 
 
-def select(described: Iterable[Data], params: Data, fields: Fields) -> list[Data]:
-    """Filter resources that are in the shape of the answer already."""
-    return list(matching(described, params.get("Filters", ()), fields, _tags_in))
-
-
-def page(items: Sequence[object], params: Data, key: str) -> dict[str, object]:
-    """One page of an answer, for lists that rarely change: the token is an offset."""
-    start = read_token(params)
-    end = start + (page_size(params) or len(items))
-    return {key: items[start:end], "NextToken": str(end) if end < len(items) else None}
-
-
-def read_token(params: Data) -> int:
-    token: str = params.get("NextToken") or "0"
-    if not (token.isascii() and token.isdigit() and len(token) < 20):
-        raise ec2_error("InvalidPaginationToken", f"The pagination token '{token}' is not valid.")
-    return int(token)
-
-
-def page_size(params: Data) -> int | None:
-    size: int | None = params.get("MaxResults")
-    if size is not None and size < 0:
-        raise invalid_value(f"Value ({size}) for parameter maxResults is invalid.")
-    return size or None
-
-
 def _texts(value: object) -> Iterator[str]:
     """A field's values as filters spell them."""
     if isinstance(value, (list, tuple, set)):
@@ -102,7 +77,9 @@ def _one_filter(entry: Data, fields: Fields, tags_of: Callable[[T], Tags]) -> Ca
         return lambda item: (value := tags_of(item).get(key)) is not None and accepts(value)
     if name is None or name not in fields:
         raise invalid_value(f"The filter '{name or 'null'}' is invalid")
-    path = fields[name].split(".")
+    if callable(field := fields[name]):
+        return lambda item: any(map(accepts, _texts(field(item))))
+    path = field.split(".")
 
     def test(item: T) -> bool:
         value = _follow(item, path)
@@ -117,10 +94,6 @@ def _follow(value: object, path: Sequence[str]) -> object:
             return [_follow(item, path[depth:]) for item in value]
         value = value.get(step) if isinstance(value, dict) else getattr(value, step, None)
     return value
-
-
-def _tags_in(described: Data) -> dict[str, str]:
-    return {tag["Key"]: tag["Value"] for tag in described.get("Tags", ())}
 
 
 def _as_glob(pattern: str) -> str:

@@ -12,10 +12,11 @@ from moto.core.exceptions import ServiceException
 from moto.ec2.exceptions import DryRunClientError
 from moto.ec2.models import EC2Backend
 
-from moto_kwok.aws.core import ids
+from moto_kwok.aws.core import ids, tokens
 from moto_kwok.aws.core.errors import ec2_error
 from moto_kwok.aws.core.scope import Scope
-from moto_kwok.aws.ec2 import lifecycle, tokens
+from moto_kwok.aws.core.tokens import ClientToken, ClientTokens
+from moto_kwok.aws.ec2 import lifecycle
 from moto_kwok.aws.ec2.choices import Choice
 from moto_kwok.aws.ec2.fleet import Fleet
 from moto_kwok.aws.ec2.fleet_request import INSTANT, MAINTAIN, FleetRequest
@@ -23,7 +24,6 @@ from moto_kwok.aws.ec2.instance import ACTIVE, ENDING, Instance
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.ec2.launcher import Launch, Origin, all_or_nothing
 from moto_kwok.aws.ec2.tags import set_tags
-from moto_kwok.aws.ec2.tokens import ClientToken, ClientTokens
 from moto_kwok.market.pool import ON_DEMAND
 
 if TYPE_CHECKING:
@@ -51,8 +51,8 @@ class Fleets:
         """Check the request, expand it into pools, and launch into them."""
         scope = self._scope
         token = ClientToken(scope, "CreateFleet", params)
-        if token.earlier_result and not params.get("DryRun"):
-            return self.get(token.earlier_result)
+        if (earlier := token.earlier_resource()) and not params.get("DryRun"):
+            return self.get(earlier)
         fleet_id = f"fleet-{ids.uuid()}"
         request = FleetRequest(scope, params)
         choices = request.choices(fleet_id)

@@ -13,7 +13,6 @@ from moto_kwok.aws.core.errors import ec2_error
 from moto_kwok.aws.ec2 import capacity, spot_requests, vpc_cni
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import ACTIVE, ENDING, Instance
-from moto_kwok.aws.ec2.tokens import ClientTokens
 from moto_kwok.market.pool import SPOT
 from moto_kwok.market.rules import BootRule, RegistrationRule
 

@@ -39,8 +39,7 @@ class IndexedEC2Backend(EC2Backend, Scoped):
     def describe_tags(self, filters: dict[str, list[str]] | None = None) -> list[dict[str, str]]:
         if not filters or (wanted := _plain_ids(filters.get("resource-id"))) is None:
             return super().describe_tags(filters)
-        # A repeated filter's name is a subclass of str (see `compat.responses`), and it must still apply.
-        others = {name: v for name, v in filters.items() if name != "resource-id" or type(name) is not str}
+        others = {name: values for name, values in filters.items() if name != "resource-id"}
         return EC2Backend.describe_tags(self._narrowed("tags", wanted), others or None)
 
     def describe_images(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable, Iterable
 
 from moto.core.common_types import TYPE_RESPONSE
 from moto.core.exceptions import ServiceException
@@ -12,9 +13,10 @@ from moto.core.utils import get_service_model
 from moto_kwok.aws.compat.responses import EC2Response
 from moto_kwok.aws.core import errors
 from moto_kwok.aws.core.actions import operation_names
+from moto_kwok.aws.core.paging import is_list
 from moto_kwok.aws.core.response import ExtendedResponse
 from moto_kwok.aws.core.wire.query_parser import FieldError, QueryParser
-from moto_kwok.aws.ec2 import addresses, leniencies
+from moto_kwok.aws.ec2 import addresses, answer_filters, leniencies
 from moto_kwok.aws.ec2.actions import (
     actions_in,
     catalog,
@@ -32,6 +34,8 @@ from moto_kwok.aws.ec2.placement_groups import PlacementGroups
 from moto_kwok.aws.ec2.reservations import CapacityReservations
 
 _MODULES = (catalog, fleets, images, instances, placement_groups, reservations, reserved_offerings, templates)
+_INSTANCE_LISTINGS = ("DescribeInstances", "DescribeInstanceStatus")
+_NARROWING = ("resource-id", "key", "value")  # DescribeTags' filters that save moto most of its work
 _LONG_LISTS = ("Subnets", "Volumes", "NetworkInterfaces", "SpotInstanceRequests", "Tags")
 
 
@@ -41,6 +45,11 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
     FAST_XML_ACTIONS = frozenset(f"Describe{resources}" for resources in _LONG_LISTS)
     INVALID_CODE = "InvalidParameterValue"
     MISSING_CODE = "MissingParameter"
+    NEXT_TOKEN_CODE = "InvalidPaginationToken"
+    OWN_PAGES = (*_INSTANCE_LISTINGS, "DescribeVpcEndpointServices")
+    OWN_TOKENS = ("RunInstances", "CreateFleet", "CreateCapacityReservation")
+
+    _select: Callable[[Iterable[object]], list[object]] | None = None
 
     def call_action(self) -> TYPE_RESPONSE:
         """Check the leniencies. That puts the scope in use, and so its default VPC is stored."""
@@ -49,7 +58,22 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
         except KeyError:  # moto refuses an unknown region in its own words
             return super().call_action()
         scope.aws_refuses(*leniencies.in_request(scope, self.action, self.params))
+        if self.action not in self.OWN_PAGES and (listing := answer_filters.listing_of(self.action)):
+            self._take_filters(listing)
         return super().call_action()
+
+    def _take_filters(self, listing: answer_filters.Listing) -> None:
+        """Leave moto only the filters that name no field of the answer. `serialized` applies the others."""
+        entries = ours = self.params.get(listing.parameter, [])
+        if not self.is_ours:
+            ours = [entry for entry in entries if listing.knows(entry.get("Name", ""))]
+            kept = _NARROWING if self.action == "DescribeTags" else ()
+            left = [entry for entry in entries if entry not in ours or entry["Name"] in kept]
+            self.params = {**self.params, listing.parameter: left}
+            if self.tenant.settings.strict:  # in some listings moto ignores these
+                ours += [entry for entry in left if not listing.is_documented(entry.get("Name", ""))]
+        if ours:
+            self._select = functools.partial(listing.select, entries=ours)
 
     def parse_parameters(self, request: object) -> None:
         action = self.action
@@ -62,6 +86,9 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
     def serialized(self, action_result: ActionResult) -> TYPE_RESPONSE:
         if isinstance(error := action_result.result, ServiceException):  # moto sends every one as HTTP 400
             return errors.error_document("ec2", error.code, error.message)
+        if self._select and isinstance(result := action_result.result, dict):
+            lists = {key: self._select(value) for key, value in result.items() if is_list(value)}
+            action_result = ActionResult(result | lists)
         return super().serialized(action_result)
 
     def create_launch_template(self) -> ActionResult:

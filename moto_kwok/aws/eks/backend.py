@@ -100,10 +100,6 @@ class KwokEKSBackend(EKSBackend, Scoped):
         self, cluster_name: str, nodegroup_name: str, params: VersionRequest
     ) -> Document:
         with self.transaction():
-            token = params.get("clientRequestToken")
-            for earlier in self.updates_of(cluster_name, nodegroup_name):
-                if token and earlier.get("clientRequestToken") == token:
-                    return earlier
             managed, cluster = self._idle(cluster_name, nodegroup_name), self.describe_cluster(cluster_name)
             if (group := self.scope[NodeGroups].group_of(managed)) is None:
                 raise invalid(f"Nodegroup {nodegroup_name} has no Auto Scaling group to update.")
@@ -125,7 +121,6 @@ class KwokEKSBackend(EKSBackend, Scoped):
                 "params": [{"type": kind, "value": value} for kind, value in changes.items()],
                 "createdAt": self.tenant.clock.timestamp(),
                 "errors": [],
-                "clientRequestToken": token,
             }
             managed.updates.append(update)
             managed.rolling = rolling | {"update": update["id"]}

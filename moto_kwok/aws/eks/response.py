@@ -21,8 +21,7 @@ NEW_PATHS = (
 
 
 class KwokEKSResponse(ExtendedResponse, EKSResponse):
-    INVALID_CODE = "InvalidParameterException"
-    MISSING_CODE = "InvalidParameterException"
+    INVALID_CODE = MISSING_CODE = NEXT_TOKEN_CODE = CLIENT_TOKEN_CODE = "InvalidParameterException"
     eks_backend: KwokEKSBackend
 
     def create_cluster(self) -> ActionResult:
@@ -61,14 +60,7 @@ class KwokEKSResponse(ExtendedResponse, EKSResponse):
 
     def list_updates(self) -> ActionResult:
         updates = self.eks_backend.updates_of(self.param("name"), self.param("nodegroupName"))
-        update_ids = [update["id"] for update in updates]
-        token, size = self.param("nextToken"), str(self.param("maxResults", 100))
-        if (token and token not in update_ids) or not (size.isdecimal() and 1 <= int(size) <= 100):
-            raise invalid("nextToken or maxResults is not valid.")
-        rest = update_ids[update_ids.index(token) if token else 0 :]
-        return ActionResult(
-            {"updateIds": rest[: int(size)], "nextToken": next(iter(rest[int(size) :]), None)}
-        )
+        return ActionResult({"updateIds": [update["id"] for update in updates]})
 
     def untag_resource(self) -> ActionResult:
         """Remove all the keys given. moto reads only the first."""

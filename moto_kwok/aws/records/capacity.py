@@ -5,16 +5,18 @@ import base64
 from moto.ec2.models import EC2Backend, ec2_backends
 from moto.ec2.models import fleets as stock
 
+from moto_kwok.aws.core import tokens
 from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.core.tokens import ClientTokens
 from moto_kwok.aws.ec2.fleet import Fleet
 from moto_kwok.aws.ec2.fleets import Fleets
 from moto_kwok.aws.ec2.placement_groups import PlacementGroup, PlacementGroups
 from moto_kwok.aws.ec2.reservations import CapacityReservation, CapacityReservations
-from moto_kwok.aws.ec2.tokens import ClientTokens
 from moto_kwok.aws.ec2.usage import Usage
 from moto_kwok.aws.records.fields import Fields, Json, parse_time
 from moto_kwok.aws.records.kind import Kind, scope_of
 
+_ANSWER = ("RequestDigest", "Expires", "ContentType", "Body")
 _RESERVATION = Fields(
     "InstanceType Tenancy State",
     AvailabilityZone="zone",
@@ -103,4 +105,14 @@ FLEETS = Kind[EC2Backend, stock.Fleet](
     build=_build_fleet,
     dump=_dump_fleet,
     fields=Fields("ActivityStatus", FleetState="state", Type="fleet_type"),
+)
+
+
+TOKEN_ANSWERS = Kind[EC2Backend, tokens.Answer](
+    tokens.KIND,
+    ec2_backends,
+    is_numerous=True,
+    table=lambda ec2: scope_of(ec2)[ClientTokens].answers,
+    build=lambda ec2, key, record: tokens.Answer(*(record[name] for name in _ANSWER)),
+    dump=lambda ec2, answer: dict(zip(_ANSWER, answer, strict=True)),
 )

@@ -6,11 +6,12 @@ import datetime as dt
 from collections.abc import Callable, Sequence
 
 from moto_kwok.aws.autoscaling import shapes
-from moto_kwok.aws.autoscaling.actions import Result, page, tags, traffic
+from moto_kwok.aws.autoscaling.actions import Result, tags, traffic
 from moto_kwok.aws.autoscaling.faults import check_one_of, invalid
 from moto_kwok.aws.autoscaling.group import Group, Groups
 from moto_kwok.aws.autoscaling.member import Document, Member
 from moto_kwok.aws.core import catalog
+from moto_kwok.aws.core.paging import Described
 from moto_kwok.aws.core.scope import Scope
 
 
@@ -20,9 +21,8 @@ def describe_auto_scaling_groups(scope: Scope, params: shapes.AutoScalingGroupNa
     matching = [known[name] for name in names if name in known]
     for entry in params.get("Filters", ()):
         matching = list(filter(_tag_test(entry.get("Name", ""), set(entry.get("Values", ()))), matching))
-    groups, token = page(matching, params, lambda group: group.name)
-    described = [_described(group, params.get("IncludeInstances", True)) for group in groups]
-    return {"AutoScalingGroups": described, "NextToken": token}
+    with_members = params.get("IncludeInstances", True)
+    return {"AutoScalingGroups": Described(matching, lambda group: _described(group, with_members))}
 
 
 def describe_auto_scaling_instances(
@@ -30,12 +30,12 @@ def describe_auto_scaling_instances(
 ) -> Result:
     known, groups = scope[Groups].members, scope[Groups].of_instance
     wanted = [known[key] for key in dict.fromkeys(params.get("InstanceIds") or known) if key in known]
-    shown, token = page(wanted, params, lambda member: member.id, limit=50)
-    described = [
-        described_member(m) | {"AutoScalingGroupName": groups[m.id].name, "HealthStatus": m.health.upper()}
-        for m in shown
-    ]
-    return {"AutoScalingInstances": described, "NextToken": token}
+
+    def describe(member: Member) -> Result:
+        own = {"AutoScalingGroupName": groups[member.id].name, "HealthStatus": member.health.upper()}
+        return described_member(member) | own
+
+    return {"AutoScalingInstances": Described(wanted, describe)}
 
 
 def describe_scaling_activities(scope: Scope, params: shapes.DescribeScalingActivitiesTypeTypeDef) -> Result:
@@ -50,8 +50,7 @@ def describe_scaling_activities(scope: Scope, params: shapes.DescribeScalingActi
         found = [activity for activity in found if activity["ActivityId"] in wanted]
     for entry in params.get("Filters", ()):
         found = list(filter(_activity_test(entry.get("Name"), entry.get("Values", [])), found))
-    shown, token = page(found, params, lambda activity: str(activity["ActivityId"]), default=100)
-    return {"Activities": shown, "NextToken": token}
+    return {"Activities": found}
 
 
 def described_member(member: Member) -> dict[str, object]:

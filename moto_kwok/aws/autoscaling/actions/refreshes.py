@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from moto_kwok.aws.autoscaling import configuration, launch_settings, refresh, shapes, warm_pool
-from moto_kwok.aws.autoscaling.actions import Result, page
+from moto_kwok.aws.autoscaling.actions import Result
 from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, fault, invalid
 from moto_kwok.aws.autoscaling.group import Group, Groups, Refresh
 from moto_kwok.aws.autoscaling.member import Document
@@ -51,8 +51,7 @@ def rollback_instance_refresh(scope: Scope, params: shapes.RollbackInstanceRefre
 def describe_instance_refreshes(scope: Scope, params: shapes.DescribeInstanceRefreshesTypeTypeDef) -> Result:
     group, wanted = scope[Groups].get(params["AutoScalingGroupName"]), params.get("InstanceRefreshIds")
     matching = [each for each in group.refreshes if each.listed and (not wanted or each.id in wanted)]
-    shown, token = page(matching, params, lambda each: each.id)
-    return {"InstanceRefreshes": [_described(group, each) for each in shown], "NextToken": token}
+    return {"InstanceRefreshes": [_described(group, each) for each in matching]}
 
 
 def checked_preferences(group: Group, given: Data) -> Document:

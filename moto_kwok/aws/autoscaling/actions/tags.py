@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from moto_kwok.aws.autoscaling import shapes
-from moto_kwok.aws.autoscaling.actions import Result, page
+from moto_kwok.aws.autoscaling.actions import Result
 from moto_kwok.aws.autoscaling.faults import check_one_of, fault, invalid
 from moto_kwok.aws.autoscaling.group import Group, Groups
 from moto_kwok.aws.autoscaling.member import Document
@@ -48,8 +48,7 @@ def describe_tags(scope: Scope, params: shapes.DescribeTagsTypeTypeDef) -> Resul
         for tag in described(group)
         if all(str(tag[field]) in values for field, values in wanted.items())
     ]
-    shown, token = page(matching, params, lambda tag: f"{tag['ResourceId']}:{tag['Key']}")
-    return {"Tags": shown, "NextToken": token}
+    return {"Tags": matching}
 
 
 def check(group: Group, tags: Sequence[Data]) -> None:

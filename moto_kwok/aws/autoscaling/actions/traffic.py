@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moto_kwok.aws.autoscaling.actions import Result, page
+from moto_kwok.aws.autoscaling.actions import Result
 from moto_kwok.aws.autoscaling.faults import invalid
 from moto_kwok.aws.autoscaling.group import Group, Groups
 from moto_kwok.aws.autoscaling.member import IN_SERVICE
@@ -77,9 +77,5 @@ def _named(params: Data) -> dict[str, list[str]]:
 def _listing(scope: Scope, params: Data, kind: str | None, key: str, name_key: str) -> Result:
     group = scope[Groups].get(params["AutoScalingGroupName"])
     matching = [source for source in sources_of(group) if kind in (None, source["Type"])]
-    shown, token = page(matching, params, lambda source: source["Identifier"], default=100)
     state = "InService" if group.serving else "Added"
-    return {
-        key: [each | {name_key: each["Identifier"], "State": state} for each in shown],
-        "NextToken": token,
-    }
+    return {key: [each | {name_key: each["Identifier"], "State": state} for each in matching]}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from moto_kwok.aws.autoscaling import activities, shapes, transitions, warm_pool
-from moto_kwok.aws.autoscaling.actions import Result, page
+from moto_kwok.aws.autoscaling.actions import Result
 from moto_kwok.aws.autoscaling.actions.listings import described_member
 from moto_kwok.aws.autoscaling.faults import check_one_of, check_range, invalid
 from moto_kwok.aws.autoscaling.group import Groups
@@ -30,9 +30,7 @@ def put_warm_pool(scope: Scope, params: shapes.PutWarmPoolTypeTypeDef) -> None:
 def describe_warm_pool(scope: Scope, params: shapes.DescribeWarmPoolTypeTypeDef) -> Result:
     group = scope[Groups].get(params["AutoScalingGroupName"])
     warm = [member for member in group.members.values() if member.is_warm]
-    shown, token = page(warm, params, lambda member: member.id, limit=50)
-    described = [described_member(member) for member in shown]
-    return {"WarmPoolConfiguration": group.warm_pool, "Instances": described, "NextToken": token}
+    return {"WarmPoolConfiguration": group.warm_pool, "Instances": map(described_member, warm)}
 
 
 def delete_warm_pool(scope: Scope, params: shapes.DeleteWarmPoolTypeTypeDef) -> None:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from moto.ec2.exceptions import InvalidInstanceTypeError
 from moto.ec2.models.instance_types import INSTANCE_TYPE_OFFERINGS, InstanceTypeBackend
 
-from moto_kwok.aws.compat import private
 from moto_kwok.aws.core import catalog
 from moto_kwok.aws.core.errors import invalid_value
 from moto_kwok.aws.core.scope import Scope
@@ -22,10 +21,6 @@ if TYPE_CHECKING:
     from types_boto3_ec2 import type_defs as api
 
 _TYPES = {described["InstanceType"]: Constant(described) for described in InstanceTypeBackend.instance_types}
-_TYPE_FIELDS = {name: ".".join(path) for name, path in private.INSTANCE_TYPE_FILTERS.items()}
-_PRICE_FIELDS = filters.by_name(
-    "availability-zone availability-zone-id instance-type product-description spot-price timestamp"
-)
 _LINUX = ("Linux/UNIX", "Linux/UNIX (Amazon VPC)")
 
 
@@ -33,19 +28,16 @@ def describe_instance_types(scope: Scope, params: api.DescribeInstanceTypesReque
     names = list(dict.fromkeys(params.get("InstanceTypes") or _TYPES))
     if unknown := {name for name in names if name not in _TYPES}:
         raise InvalidInstanceTypeError(unknown, error_type="InvalidInstanceType")  # type: ignore[arg-type,unused-ignore]
-    matching = filters.select((_TYPES[name] for name in names), params, _TYPE_FIELDS)
     stop_if_dry_run(params)
-    return filters.page(matching, params, "InstanceTypes")
+    return {"InstanceTypes": [_TYPES[name] for name in names]}
 
 
 def describe_instance_type_offerings(scope: Scope, params: Data) -> object:
     location_type = params.get("LocationType", "region")
     if location_type not in INSTANCE_TYPE_OFFERINGS:
         raise invalid_value(f"Invalid value '{location_type}' for LocationType.")
-    offerings = INSTANCE_TYPE_OFFERINGS[location_type].get(scope.region, [])
-    matching = filters.select(offerings, params, {"instance-type": "InstanceType", "location": "Location"})
     stop_if_dry_run(params)
-    return filters.page(matching, params, "InstanceTypeOfferings")
+    return {"InstanceTypeOfferings": INSTANCE_TYPE_OFFERINGS[location_type].get(scope.region, [])}
 
 
 def describe_spot_price_history(scope: Scope, params: api.DescribeSpotPriceHistoryRequestTypeDef) -> object:
@@ -70,11 +62,11 @@ def describe_spot_price_history(scope: Scope, params: api.DescribeSpotPriceHisto
         for name in sorted(catalog.types_in_zone(scope.region, zone))
         if not wanted or name in wanted
     )
-    return filters.page(filters.select(rows, params, _PRICE_FIELDS), params, "SpotPriceHistory")
+    return {"SpotPriceHistory": rows}
 
 
 def get_instance_types_from_instance_requirements(scope: Scope, params: Data) -> object:
     architectures, virtualization = params.get("ArchitectureTypes", ()), params.get("VirtualizationTypes", ())
     matches = types_meeting(scope, params.get("InstanceRequirements", {}), architectures, virtualization)
     stop_if_dry_run(params)
-    return filters.page([{"InstanceType": match.name} for match in matches], params, "InstanceTypes")
+    return {"InstanceTypes": [{"InstanceType": match.name} for match in matches]}

@@ -8,7 +8,6 @@ from moto.ec2.models import EC2Backend
 
 from moto_kwok.aws.core.errors import ec2_error
 from moto_kwok.aws.core.scope import Scope
-from moto_kwok.aws.ec2 import filters
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.backend import FLEET_ARGUMENTS, KwokEC2Backend
 from moto_kwok.aws.ec2.fleet import Fleet
@@ -18,9 +17,6 @@ from moto_kwok.aws.ec2.fleets import Fleets
 if TYPE_CHECKING:
     from types_boto3_ec2 import type_defs as api
 
-_FIELDS = filters.by_name(
-    "activity-status excess-capacity-termination-policy fleet-state replace-unhealthy-instances type"
-)
 _NO_SUCH_FLEET = ("fleetIdDoesNotExist", "The fleet ID does not exist.")
 _MUST_TERMINATE = ("NoTerminateInstancesNotSupported", "An instant fleet is deleted only with its instances.")
 
@@ -63,8 +59,7 @@ def describe_fleets(scope: Scope, params: api.DescribeFleetsRequestTypeDef) -> o
         fleets = [known.get(fleet_id) or scope[Fleets].get(fleet_id) for fleet_id in dict.fromkeys(fleet_ids)]
     else:  # EC2 lists an instant fleet only when it is asked for by id
         fleets = [fleet for fleet in known.values() if fleet.fleet_type != INSTANT]
-    described = filters.select((f.describe() for f in fleets if isinstance(f, Fleet)), params, _FIELDS)
-    return filters.page([*(f for f in fleets if not isinstance(f, Fleet)), *described], params, "Fleets")
+    return {"Fleets": [fleet.describe() if isinstance(fleet, Fleet) else fleet for fleet in fleets]}
 
 
 def describe_fleet_instances(scope: Scope, params: api.DescribeFleetInstancesRequestTypeDef) -> object:
@@ -84,5 +79,4 @@ def describe_fleet_instances(scope: Scope, params: api.DescribeFleetInstancesReq
         }
         for member in fleet.active_members
     )
-    matching = filters.select(active, params, {"instance-type": "InstanceType"})
-    return {"FleetId": fleet.id, **filters.page(matching, params, "ActiveInstances")}
+    return {"FleetId": fleet.id, "ActiveInstances": active}

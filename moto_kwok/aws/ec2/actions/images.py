@@ -14,24 +14,12 @@ from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.images import provider
 from moto_kwok.aws.ec2.images.ami import Ami
 from moto_kwok.aws.ec2.launch_data import tags_by_type
-from moto_kwok.aws.ec2.tags import set_tags, tags_of
+from moto_kwok.aws.ec2.tags import set_tags
 
 if TYPE_CHECKING:
     from types_boto3_ec2 import type_defs as api
 
 _ARCHITECTURES = ("i386", "x86_64", "arm64", "x86_64_mac", "arm64_mac")
-_PLAIN = """architecture creation-date description hypervisor image-type is-public kernel-id name owner-alias
-    owner-id platform root-device-name root-device-type source-instance-id state virtualization-type"""
-_FIELDS = {
-    **{name: name.replace("-", "_") for name in _PLAIN.split()},
-    "image-id": "id",
-    "product-code": "product_codes",
-    "sriov-net-support": "sriov",
-    "block-device-mapping.device-name": "block_device_mappings.DeviceName",
-    **filters.by_name(
-        "snapshot-id volume-size volume-type", "block-device-mapping.", "block_device_mappings.Ebs."
-    ),
-}
 
 
 def register_image(scope: Scope, params: api.RegisterImageRequestTypeDef) -> object:
@@ -63,11 +51,6 @@ def register_image(scope: Scope, params: api.RegisterImageRequestTypeDef) -> obj
 
 def describe_images(scope: Scope, params: api.DescribeImagesRequestTypeDef) -> object:
     stop_if_dry_run(params)
-    backend, entries = scope[EC2Backend], params.get("Filters", ())
     provider.provide_named(scope, filters.values_of(params, "name"))
-    ours = [e for e in entries if e.get("Name") in _FIELDS or e.get("Name", "tag").startswith("tag")]
-    others = {entry["Name"]: entry.get("Values", []) for entry in entries if entry not in ours}
     image_ids, users = list(params.get("ImageIds", ())), list(params.get("ExecutableUsers", ()))
-    images = backend.describe_images(image_ids, others, users, list(params.get("Owners", ())))
-    matching = filters.matching(images, ours, _FIELDS, lambda image: tags_of(scope, image.id))
-    return filters.page(list(matching), params, "Images")
+    return {"Images": scope[EC2Backend].describe_images(image_ids, {}, users, list(params.get("Owners", ())))}

@@ -10,8 +10,9 @@ from moto.ec2.exceptions import InvalidParameterCombination, InvalidRequest, Mis
 from moto.ec2.models import EC2Backend
 from moto.ec2.utils import parse_user_data
 
-from moto_kwok.aws.core.errors import invalid_value
+from moto_kwok.aws.core.errors import ec2_error, invalid_value
 from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.core.tokens import ClientToken
 from moto_kwok.aws.ec2 import filters, instance_filters
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.backend import KwokEC2Backend, StateChanges
@@ -21,7 +22,6 @@ from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.ec2.launch_spec import check_user_data
 from moto_kwok.aws.ec2.launcher import Origin
 from moto_kwok.aws.ec2.run_request import RunRequest
-from moto_kwok.aws.ec2.tokens import ClientToken
 
 if TYPE_CHECKING:
     from types_boto3_ec2 import type_defs as api
@@ -34,8 +34,8 @@ def run_instances(scope: Scope, params: api.RunInstancesRequestTypeDef) -> objec
     if not 1 <= min_count <= max_count:
         raise invalid_value(f"MinCount ({min_count}) must be at least 1 and at most MaxCount ({max_count}).")
     token = ClientToken(scope, "RunInstances", params)
-    if token.earlier_result and not params.get("DryRun"):
-        return scope[EC2Backend].reservations[token.earlier_result]
+    if (earlier := token.earlier_resource()) and not params.get("DryRun"):
+        return scope[EC2Backend].reservations[earlier]
     request = RunRequest(scope, params.get("LaunchTemplate"), _launch_data(params), Origin(throttled=True))
     stop_if_dry_run(params)
     reservation = request.launch(min_count, max_count)
@@ -126,7 +126,7 @@ def _described(changes: StateChanges, transitional: str, code: int, goal: str) -
 
 
 def _page(scope: Scope, params: Data, fields: filters.Fields) -> tuple[list[Instance], str | None]:
-    size, instance_ids = filters.page_size(params), params.get("InstanceIds")
+    size, instance_ids = _page_size(params), params.get("InstanceIds")
     if instance_ids and size:
         message = "The parameter instancesSet cannot be used with the parameter maxResults"
         raise InvalidParameterCombination(message)
@@ -136,7 +136,7 @@ def _page(scope: Scope, params: Data, fields: filters.Fields) -> tuple[list[Inst
         if instance_ids:
             yield from sorted(index.get_all(instance_ids), key=lambda instance: instance.sim.serial)
         else:
-            yield from index.after(filters.read_token(params))
+            yield from index.after(_serial_in(params))
 
     entries = params.get("Filters", ())
     matching = filters.matching(candidates(), entries, fields, lambda instance: tags.get(instance.id) or {})
@@ -145,3 +145,17 @@ def _page(scope: Scope, params: Data, fields: filters.Fields) -> tuple[list[Inst
     if size and len(found) > size:
         return found[:size], str(found[size - 1].sim.serial)
     return found, None
+
+
+def _serial_in(params: Data) -> int:
+    token: str = params.get("NextToken") or "0"
+    if not (token.isascii() and token.isdigit() and len(token) < 20):
+        raise ec2_error("InvalidPaginationToken", f"The pagination token '{token}' is not valid.")
+    return int(token)
+
+
+def _page_size(params: Data) -> int | None:
+    size: int | None = params.get("MaxResults")
+    if size is not None and size < 0:
+        raise invalid_value(f"Value ({size}) for parameter maxResults is invalid.")
+    return size or None

@@ -9,7 +9,6 @@ from moto.ec2.models import EC2Backend
 from moto_kwok.aws.core import ids
 from moto_kwok.aws.core.errors import ec2_error, invalid_value, missing
 from moto_kwok.aws.core.scope import Scope
-from moto_kwok.aws.ec2 import filters
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import ENDING
@@ -19,8 +18,6 @@ from moto_kwok.aws.ec2.tags import set_tags, tags_of
 
 if TYPE_CHECKING:
     from types_boto3_ec2 import type_defs as api
-
-_FIELDS = filters.by_name("group-name group-arn spread-level state strategy")
 
 
 def create_placement_group(scope: Scope, params: api.CreatePlacementGroupRequestTypeDef) -> object:
@@ -48,7 +45,7 @@ def describe_placement_groups(scope: Scope, params: api.DescribePlacementGroupsR
     groups = scope[PlacementGroups]
     wanted = [*params.get("GroupNames", ()), *params.get("GroupIds", ())] or groups.by_id
     described = [_described(scope, group) for group in dict.fromkeys(map(groups.get, wanted))]
-    return {"PlacementGroups": filters.select(described, params, _FIELDS)}
+    return {"PlacementGroups": described}
 
 
 def delete_placement_group(scope: Scope, params: api.DeletePlacementGroupRequestTypeDef) -> object:

@@ -7,7 +7,7 @@ import datetime as dt
 from moto_kwok.aws.core import catalog, ids
 from moto_kwok.aws.core.errors import ec2_error, invalid_value, missing, refused
 from moto_kwok.aws.core.scope import Scope
-from moto_kwok.aws.ec2 import filters
+from moto_kwok.aws.core.tokens import ClientToken
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.launch_data import Data, tag_list, tags_by_type
 from moto_kwok.aws.ec2.reservations import (
@@ -18,22 +18,17 @@ from moto_kwok.aws.ec2.reservations import (
     CapacityReservations,
 )
 from moto_kwok.aws.ec2.tags import set_tags, tags_of
-from moto_kwok.aws.ec2.tokens import ClientToken
 from moto_kwok.market import refusals
 from moto_kwok.market.pool import ON_DEMAND, Pool
 
-_FIELDS = filters.by_name("""availability-zone end-date end-date-type instance-match-criteria
-    instance-platform instance-type outpost-arn owner-id placement-group-arn start-date state tenancy""")
 _MAX_COUNT = 100_000
 _MAX_BLOCK_HOURS = 182 * 24
 
 
 def create_capacity_reservation(scope: Scope, params: Data) -> object:
     token = ClientToken(scope, "CreateCapacityReservation", params)
-    if token.earlier_result:
-        return {
-            "CapacityReservation": _described(scope, scope[CapacityReservations].get(token.earlier_result))
-        }
+    if earlier := token.earlier_resource():
+        return {"CapacityReservation": _described(scope, scope[CapacityReservations].get(earlier))}
     zone_id = params.get("AvailabilityZoneId", "")
     zone = params.get("AvailabilityZone") or catalog.zone_with_id(scope.region, zone_id)
     now = scope.clock.timestamp()
@@ -60,7 +55,7 @@ def describe_capacity_reservations(scope: Scope, params: Data) -> object:
     reservations = scope[CapacityReservations]
     wanted = dict.fromkeys(params.get("CapacityReservationIds") or reservations.by_id)
     described = [_described(scope, reservations.get(reservation_id)) for reservation_id in wanted]
-    return filters.page(filters.select(described, params, _FIELDS), params, "CapacityReservations")
+    return {"CapacityReservations": described}
 
 
 def modify_capacity_reservation(scope: Scope, params: Data) -> object:
@@ -158,7 +153,7 @@ def describe_capacity_block_offerings(scope: Scope, params: Data) -> object:
         for zone in scope.zones
         if name in catalog.types_in_zone(scope.region, zone) and end <= params.get("EndDateRange", end)
     ]
-    return filters.page(offerings, params, "CapacityBlockOfferings")
+    return {"CapacityBlockOfferings": offerings}
 
 
 def purchase_capacity_block(scope: Scope, params: Data) -> object:

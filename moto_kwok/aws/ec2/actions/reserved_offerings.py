@@ -15,8 +15,6 @@ _YEAR = 31_536_000
 _SHARE_OF_ON_DEMAND = 0.63  # modelled
 _SHARE_UP_FRONT = {"No Upfront": 0.0, "Partial Upfront": 0.5, "All Upfront": 1.0}
 _LISTED_BY_DEFAULT = ("t2.micro", "t3.small", "m5.large")  # as in moto: all types would make 20,000 rows
-_FIELDS = filters.by_name("""availability-zone duration fixed-price instance-type marketplace offering-type
-    product-description reserved-instances-offering-id scope usage-price""")
 
 
 def describe_reserved_instances_offerings(scope: Scope, params: Data) -> object:
@@ -32,7 +30,7 @@ def describe_reserved_instances_offerings(scope: Scope, params: Data) -> object:
         for payment in _SHARE_UP_FRONT
         if params.get("OfferingType", payment) == payment
     )
-    return filters.page(filters.select(offerings, params, _FIELDS), params, "ReservedInstancesOfferings")
+    return {"ReservedInstancesOfferings": offerings}
 
 
 def _offering(scope: Scope, params: Data, name: str, zone: str | None, payment: str) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""Launch template actions that moto gets wrong: versions do not inherit, and lists stop at 15."""
+"""Launch template actions that moto gets wrong: versions do not inherit, and answers lack fields."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from moto.ec2.models.launch_templates import LaunchTemplate
 from moto.ec2.utils import parse_user_data
 
 from moto_kwok.aws.core.scope import Scope
-from moto_kwok.aws.ec2 import filters
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.launch_data import Data, find_template, find_version, tag_list
 from moto_kwok.aws.ec2.launch_spec import check_user_data
@@ -18,7 +17,6 @@ from moto_kwok.aws.ec2.tags import tags_of
 if TYPE_CHECKING:
     from types_boto3_ec2 import type_defs as api
 
-_FIELDS = {"launch-template-name": "LaunchTemplateName", "create-time": "CreateTime"}
 _REPLACES = {"InstanceType": "InstanceRequirements", "InstanceRequirements": "InstanceType"}
 
 
@@ -52,8 +50,7 @@ def describe_launch_templates(scope: Scope, params: api.DescribeLaunchTemplatesR
     backend = scope[EC2Backend]
     by_id = [find_template(backend, {"LaunchTemplateId": key}) for key in params.get("LaunchTemplateIds", ())]
     templates = by_id or backend.describe_launch_templates(list(params.get("LaunchTemplateNames", ())))
-    described = (_described(scope, template) for template in dict.fromkeys(templates))
-    return filters.page(filters.select(described, params, _FIELDS), params, "LaunchTemplates")
+    return {"LaunchTemplates": [_described(scope, template) for template in dict.fromkeys(templates)]}
 
 
 def delete_launch_template(scope: Scope, params: api.DeleteLaunchTemplateRequestTypeDef) -> object:
