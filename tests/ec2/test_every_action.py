@@ -77,6 +77,10 @@ def arguments_for(operation, world):
         "DescribeReservedInstancesOfferings": {"InstanceType": "m5.large"},
         "GetProducts": {"Filters": [{"Type": "CONTAINS", "Field": "instanceType", "Value": "m5."}]},
         "DescribeInstanceCreditSpecifications": {"InstanceIds": world.ids},
+        **{
+            f"List{what}": {"UserName": "u"}
+            for what in ("AccessKeys", "MFADevices", "SSHPublicKeys", "SigningCertificates")
+        },
         "ListPolicies": {"Scope": "Local"},
     }
     if not world.required.keys() >= set(names) or operation.name == "DescribeVpcEndpointServices":  # moto's

@@ -56,7 +56,8 @@ def _eks(aws):
 def without_addresses(clusters):
     """Each run's Kubernetes API has an address of its own."""
     for answer, _ in clusters.values():
-        del answer["cluster"]["endpoint"], answer["cluster"]["certificateAuthority"]
+        for name in ("endpoint", "certificateAuthority"):
+            answer["cluster"].pop(name, None)
     return clusters
 
 

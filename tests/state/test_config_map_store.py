@@ -206,7 +206,7 @@ HARM = {
     "fails its checksum": _swap_content,
     "not the ConfigMap that lists them": lambda cluster, shard: cluster.delete(MAPS, "moto-kwok"),
     "JSONDecodeError": lambda cluster, shard: _set_manifest(cluster, "{"),
-    "has format 2": lambda cluster, shard: _set_manifest(cluster, '{"Format": 2}'),
+    "has format 9": lambda cluster, shard: _set_manifest(cluster, '{"Format": 9}'),
 }
 
 

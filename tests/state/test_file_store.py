@@ -45,8 +45,8 @@ HARM = {
     "not a database": lambda path: Path(path).write_text("my notes\n" * 100),
     "is damaged": lambda path: os.truncate(path, os.path.getsize(path) // 2),
     "fails its checksum": lambda path: overwrite(path, b"m5.large", b"m5.lurge"),
-    "has format 2, and this moto-kwok reads up to format 1": lambda path: sql(
-        path, "PRAGMA user_version = 2"
+    "has format 9, and this moto-kwok reads up to format 2": lambda path: sql(
+        path, "PRAGMA user_version = 9"
     ),
     "some other program": lambda path: sql(path, "PRAGMA application_id = 7"),
     "a record cannot be read": lambda path: sql(
@@ -76,11 +76,11 @@ def test_a_newer_file_keeps_the_log_of_its_crash(aws, state, tmp_path):
     with mock_kwok(state=state):
         aws.run()
     with contextlib.closing(sqlite3.connect(state)) as newer:
-        newer.execute("PRAGMA user_version = 2")
+        newer.execute("PRAGMA user_version = 9")
         copies = [Path(shutil.copy(state + end, tmp_path / f"copy{end}")) for end in ("", "-wal")]
     before = [copy.read_bytes() for copy in copies]
 
-    with pytest.raises(StateError, match="has format 2"), mock_kwok(state=str(copies[0])):
+    with pytest.raises(StateError, match="has format 9"), mock_kwok(state=str(copies[0])):
         pass
 
     assert [copy.read_bytes() for copy in copies] == before

@@ -101,7 +101,10 @@ def test_a_retry_after_a_restart_launches_nothing(aws, state):
     with mock_kwok(state=state):
         template = aws.template()
         first = aws.run(2, ClientToken="a") + ids_in(aws.fleet(template=template, ClientToken="b"))
+        disk = {"AvailabilityZone": "us-east-1a", "Size": 1, "ClientToken": "c"}
+        volume = aws.ec2.create_volume(**disk)["VolumeId"]
     with mock_kwok(state=state):
+        assert aws.ec2.create_volume(**disk)["VolumeId"] == volume
         assert aws.run(2, ClientToken="a") + ids_in(aws.fleet(template=template, ClientToken="b")) == first
         assert aws.live_ids() == sorted(first)
 

@@ -70,7 +70,8 @@ def paging_of(service: str, action: str) -> Paging | None:
     size, token = (next(filter(members.__contains__, names), None) for names in (_SIZES, _TOKENS))
     if not (size and token):
         return None
-    text, limits = re.sub("<.*?>", "", members[size].documentation), {}
+    text = re.sub("<.*?>", "", members[size].documentation)
+    limits: dict[str, int] = {}
     if found := re.search(_RANGE, text):
         least, most = (number for number in found.groups() if number is not None)
         limits |= {"min": int(least or 1), "max": int(most)}

@@ -85,20 +85,16 @@ class Listing(NamedTuple):
 
     def select(self, items: Iterable[object], entries: Sequence[Data]) -> list[object]:
         """The items that pass every filter. One that the listing does not know raises."""
-        paths = {name: _path(self, name) for entry in entries if (name := entry.get("Name"))}
-        fields = {name: _reader(path) for name, path in paths.items() if path}
-        read_tags = _reader(_path(self, "tags", is_leaf=False) or ())
+        names = (entry.get("Name", "") for entry in entries)
+        fields = {name: read for name in names if (read := _reader(self, name))}
+        keys, values = (_reader(self, f"tag.{part}") for part in ("key", "value"))
 
         def tags_of(item: Any) -> filters.Tags:
             if self.action == "DescribeTags":
                 return {item["key"]: item["value"]}
             if isinstance(item, TaggedEC2Resource):
                 return item.ec2_backend.tags.get(item.id) or {}  # type: ignore[attr-defined]
-            return {
-                tag.get("Key") or tag.get("key"): tag.get("Value", tag.get("value"))
-                for tag in read_tags(item)
-                if isinstance(tag, dict)
-            }
+            return dict(zip(keys(item), values(item), strict=False)) if keys and values else {}
 
         return list(filters.matching(items, entries, fields, tags_of))
 
@@ -117,38 +113,40 @@ def listing_of(action: str) -> Listing | None:
 
 
 @functools.lru_cache(maxsize=1024)
-def _path(listing: Listing, name: str, is_leaf: bool = True) -> Path | None:
+def _path(listing: Listing, name: str) -> Path | None:
     """The way to a filter's field. A documented filter may leave out two of the structures around it."""
     aliases = _ALIASES.get(listing.action, {})
     start = next((start for start in aliases if name.startswith(start)), "")
     words = re.split("[-.]", aliases.get(start, "") + name[len(start) : _MAX_NAME_LENGTH])
     searches = (
-        _paths(listing.entry, words, skips, is_leaf)
-        for skips in range(3 if listing.is_documented(name) else 1)
+        _paths(listing.entry, words, skips) for skips in range(3 if listing.is_documented(name) else 1)
     )
     return next((path for search in searches for path in search), None)
 
 
-def _paths(shape: Shape, words: list[str], skips: int, is_leaf: bool) -> Iterator[Path]:
+def _paths(shape: Shape, words: list[str], skips: int) -> Iterator[Path]:
     shape = getattr(shape, "member", shape)
     if not words:
-        yield from [()] if (shape.type_name != "structure") == is_leaf else []
+        if shape.type_name != "structure":
+            yield ()
         return
     for name, member in getattr(shape, "members", {}).items():
         spellings = {name.lower(), member.serialization.get("name", name).lower()}
         for count in range(1, len(words) + 1):
             if not spellings.isdisjoint(_plurals("".join(words[:count]))):
-                yield from (((shape, name), *rest) for rest in _paths(member, words[count:], skips, is_leaf))
+                yield from (((shape, name), *rest) for rest in _paths(member, words[count:], skips))
         if skips:
-            yield from (((shape, name), *rest) for rest in _paths(member, words, skips - 1, is_leaf))
+            yield from (((shape, name), *rest) for rest in _paths(member, words, skips - 1))
 
 
 def _plurals(word: str) -> tuple[str, ...]:
     return word, f"{word}s", f"{word}es", f"{word}set", f"{word[:-1]}ies"
 
 
-def _reader(path: Path) -> Callable[[object], list[Any]]:
-    """A function that gives an item's values at a path, found as moto's serialiser finds them."""
+def _reader(listing: Listing, filter_name: str) -> Callable[[object], list[Any]] | None:
+    """A function that gives an item's values for a filter, found as moto's serialiser finds them."""
+    if (path := _path(listing, filter_name)) is None:
+        return None
     keys: dict[tuple[type, int], list[str]] = {}
 
     def step(owner: object, depth: int) -> object:

@@ -62,7 +62,7 @@ def describe_spot_price_history(scope: Scope, params: api.DescribeSpotPriceHisto
         for name in sorted(catalog.types_in_zone(scope.region, zone))
         if not wanted or name in wanted
     )
-    return {"SpotPriceHistory": rows}
+    return {"SpotPriceHistory": list(rows)}
 
 
 def get_instance_types_from_instance_requirements(scope: Scope, params: Data) -> object:
