@@ -10,6 +10,7 @@ from moto.ec2.models import instances as stock
 from moto_kwok.aws.compat import private
 from moto_kwok.aws.core import events
 from moto_kwok.aws.core.errors import ec2_error
+from moto_kwok.aws.core.tokens import ClientTokens
 from moto_kwok.aws.ec2 import capacity, spot_requests, vpc_cni
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import ACTIVE, ENDING, Instance
