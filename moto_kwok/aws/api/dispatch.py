@@ -26,7 +26,11 @@ log = logging.getLogger(__name__)
 
 def checked(stock: type[BaseResponse], code: str) -> type[ExtendedResponse]:
     """moto's handler with nothing added but these checks, for a service whose backend we extend."""
-    return type(stock.__name__, (ExtendedResponse, stock), {"INVALID_CODE": code, "MISSING_CODE": code})
+    return type(
+        stock.__name__,
+        (ExtendedResponse, stock),
+        {"INVALID_CODE": code, "MISSING_CODE": code, "CUTS_PAGES": False},
+    )
 
 
 def serve(

@@ -40,6 +40,7 @@ class ExtendedResponse(Response):
     MISSING_CODE: ClassVar[str] = "ValidationError"
     NEXT_TOKEN_CODE: ClassVar[str] = "ValidationError"
     CLIENT_TOKEN_CODE: ClassVar[str | None] = None
+    CUTS_PAGES: ClassVar[bool] = True  # or moto does
     OWN_PAGES: ClassVar[tuple[str, ...]] = ()  # the listings that cut their own pages
     OWN_TOKENS: ClassVar[tuple[str, ...]] = ()  # the actions that keep their own `ClientToken`
 
@@ -67,7 +68,7 @@ class ExtendedResponse(Response):
 
     def call_action(self) -> TYPE_RESPONSE:
         service, action = self.boto3_service_name, self.action
-        if pages := paging.paging_of(service, action):
+        if self.CUTS_PAGES and (pages := paging.paging_of(service, action)):
             self._take_paging(pages)
         if action not in self.OWN_TOKENS and (parameter := tokens.parameter_of(service, action)):
             arguments = (
