@@ -1,6 +1,7 @@
 """Servers as child processes, and a bare HTTP client that sends them pre-encoded EC2 requests."""
 
 import http.client
+import json
 import os
 import re
 import socket
@@ -16,10 +17,6 @@ import psutil
 
 _EC2 = botocore.session.get_session().get_service_model("ec2")
 _SERIALIZER = botocore.serialize.create_serializer("ec2")
-_HEADERS = {
-    "Content-Type": "application/x-www-form-urlencoded; charset=utf-8",
-    "Authorization": "AWS4-HMAC-SHA256 Credential=testing/20260101/us-east-1/ec2/aws4_request, Signature=0",
-}
 
 
 def encode(action, **params):
@@ -35,8 +32,21 @@ class Server:
         self.process = psutil.Process(process.pid)
         self._connection = http.client.HTTPConnection("127.0.0.1", port, timeout=900)
 
-    def send(self, body, path="/", headers=_HEADERS):
-        self._connection.request("POST", path, body, headers)
+    def another_client(self):
+        return Server(self.process, self._connection.port)
+
+    def send(self, body, key="testing"):
+        headers = {
+            "Content-Type": "application/x-www-form-urlencoded; charset=utf-8",
+            "Authorization": f"AWS4-HMAC-SHA256 Credential={key}/20260101/us-east-1/ec2/aws4_request",
+        }
+        return self._exchange("POST", "/", body, headers)
+
+    def get(self, route):
+        return json.loads(self._exchange("GET", f"/moto-kwok/{route}"))
+
+    def _exchange(self, *request):
+        self._connection.request(*request)
         response = self._connection.getresponse()
         answer = response.read().decode()
         if response.status != 200:
@@ -47,7 +57,7 @@ class Server:
         return self.send(encode(action, **params))
 
     def step(self, name, body="{}"):
-        return self.send(body, f"/moto-kwok/{name}", {})
+        return self._exchange("POST", f"/moto-kwok/{name}", body)
 
     def reconnect(self):
         self._connection.close()

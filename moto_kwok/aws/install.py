@@ -104,8 +104,9 @@ def attach_sandbox(patches: Patches, host: Scopes, scopes: Scopes) -> None:
 
     def drop() -> None:
         tenant.is_dropped = True
-        with accounts.others_objects_hidden():
+        with tenant.transaction(), accounts.others_objects_hidden():
             _drop(scopes, tenant.account.__eq__)
+            tenant.reset()
 
     tenant.clock.before_move = host.tenant.clock.before_move
     patches.add_item(host.sandboxes, tenant.account, scopes)

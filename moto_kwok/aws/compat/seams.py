@@ -22,19 +22,22 @@ from moto.ec2.models.launch_templates import LaunchTemplate
 from moto.ec2.models.spot_requests import LaunchSpecification, SpotInstanceRequest
 from moto.ec2.models.subnets import Subnet
 from moto.elbv2.models import FakeHealthStatus
+from moto.iam.models import AccountSummary
 from moto.s3.responses import S3Response
 from moto.sqs.models import Message
 
-from moto_kwok.aws.compat import private, sqs
+from moto_kwok.aws.compat import private, sample_images, sqs
 from moto_kwok.aws.compat.patches import Patches, require
 
 SLOTS_PER_CARD = 100  # moto keys interfaces by device index alone, which repeats from one card to the next
 
-# moto lists every model that it ever built, for its dashboard. These come and go with instances.
+# moto lists every model that it ever built, for its dashboard. These come and go with instances or accounts.
 _CHURNING_MODELS = (
     *(Instance, NetworkInterface, Volume, VolumeAttachment, IamInstanceProfileAssociation),
     *(SpotInstanceRequest, LaunchSpecification, LaunchTemplate, Fleet, Message, FakeHealthStatus),
+    AccountSummary,
 )
+_ADDRESS_CURSOR = "_base_avail_ip_iterator"
 _NEW_ID_PREFIXES = {"capacity-reservation": "cr", "placement-group": "pg"}
 _method_names = functools.cache(lambda response_class: frozenset(method_names_from_class(response_class)))
 
@@ -85,6 +88,11 @@ def mend(patches: Patches) -> None:
     patches.replace(ec2_utils, "random_resource_id", random_hex)
     patches.replace(Subnet, "available_ip_address_count", property(_available_addresses))
     patches.wrap(Attachment, "__init__", _describe_attachment)
+    if hasattr(Subnet, _ADDRESS_CURSOR):  # not in moto 5.2.0
+        patches.replace(
+            Subnet, _ADDRESS_CURSOR, _kept_on_instance(getattr(Subnet, _ADDRESS_CURSOR).__wrapped__)
+        )
+    sample_images.attach(patches)
     sqs.attach(patches)
 
 
@@ -96,6 +104,17 @@ def random_hex(size: int = 8) -> str:
 def _available_addresses(subnet: Subnet) -> int:
     """moto works this out by walking every interface in the region."""
     return private.address_count.of(subnet) - len(private.used_addresses.of(subnet))
+
+
+def _kept_on_instance(method: Callable[[Subnet], object]) -> Callable[[Subnet], object]:
+    """moto caches this by subnet for ever, and with it all that the subnet's region held."""
+
+    def cached(subnet: Subnet) -> object:
+        if "address_cursor" not in vars(subnet):
+            vars(subnet)["address_cursor"] = method(subnet)
+        return vars(subnet)["address_cursor"]
+
+    return cached
 
 
 def _describe_attachment(
