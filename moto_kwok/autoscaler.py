@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
 import shutil
+import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from moto_kwok.autoscaler_role import AutoscalerRole
 from moto_kwok.cluster.kubeconfig import Kubeconfig
 from moto_kwok.errors import ProgramError
 from moto_kwok.handle import clients
 from moto_kwok.handle.simulator import Simulator
 from moto_kwok.local.workspace import Workspace, find_program, free_ports, last_lines
 from moto_kwok.settings import Settings
+
+log = logging.getLogger(__name__)
 
 _SOURCES = {
     "karpenter": "cmd/controller of github.com/aws/karpenter-provider-aws",
@@ -42,20 +47,42 @@ class Autoscaler:
             cleanup.callback(self.workspace.close)
             folder = self.workspace.folder
             self.log = Path(settings.autoscaler_log or folder / f"{self.name}.log")
-            variables = _variables(kwok, settings, str(folder / "kubeconfig"))
+            self._variables = variables = _variables(kwok, settings, str(folder / "kubeconfig"))
             flags = _karpenter_flags() if self.name == "karpenter" else _group_flags(variables, folder)
-            command = [find_autoscaler(settings), *flags, *settings.autoscaler_args]
-            self._child = self.workspace.start(self.name, command, variables, self.log)
+            self._command = [find_autoscaler(settings), *flags, *settings.autoscaler_args]
+            self._child: subprocess.Popen[bytes] | None = None
+            self._role, self._policies = _role(kwok, settings), 0
+            if self._role and not self._role.policy_count():
+                log.warning("%s starts once the role %s exists and has a policy", self.name, self._role.name)
+            else:
+                self._start()
             cleanup.pop_all()
 
     def check(self) -> None:
-        """Raise if it has exited."""
-        if (status := self._child.poll()) is not None:
+        """Raise if it has exited. One that waits for its role starts when no more policies arrive."""
+        if self._role and not self._child:
+            before, self._policies = self._policies, self._role.policy_count()
+            if 0 < before == self._policies:
+                self._start()
+        elif self._child and (status := self._child.poll()) is not None:
             how = f"exited with status {status}" if status >= 0 else f"was ended by signal {-status}"
             raise ProgramError(f"{self.name} {how}", last_lines(self.log))
 
     def close(self) -> None:
         self.workspace.close()
+
+    def _start(self) -> None:
+        variables = self._variables | (self._role.assume(self.name) if self._role else {})
+        self._child = self.workspace.start(self.name, self._command, variables, self.log)
+
+
+def _role(kwok: Simulator, settings: Settings) -> AutoscalerRole | None:
+    if not settings.autoscaler_role:
+        return None
+    role = AutoscalerRole(clients.session(kwok._about(), kwok._transport.url), settings.autoscaler_role)
+    if settings.autoscaler_policy:
+        role.create(settings.autoscaler_policy)
+    return role
 
 
 def _variables(kwok: Simulator, settings: Settings, kubeconfig: str) -> dict[str, str]:

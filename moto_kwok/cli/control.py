@@ -35,5 +35,7 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 def _run(member: Member, arguments: argparse.Namespace) -> None:
     given = {name: value for name in member.parameters if (value := getattr(arguments, name)) is not None}
-    if (result := remote(arguments).call(member, given)) is not None:
+    if isinstance(result := remote(arguments).call(member, given), str):
+        print(result)
+    elif result is not None:
         print(json.dumps(json.loads(wire.dumps(result)), indent=2))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from moto_kwok.handle import clients
 from moto_kwok.handle.cluster import ClusterHandle
-from moto_kwok.handle.members import Flag, OptionalText, query, step_named
+from moto_kwok.handle.members import Flag, OptionalText, Text, query, step_named
 from moto_kwok.handle.steps import Steps
 from moto_kwok.handle.transport import About, Transport
 from moto_kwok.market.decisions import Decision
@@ -62,6 +62,18 @@ class Simulator(Steps):
     @query
     def decisions(self, requester: OptionalText = None) -> list[Decision]:
         """Why each pool won or lost, for the latest launches or for one fleet id or group name."""
+
+    @query
+    def events(self, detail_type: OptionalText = None) -> list[dict[str, Any]]:
+        """The latest events, oldest first, as a handler gets them: all, or those of a type or glob."""
+
+    @query
+    def undelivered_events(self) -> dict[str, int]:
+        """How many events and lifecycle notifications each target has missed, by its ARN."""
+
+    @query
+    def metadata_url(self, instance_id: Text) -> str:
+        """The loopback URL of an instance's metadata service."""
 
     @query
     def rules(self, rate_limits: Flag = False) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ import datetime as dt
 import pickle
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from moto_kwok.market import json_values, refusals
@@ -158,6 +159,10 @@ class Journal:
         self._pools += len(allocation.ranked)
         while len(self.rounds) > MAX_DECISIONS or (self._pools > MAX_POOLS and len(self.rounds) > 1):
             self._pools -= len(self.rounds.popleft().allocation.ranked)
+
+    def event_documents(self, pattern: str) -> list[dict[str, Any]]:
+        """Those whose detail type matches. Events are logged outside the lock, so this walks a copy."""
+        return [event.document() for event in self.events.copy() if fnmatchcase(event.detail_type, pattern)]
 
     def decisions(self, requester: str | None = None, last: int = MAX_DECISIONS) -> list[Decision]:
         rounds = [r for r in self.rounds if requester in (None, r.requester)]

@@ -147,6 +147,7 @@ class Settings:
         "1.34", _version, "version of bootstrapped clusters, and of kubelets whose image names none"
     )
     rate_limits: RateLimits | None = _setting(None, read_rate_limits, "`aws`, or a table of token buckets")
+    enforce_iam: bool = _setting(False, values.flag, "hold a caller that has assumed a role to its policies")
     price_file: str | None = _setting(None, values.text, "prices as CSV or describe-spot-price-history JSON")
     interruption_rate: float = _setting(0.0, values.number, "interruptions per spot instance and hour")
     max_instances: int = _setting(200_000, values.count, "most instances held at once, in all accounts")
@@ -185,6 +186,12 @@ class Settings:
         None, values.text, "its program (default: by its name, in KUBE_BIN_DIR or on PATH)", serve_only=True
     )
     autoscaler_args: tuple[str, ...] = _setting((), _words, "more arguments for it", serve_only=True)
+    autoscaler_role: str | None = _setting(
+        None, values.text, "the name or ARN of an IAM role to run it as", serve_only=True
+    )
+    autoscaler_policy: str | None = _setting(
+        None, values.text, "a JSON policy file, from which to create that role", serve_only=True
+    )
     autoscaler_log: str | None = _setting(
         None, values.text, "its log file (default: a temporary one)", serve_only=True
     )
@@ -192,6 +199,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.control_plane == "local" and (self.in_cluster or any(self.kubeconfigs.values())):
             raise SettingsError("control_plane=local starts a cluster; leave out kubeconfig and in_cluster")
+        if self.autoscaler_policy and not self.autoscaler_role:
+            raise SettingsError("autoscaler_policy needs autoscaler_role: a name for the role")
         if self.autoscaler and not self.uses_real_cluster:
             raise SettingsError(
                 "autoscaler needs a scheduler: set control_plane to local, or give kubeconfig"

@@ -35,6 +35,7 @@ class SettingKeywords(TypedDict, total=False):
     vpc_cni: bool | str | Mapping[str, object] | None
     kubernetes_version: str | None
     rate_limits: str | Mapping[str, object] | None
+    enforce_iam: bool | None
     price_file: FilePath | None
     interruption_rate: float | None
     max_instances: int | None

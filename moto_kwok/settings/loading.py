@@ -18,7 +18,15 @@ log = logging.getLogger(__name__)
 
 PREFIX = "MOTO_KWOK_"
 FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
-_PATHS = ("kubeconfig", "kubeconfig_out", "price_file", "state", "apply", "autoscaler_log")
+_PATHS = (
+    "kubeconfig",
+    "kubeconfig_out",
+    "price_file",
+    "state",
+    "apply",
+    "autoscaler_log",
+    "autoscaler_policy",
+)
 
 _Entry = tuple[str, object, str]  # name, value, where it was written
 

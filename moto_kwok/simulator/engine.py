@@ -33,6 +33,7 @@ from moto_kwok.market.journal import Call
 from moto_kwok.market.rules import KubernetesRule
 from moto_kwok.settings import Settings, values
 from moto_kwok.settings.definition import Step
+from moto_kwok.simulator.metadata_service import MetadataService
 from moto_kwok.simulator.persistence import Persistence, collection_paused, store_for
 from moto_kwok.simulator.sandboxes import Sandboxes
 from moto_kwok.simulator.scenario import check_settings
@@ -168,6 +169,18 @@ class Engine(Timeline):
         with self._tenant.lock:
             return self._tenant.journal.decisions(requester)
 
+    def events(self, detail_type: str | None) -> list[dict[str, Any]]:
+        self._tenant.run_timers()
+        return self._tenant.journal.event_documents(detail_type or "*")
+
+    def undelivered_events(self) -> dict[str, int]:
+        with self._tenant.lock:
+            return dict(self._tenant.journal.undelivered)
+
+    def metadata_url(self, instance_id: str) -> str:
+        self._require_running()
+        return self._metadata.url(instance_id)
+
     def rules(self, rate_limits: bool) -> list[dict[str, Any]]:
         with self._tenant.lock:
             return self._tenant.rules.dump(rate_limits)
@@ -189,6 +202,8 @@ class Engine(Timeline):
         )
         self._running.callback(lambda: self._reconciler.stop(remove_nodes=not (self._keep_nodes or is_local)))
         self._running.callback(self._ticker.stop)
+        self._metadata = MetadataService(tenant, self._instances)
+        self._running.callback(self._metadata.close)
         tenant.transactions.subscribers.insert(0, self._mark)  # before the store, which may raise
         if self._host:
             install.attach_sandbox(self._patches, self._host._scopes, self._scopes)

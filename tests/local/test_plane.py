@@ -1,19 +1,23 @@
 """`control_plane="local"`, and the processes that come and go with it."""
 
 import contextlib
+import json
 import os
 import re
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from moto_kwok import mock_kwok
+from moto_kwok.autoscaler import Autoscaler
 from moto_kwok.cluster.real.objects import Objects
+from moto_kwok.errors import SettingsError
 from moto_kwok.local.workspace import Workspace
 from tests.e2e.kube import Kube, deployment, holds, name_of
-from tests.support.aws import Account
+from tests.support.aws import Account, allow, as_role
 from tests.support.control_plane import find_binary, require_local_plane, wait_until
 from tests.support.server import ServerProcess, run_command
 
@@ -134,6 +138,35 @@ def test_an_autoscaler_gets_none_of_our_environment_and_its_exit_is_told(control
     assert variables["AWS_ENDPOINT_URL"] == variables["HTTPS_PROXY"]
     assert variables["KUBECONFIG"].startswith(variables["HOME"])
     assert not Path(variables["HOME"]).exists()
+
+
+def test_an_autoscaler_runs_as_its_role_and_waits_for_it(kwok, aws, tmp_path):
+    def start(**given):
+        settings = SimpleNamespace(**vars(kwok.settings) | named | given)
+        return contextlib.closing(Autoscaler(kwok, settings))
+
+    def caller(autoscaler):
+        wait_until(
+            lambda: autoscaler.check() or (autoscaler.log.exists() and autoscaler.log.read_text()), "it"
+        )
+        return aws.with_key(autoscaler.log.read_text().strip()).sts.get_caller_identity()["Arn"]
+
+    program, policy = tmp_path / "autoscaler", tmp_path / "policy.json"
+    program.write_text('#!/bin/sh\necho "$AWS_ACCESS_KEY_ID"\nexec sleep 600\n')
+    program.chmod(0o755)
+    named = {"autoscaler": "karpenter", "autoscaler_program": str(program), "bootstrap": "demo"}
+    with start(autoscaler_role="arn:aws:iam::123456789012:role/mine") as autoscaler:
+        autoscaler.check()
+        assert not autoscaler.log.exists()
+        as_role(aws, allow("ec2:*"))
+        assert caller(autoscaler).endswith("assumed-role/mine/karpenter")
+
+    policy.write_text(json.dumps({"Version": "2012-10-17", "Statement": allow("ec2:*")}), "utf-16")
+    with start(autoscaler_role="new", autoscaler_policy=str(policy)) as autoscaler:
+        assert caller(autoscaler).endswith("assumed-role/new/karpenter")
+    policy.write_text("{}")
+    with pytest.raises(SettingsError, match=r"autoscaler_policy: .*policy.json: .*MalformedPolicyDocument"):
+        start(autoscaler_role="new", autoscaler_policy=str(policy))
 
 
 def test_a_component_that_fails_is_named_with_its_log(start, tmp_path):

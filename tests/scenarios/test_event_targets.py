@@ -82,3 +82,14 @@ def test_a_missed_target_is_logged_once_and_counted(aws, kwok, caplog):
     aws.run(3)
     assert [sum(arn in message for message in caplog.messages) for arn in missed] == [1, 1, 1]
     assert "kinesis targets are not simulated" in caplog.text
+    assert kwok.undelivered_events() == dict.fromkeys(missed, 3)
+
+
+def test_the_log_has_each_event_as_its_target_got_it(aws, kwok, topic):
+    aws.run()  # before there is a rule
+    send_launches_to(aws, {"Arn": topic})
+    kwok.schedule_event(*aws.run())
+    assert [event["source"] for event in kwok.events()] == ["aws.ec2"] * 4 + ["aws.health"]
+    kwok.events()[3]["detail"].clear()  # a handler may change what it gets
+    assert kwok.events("EC2 Instance State-change Notification")[3:] == published(aws)
+    assert len(kwok.events("AWS Health*")) == 1

@@ -11,7 +11,8 @@ from moto.ec2.models import ec2_backends
 
 from moto_kwok import install, mock_kwok, uninstall
 from moto_kwok.errors import StateError
-from tests.support.aws import error_of, ids_in, instance_id_of
+from tests.scenarios.test_metadata import read
+from tests.support.aws import allow, as_role, error_of, ids_in, instance_id_of
 
 NO_CAPACITY = "InsufficientInstanceCapacity"
 
@@ -27,6 +28,18 @@ def test_nodes_come_back_with_their_names_and_owner(aws, state):
         assert names(kwok) == before
     with mock_kwok(state=state, owner="given") as kwok:
         assert [labels["moto-kwok/owner"] for labels in names(kwok).values()] == ["given"] * 3
+
+
+def test_a_session_stays_held_to_its_role_and_a_notice_keeps_its_time(aws, state, as_after_a_crash):
+    with mock_kwok(state=state, enforce_iam=True) as kwok:
+        (spot,) = ids_in(aws.fleet(market="spot"))
+        kwok.interrupt(spot)
+        notice = read(kwok.metadata_url(spot), "spot/termination-time")
+        role = as_role(aws, allow("ec2:Describe*"))
+        crashed = as_after_a_crash()
+    with mock_kwok(state=crashed, enforce_iam=True) as kwok:
+        assert (role.live_ids(), error_of(role.run)["Code"]) == ([spot], "UnauthorizedOperation")
+        assert read(kwok.metadata_url(spot), "spot/termination-time") == notice != 404
 
 
 def test_pending_steps_resume(aws, state, as_after_a_crash):

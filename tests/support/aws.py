@@ -1,6 +1,7 @@
 """boto3 clients and the shorthands that most tests need."""
 
 import base64
+import contextlib
 import functools
 import itertools
 import json
@@ -59,16 +60,22 @@ def error_of(call, *args, **kwargs):
 class Account:
     """`aws.ec2`, `aws.autoscaling` and so on are clients that never retry."""
 
-    def __init__(self, session, endpoint=None, region=REGION, account=None):
+    def __init__(self, session, endpoint=None, region=REGION, account=None, key=None):
+        self._key = key
         self._session, self._endpoint, self.region, self._account = session, endpoint, region, account
 
     def __getattr__(self, service):
         if service.startswith("_"):
             raise AttributeError(service)
-        return _client(self._session, service.replace("_", "-"), self._endpoint, self.region, self._account)
+        return _client(
+            self._session, service.replace("_", "-"), self._endpoint, self.region, self._account, self._key
+        )
 
     def elsewhere(self, region=REGION, account=None):
-        return Account(self._session, self._endpoint, region, account)
+        return Account(self._session, self._endpoint, region, account, self._key)
+
+    def with_key(self, key):
+        return Account(self._session, self._endpoint, self.region, self._account, key)
 
     def subnet(self, zone="a", cidr="10.0.0.0/20"):
         vpc = self.ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
@@ -129,11 +136,33 @@ class Account:
 
 
 @functools.cache
-def _client(session, service, endpoint, region, account):
+def _client(session, service, endpoint, region, account, key):
+    keys = {"aws_access_key_id": key, "aws_secret_access_key": "testing"} if key else {}
     config = Config(retries={"total_max_attempts": 1}, max_pool_connections=32)
-    client = session.client(service, region_name=region, endpoint_url=endpoint, config=config)
+    client = session.client(service, region_name=region, endpoint_url=endpoint, config=config, **keys)
     if account:
         client.meta.events.register(
             "before-sign", lambda request, **_: request.headers.add_header("x-moto-account-id", account)
         )
     return client
+
+
+def allow(action, resource="*", **conditions):
+    """A policy's statement."""
+    return {"Effect": "Allow", "Action": action, "Resource": resource, "Condition": conditions}
+
+
+def as_role(aws, *statements, **arguments):
+    """The account as a session of the role `mine`, whose inline policy now has these statements."""
+    with contextlib.suppress(aws.iam.exceptions.EntityAlreadyExistsException):
+        aws.iam.create_role(RoleName="mine", AssumeRolePolicyDocument="{}")
+    document = json.dumps({"Version": "2012-10-17", "Statement": statements})
+    aws.iam.put_role_policy(RoleName="mine", PolicyName="own", PolicyDocument=document)
+    return _assumed(aws, **arguments)
+
+
+@functools.cache  # each key needs clients of its own, which are slow to make
+def _assumed(aws, **arguments):
+    arn = aws.iam.get_role(RoleName="mine")["Role"]["Arn"]
+    keys = aws.sts.assume_role(RoleArn=arn, RoleSessionName="test", **arguments)["Credentials"]
+    return aws.with_key(keys["AccessKeyId"])

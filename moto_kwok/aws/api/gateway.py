@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import sys
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from moto.core.exceptions import ServiceException
 from moto.core.responses import ActionResult, BaseResponse
 
 from moto_kwok.aws.api import consistency, logged_params
+from moto_kwok.aws.api.permissions import enforcement
 from moto_kwok.aws.core import actions, errors, strictness
 from moto_kwok.aws.core.request import Request
 from moto_kwok.aws.core.scope import Scopes
@@ -38,13 +40,16 @@ def handle(scopes: Scopes, response: BaseResponse, action: Proceed) -> TYPE_RESP
     """Identify the request, pass it through `STAGES` to `action`, and log it."""
     started, params = real_seconds(), getattr(response, "params", {})
     caller = response.current_account, sys.intern(response.region)
-    request = Request(*caller, *actions.named_by(response), params, response.headers)
+    request = Request(
+        *caller, *actions.named_by(response), params, response.headers, response.get_access_key()
+    )
     if request.account == _CLOSED:
         return _sandbox_ended(request)
     tenant = scopes.tenant_of(request.account)
     secrets: list[str] = []
     try:  # now, since an action may change them
-        packed = journal.pack(logged_params.read(request, response, secrets))
+        packed = journal.pack(logged := logged_params.read(request, response, secrets))
+        request = request if params else dataclasses.replace(request, params=logged)
     except Exception:  # the action refuses a malformed request in its own way
         packed = journal.UNREADABLE
     tenant.last_used = started
@@ -128,7 +133,7 @@ def _transaction(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RES
         return errors.error_document(request.protocol, "InternalError", str(error))
 
 
-STAGES: list[Stage] = [_latency, _throttle, _fault, _transaction, consistency.stage]
+STAGES: list[Stage] = [_latency, _throttle, enforcement.stage, _fault, _transaction, consistency.stage]
 
 
 def _user_agent(request: Request) -> str:

@@ -22,8 +22,9 @@ class Request:
     region: str
     service: str  # as botocore spells it
     action: str
-    params: Params  # empty where moto does not parse them
+    params: Params  # where moto does not parse them, as the log has them: with secrets masked
     headers: Mapping[str, str]
+    access_key: str
 
     @property
     def is_read(self) -> bool:

@@ -47,6 +47,7 @@ class Simulated:
     startup_finished: bool = False
     at_risk: bool = False  # it had a rebalance recommendation
     warned: bool = False  # it had its two-minute warning
+    notices: dict[str, dt.datetime] | None = None  # the times of `rebalance` and a spot `termination`
     impaired: dict[str, dt.datetime] | None = None  # since when, by status check
     scheduled_events: tuple[dict[str, object], ...] = ()
     disconnection: Disconnection | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from collections.abc import Callable
 
 from moto.ec2.models import EC2Backend
@@ -76,7 +77,7 @@ def stop(instance: Instance, reason: tuple[str, str] = _USER) -> None:
     capacity.release(instance)
     sim = instance.sim
     sim.impaired, sim.scheduled_events, sim.at_risk, sim.warned = None, (), False, False  # a new host
-    sim.disconnection, sim.conditions = None, ()
+    sim.disconnection, sim.conditions, sim.notices = None, (), None
     _set_reason(instance, reason)
     spot_requests.follow(instance, "disabled", "instance-stopped-by-user")
     set_state(instance, "stopped")
@@ -101,6 +102,7 @@ def terminate(instance: Instance, reason: tuple[str, str] = _USER) -> None:
 
 def recommend_rebalance(instance: Instance) -> None:
     instance.sim.at_risk = True
+    _give_notice(instance, "rebalance")
     events.publish_about(instance.sim.scope, instance.id, events.REBALANCE, {})
     notify(instance)
 
@@ -113,10 +115,11 @@ def warn(instance: Instance) -> None:
     sim.warned = True
     if sim.pool.capacity_type == SPOT:
         recommend_rebalance(instance)
+        _give_notice(instance, "termination", WARNING_TIME)
         spot_requests.follow(instance, "active", "marked-for-termination")
         arn = f"arn:{sim.scope.partition}:ec2:{sim.pool.zone}:instance/{instance.id}"  # odd, but AWS's
-        detail = {"instance-id": instance.id, "instance-action": "terminate"}
-        events.publish(sim.scope, "aws.ec2", events.SPOT_WARNING, [arn], detail)
+        warning = {"instance-id": instance.id, "instance-action": "terminate"}
+        events.publish(sim.scope, "aws.ec2", events.SPOT_WARNING, [arn], warning)
     else:
         detail = {"instance-action": "terminate", "instance-lifecycle": instance.lifecycle}
         events.publish_about(sim.scope, instance.id, events.RESERVATION_WARNING, detail)
@@ -172,6 +175,12 @@ def register(instance: Instance) -> None:
         sim.scope.transactions.soon((instance, "vpc_cni"), lambda: vpc_cni.fill_warm_pool(instance))
     if settings.startup_taints:
         _later(instance, "finish_startup", settings.startup_taint_delay)
+
+
+def _give_notice(instance: Instance, kind: str, delay: float = 0) -> None:
+    """For the metadata service. The first time of each kind stays."""
+    when = instance.sim.scope.clock.timestamp() + dt.timedelta(seconds=delay)
+    instance.sim.notices = {kind: when, **(instance.sim.notices or {})}
 
 
 def _finish_startup(instance: Instance) -> None:

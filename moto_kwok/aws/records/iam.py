@@ -1,12 +1,23 @@
-"""Roles, the account's own managed policies, and instance profiles."""
+"""Roles with their sessions, the account's own managed policies, and instance profiles."""
 
-from moto.iam.models import IAMBackend, InstanceProfile, ManagedPolicy, PolicyVersion, Role, iam_backends
+from moto.core.utils import utcnow
+from moto.iam.models import (
+    AccessKey,
+    IAMBackend,
+    InstanceProfile,
+    ManagedPolicy,
+    PolicyVersion,
+    Role,
+    iam_backends,
+)
+from moto.sts.models import AssumedRole, sts_backends
 
 from moto_kwok.aws.compat import private
 from moto_kwok.aws.records.fields import Fields, Json, parse_time
 from moto_kwok.aws.records.kind import Kind
 
 _VERSION = Fields("VersionId Document", IsDefaultVersion="is_default", CreateDate=("create_date", parse_time))
+_SESSION = Fields("AccessKeyId SessionName RoleArn Policy", Expiration=("expiration", parse_time))
 
 
 def _dump_policy(iam: IAMBackend, policy: ManagedPolicy) -> Json:
@@ -40,6 +51,13 @@ POLICIES = Kind[IAMBackend, ManagedPolicy](
 )
 
 
+def _dump_role(iam: IAMBackend, role: Role) -> Json:
+    """With its sessions, or `enforce_iam` would take their keys for those of a caller without a role."""
+    sessions, now = list(sts_backends[iam.account_id][iam.partition].assumed_roles), utcnow()
+    own = [s for s in sessions if s.role_arn.endswith(f"/{role.name}") and s.expiration > now]
+    return {"AttachedPolicyArns": list(role.managed_policies), "Sessions": list(map(_SESSION.dump, own))}
+
+
 def _build_role(iam: IAMBackend, role_id: str, record: Json) -> Role:
     for replaced in [role for role in iam.roles.values() if role.name == record["RoleName"]]:
         del iam.roles[replaced.id]
@@ -47,6 +65,11 @@ def _build_role(iam: IAMBackend, role_id: str, record: Json) -> Role:
     for arn in record["AttachedPolicyArns"]:
         if policy := iam.managed_policies.get(arn):  # moto loads AWS's own only on request
             policy.attach_to(role)
+    for stored in record.get("Sessions", ()):
+        key = iam.access_keys[stored["AccessKeyId"]] = AccessKey(None, "ASIA", iam.account_id)
+        key.access_key_id = stored["AccessKeyId"]
+        session = AssumedRole(iam.account_id, iam.partition, key, "", "", "", 0, "")
+        sts_backends[iam.account_id][iam.partition].assumed_roles.append(_SESSION.load(session, stored))
     return role
 
 
@@ -55,7 +78,7 @@ ROLES = Kind[IAMBackend, Role](
     iam_backends,
     table=lambda iam: iam.roles,
     build=_build_role,
-    dump=lambda iam, role: {"AttachedPolicyArns": list(role.managed_policies)},
+    dump=_dump_role,
     fields=Fields(
         "Path AssumeRolePolicyDocument Description PermissionsBoundaryArn MaxSessionDuration Tags",
         RoleName="name",

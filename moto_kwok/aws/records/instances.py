@@ -42,6 +42,12 @@ _SETTINGS = Fields(
     HasDefaultRoot="sim.default_root",
     EfaOnlyOnFirstCard="sim.efa_only_on_first_card",
 )
+
+
+def _parse_each_time(stored: Json) -> Json:
+    return {name: parse_time(time) for name, time in stored.items()}
+
+
 _STATUS = Fields(
     State="instance_state.name",
     StateCode="instance_state.code",
@@ -54,10 +60,8 @@ _STATUS = Fields(
     RebalanceRecommended="sim.at_risk",
     Warned="sim.warned",
     HoldsCapacity="sim.holds_capacity",
-    ImpairedSince=(
-        "sim.impaired",
-        lambda checks: {check: parse_time(since) for check, since in checks.items()},
-    ),
+    ImpairedSince=("sim.impaired", _parse_each_time),
+    Notices=("sim.notices", _parse_each_time),
     Events=("sim.scheduled_events", lambda events: tuple(map(parse_times, events))),
     Disconnection=("sim.disconnection", lambda stored: Disconnection(parse_time(stored[0]), *stored[1:])),
     NodeConditions=(

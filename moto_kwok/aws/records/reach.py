@@ -55,6 +55,8 @@ def reach_of(change: Change) -> Reach | None:
         return Reach.SERVICE if re.match(_STORED_SERVICES[service], action) else None
     if service == "eks":  # a node group comes with a template and an Auto Scaling group
         return Reach.ALL_SERVICES
+    if service == "sts":  # a role's record holds its sessions
+        return Reach.ALL_SERVICES if action.startswith("AssumeRole") else None
     if service in _REACH_ANYTHING:
         return Reach.EVERYTHING
     return Reach.ALL_SERVICES if _NEIGHBOURS.fullmatch(service) and _PROVISIONS.match(action) else None
