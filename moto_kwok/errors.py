@@ -11,6 +11,10 @@ class SettingsError(MotoKwokError, ValueError):
     """A setting, or a file that one names, cannot be used."""
 
 
+class Mistakes(SettingsError):
+    """All the mistakes in a file, one to a line."""
+
+
 class ScenarioError(MotoKwokError, ValueError):
     """A scenario step is malformed or would have no effect."""
 

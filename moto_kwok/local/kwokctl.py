@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from moto_kwok.cluster.protocol import Json
+from moto_kwok.errors import ProgramError
 from moto_kwok.local.workspace import find_program, free_ports
 
 INSTALL_KWOK = "`brew install kwok`, or `go install sigs.k8s.io/kwok/cmd/{kwok,kwokctl}@v0.8.0`"
@@ -52,6 +53,12 @@ _FLAGS = {
     },
 }
 _DOWNLOAD_VARIABLE = re.compile(r"(https?|no)_proxy|SSL_CERT_(FILE|DIR)|KWOK_\w*BINARY_PREFIX", re.IGNORECASE)
+
+
+def find_kwokctl() -> str:
+    if not (program := find_program("kwokctl")):
+        raise ProgramError(f"the local control plane needs kwokctl; install it with {INSTALL_KWOK}")
+    return program
 
 
 def missing_programs() -> list[str]:

@@ -13,7 +13,7 @@ from moto_kwok.cluster.real.objects import Objects
 from moto_kwok.errors import ClusterError, ProgramError
 from moto_kwok.local import kwokctl
 from moto_kwok.local.baseline import Baseline
-from moto_kwok.local.workspace import Workspace, find_program, last_lines
+from moto_kwok.local.workspace import Workspace, last_lines
 
 log = logging.getLogger(__name__)
 
@@ -54,10 +54,7 @@ class LocalPlane:
     """A running control plane, on which a pod has been seen to run."""
 
     def __init__(self, kubernetes_version: str) -> None:
-        if not (program := find_program("kwokctl")):
-            raise ProgramError(
-                f"the local control plane needs kwokctl; install it with {kwokctl.INSTALL_KWOK}"
-            )
+        program = kwokctl.find_kwokctl()
         self.kubernetes_version = kubernetes_version
         started = real_seconds()
         with contextlib.ExitStack() as cleanup:

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 PREFIX = "MOTO_KWOK_"
 FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
-_PATHS = (
+PATHS = (
     "kubeconfig",
     "kubeconfig_out",
     "price_file",
@@ -48,7 +48,7 @@ def load_settings(given: Mapping[str, object], base: Settings | None = None) -> 
             chosen[key] = FIELDS[key].default if value is None else FIELDS[key].metadata["read"](value)
         except ValueError as error:
             raise SettingsError(f"{where}{key}: {error}") from None
-        if key in _PATHS:
+        if key in PATHS:
             chosen[key] = _beside("", chosen[key])
     return dataclasses.replace(base or Settings(), **chosen)
 
@@ -59,7 +59,7 @@ def _from_file(config: object) -> Iterator[_Entry]:
     content = read_config_file(str(config))
     for name, value in content.items():
         key = values.key_of(name)
-        if key in _PATHS or (key == "autoscaler_program" and os.sep in str(value)):
+        if key in PATHS or (key == "autoscaler_program" and os.sep in str(value)):
             value = _beside(str(config), value)
         elif key == "clusters" and isinstance(value, Mapping):
             value = {cluster: _beside(str(config), path) for cluster, path in value.items()}

@@ -49,7 +49,7 @@ class RealCluster:
         self._config = config
         self._access = Access(config, proxy_for(config))
         self._transport = Transport(self._access)
-        self._watches: weakref.WeakSet[_Watch] = weakref.WeakSet()
+        self._watches: weakref.WeakSet[JsonWatch] = weakref.WeakSet()
 
     @classmethod
     def connect(cls, kubeconfig: str | None, in_cluster: bool = False) -> RealCluster:
@@ -105,7 +105,7 @@ class RealCluster:
         except (AttributeError, KeyError, TypeError):
             raise ClusterError(f"{self._config.server} is not a Kubernetes API server") from None
 
-    def watch(self, resource: Resource, resource_version: str, *, label_selector: str = "") -> _Watch:
+    def watch(self, resource: Resource, resource_version: str, *, label_selector: str = "") -> JsonWatch:
         query = {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -113,7 +113,7 @@ class RealCluster:
             "labelSelector": label_selector,
             "timeoutSeconds": _WATCH_SECONDS,
         }
-        watch = _Watch(self._transport, f"{_path(resource)}?{urlencode(query)}")
+        watch = JsonWatch(self._transport, f"{_path(resource)}?{urlencode(query)}")
         self._watches.add(watch)
         return watch
 
@@ -162,7 +162,7 @@ class RealCluster:
         self._access.close()
 
 
-class _Watch:
+class JsonWatch:
     """A stream of events, one to a line, that another thread can end."""
 
     def __init__(self, transport: Transport, path: str) -> None:

@@ -10,8 +10,9 @@ from urllib.parse import quote
 from moto_kwok.clock import wait_until
 from moto_kwok.cluster.kubeconfig import Kubeconfig
 from moto_kwok.cluster.manifests import Manifest
-from moto_kwok.cluster.protocol import ApiError, Json, PatchType
+from moto_kwok.cluster.protocol import ApiError, Event, Json, PatchType
 from moto_kwok.cluster.real.access import Access
+from moto_kwok.cluster.real.cluster import JsonWatch
 from moto_kwok.cluster.real.transport import JSON, Transport, proxy_for
 from moto_kwok.errors import ClusterError
 
@@ -44,12 +45,12 @@ class Objects(contextlib.AbstractContextManager["Objects"]):
         config = Kubeconfig.read(kubeconfig)
         self._namespace = config.namespace
         self._access = Access(config, proxy_for(config))
-        self.transport = Transport(self._access)
-        self.call = self.transport.call
+        self._transport = Transport(self._access)
+        self.call = self._transport.call
         self._kinds: dict[tuple[str, str], Kind] = {}
 
     def __exit__(self, *exception: object) -> None:
-        self.transport.close()
+        self._transport.close()
         self._access.close()
 
     def kind(self, api_version: str, name: str) -> Kind | None:
@@ -64,6 +65,19 @@ class Objects(contextlib.AbstractContextManager["Objects"]):
     def list(self, kind: Kind, metadata_only: bool = False) -> Iterable[Json]:
         """Those of every namespace."""
         return self.call("GET", kind.path(), accept=_METADATA_LIST if metadata_only else JSON)["items"] or ()
+
+    def follow(self, kind: Kind) -> Iterator[Event]:
+        """Those of every namespace, and then each change. It ends with ClusterError once we are closed."""
+        listed = self.call("GET", kind.path())
+        yield from (Event("ADDED", item) for item in listed["items"])
+        version = listed["metadata"]["resourceVersion"]
+        while True:
+            query = f"watch=true&allowWatchBookmarks=true&timeoutSeconds=120&resourceVersion={version}"
+            with contextlib.closing(JsonWatch(self._transport, f"{kind.path()}?{query}")) as watch:
+                for event in watch:
+                    version = event.object["metadata"]["resourceVersion"]
+                    if event.type != "BOOKMARK":
+                        yield event
 
     def path_of(self, body: Json) -> str:
         if not (kind := self.kind(body["apiVersion"], body["kind"])):

@@ -1,0 +1,12 @@
+# Needs no autoscaler, and takes about a minute:  moto-kwok run examples/experiments/headroom.yaml
+name: Are six Nodes enough for the lunchtime peak?
+duration: 20s
+workload: [web.yaml]
+timeline:
+  - {later: 0s, scale: {deployment: web, csv: traffic.csv}}
+variants:
+  eight-nodes:
+    node_groups: [{name: web, instance_types: [m5.xlarge], min: 8, max: 8}]
+  six-nodes:
+    node_groups: [{name: web, instance_types: [m5.xlarge], min: 6, max: 6}]
+at_most: {final_pending_pods: 0}

@@ -1,0 +1,74 @@
+"""Line charts over a run's time, as inline SVG."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from html import escape
+from typing import NamedTuple
+
+_WIDTH, _HEIGHT = 360, 200
+_LEFT, _RIGHT, _TOP, _BOTTOM = 48, 344, 22, 178
+_TIME_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600)
+
+
+class Line(NamedTuple):
+    """One reading of one run."""
+
+    name: str
+    style: str  # CSS classes
+    seconds: Sequence[float]
+    values: Sequence[float]
+
+
+def clock_time(seconds: float) -> str:
+    hours, rest = divmod(round(seconds), 3600)
+    return f"{hours}:{rest // 60:02}:{rest % 60:02}" if hours else f"{rest // 60}:{rest % 60:02}"
+
+
+def chart(
+    title: str, lines: list[Line], duration: float, marks: Sequence[float], show: Callable[[float], str]
+) -> str:
+    """`marks` are the times of the timeline's steps, which are numbered from 1."""
+    peak = max(max(line.values) for line in lines) or 1
+    step = _round_step(peak / 4, whole=all(isinstance(value, int) for line in lines for value in line.values))
+    levels = [step * number for number in range(math.ceil(peak / step - 1e-9) + 1)]
+
+    def x(seconds: float) -> float:
+        return round(_LEFT + (_RIGHT - _LEFT) * min(1, seconds / duration), 1)
+
+    def y(value: float) -> float:
+        return round(_BOTTOM - (_BOTTOM - _TOP) * value / levels[-1], 1)
+
+    parts = []
+    for level in levels:
+        parts.append(f'<path class="grid" d="M{_LEFT} {y(level)}H{_RIGHT}"/>')
+        parts.append(f'<text class="level" x="{_LEFT - 5}" y="{y(level) + 4}">{show(level)}</text>')
+    for seconds in range(0, int(duration) + 1, next(each for each in _TIME_STEPS if duration / each <= 6)):
+        parts.append(f'<text x="{x(seconds)}" y="{_BOTTOM + 16}">{clock_time(seconds)}</text>')
+    labelled = -math.inf
+    for number, seconds in enumerate(marks, 1):
+        parts.append(f'<path class="mark" d="M{x(seconds)} {_TOP - 5}V{_BOTTOM}"/>')
+        if x(seconds) - labelled > 10:
+            parts.append(f'<text class="number" x="{x(seconds)}" y="{_TOP - 9}">{number}</text>')
+            labelled = x(seconds)
+    for line in lines:
+        points = " ".join(f"{x(seconds)},{y(value)}" for seconds, value in _thinned(line))
+        name = f"<title>{escape(line.name)}</title>"
+        parts.append(f'<polyline class="{line.style}" points="{points}">{name}</polyline>')
+    svg = f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{title}">{"".join(parts)}</svg>'
+    return f"<figure><figcaption>{title}</figcaption>{svg}</figure>"
+
+
+def _round_step(least: float, whole: bool) -> float:
+    power = 10.0 ** math.floor(math.log10(least))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
+    return max(1, step) if whole else step
+
+
+def _thinned(line: Line) -> Iterator[tuple[float, float]]:
+    """About two points for each unit of width, which keep every peak and dip."""
+    points, size = list(zip(line.seconds, line.values, strict=True)), math.ceil(len(line.values) / _WIDTH)
+    for start in range(0, len(points), size):
+        near = points[start : start + size]
+        yield from sorted({pick(near, key=lambda point: point[1]) for pick in (min, max)})

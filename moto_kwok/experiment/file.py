@@ -1,0 +1,151 @@
+"""An experiment, as its file describes it."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from moto_kwok.autoscaler import find_autoscaler
+from moto_kwok.cluster.manifests import Manifest, read_manifests
+from moto_kwok.errors import SettingsError
+from moto_kwok.experiment import timeline
+from moto_kwok.experiment.figures import FIGURES
+from moto_kwok.experiment.node_groups import NodeGroup, read_node_groups
+from moto_kwok.experiment.reading import Reader, Readers, pairs, place_of
+from moto_kwok.experiment.workload import Workload
+from moto_kwok.settings import Settings, load_settings, values
+from moto_kwok.settings.config_file import read_config_file
+from moto_kwok.settings.loading import FIELDS, PATHS
+
+MAX_REPEATS = 100
+# An experiment has a cluster and a server of its own, and keeps no state.
+_RESERVED = ("kubeconfig", "in_cluster", "control_plane", "clusters", "state", "backup_namespace")
+_RESERVED_FOR_SERVING = ("host", "port", "kube_port", "kubeconfig_out", "token", "autoscaler_log")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One way to provide the Nodes."""
+
+    name: str
+    place: str
+    settings: Settings
+    server_settings: Mapping[str, object]  # as written, less those that the trial carries out itself
+    manifests: list[Manifest]
+    node_groups: list[NodeGroup]
+    repeat: int
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A workload and a timeline, the variants to play them against, and the limits to hold."""
+
+    name: str
+    duration: float
+    workload: Workload
+    manifests: list[Manifest]  # the workload's, ready to apply
+    timeline: list[timeline.Event]
+    variants: list[Variant]
+    limits: Mapping[str, Mapping[str, float]]  # under at_most and at_least, by figure
+
+
+def read_experiment(path: str, reader: Reader) -> Experiment:
+    """What can be read of the file. The mistakes are left with `reader`."""
+    workload, written = Workload(), read_config_file(path)
+    limits = {name: figure.read for name, figure in FIGURES.items()}
+    readers: Readers = {
+        "name": values.text,
+        "duration": _duration,
+        "repeat": _repeat,
+        "settings": lambda section: reader.section(section, _setting_readers(reader)),
+        "workload": lambda paths: workload.adapt(read_manifests(reader.paths(paths))),
+        "timeline": lambda entries: timeline.read_timeline(entries, reader, workload),
+        "variants": pairs,
+        "at_most": lambda section: reader.section(section, limits),
+        "at_least": lambda section: reader.section(section, limits),
+    }
+    top = reader.section(written, readers, required=("duration", "workload", "variants"))
+    events = top.get("timeline", [])
+    if "duration" in top and "workload" in top:
+        events = timeline.checked(events, top["duration"], workload, reader)
+    variants = []
+    for name, section in top.get("variants", {}).items():
+        with reader.at(place := place_of(top["variants"], name), name):
+            variants.append(
+                _variant(name, place, section, top.get("settings", {}), top.get("repeat", 1), reader)
+            )
+    if top.get("variants") == {}:
+        reader.note(top["variants"].place, "variants: expected at least one")
+    return Experiment(
+        top.get("name") or os.path.splitext(os.path.basename(path))[0],
+        top.get("duration", 0),
+        workload,
+        top.get("workload", []),
+        events,
+        variants,
+        {bound: top.get(bound, {}) for bound in ("at_most", "at_least")},
+    )
+
+
+def _variant(
+    name: str, place: str, section: object, shared: Mapping[str, object], repeat: int, reader: Reader
+) -> Variant:
+    if not re.fullmatch(r"\w[-\w. ]{0,39}", name):
+        raise ValueError("a variant's name has at most 40 letters, digits, spaces, '-', '_' and '.'")
+    setting_readers = _setting_readers(reader)
+    readers: Readers = {
+        **setting_readers,
+        "settings": lambda nested: reader.section(nested, setting_readers),
+        "node_groups": lambda groups: read_node_groups(groups, reader),
+        "repeat": _repeat,
+    }
+    earlier = len(reader.mistakes)
+    own = reader.section(section, readers)
+    own |= {key: None for key in map(values.key_of, pairs(section)) if key in FIELDS and key not in own}
+    groups, repeat, nested = own.pop("node_groups", []), own.pop("repeat", repeat), own.pop("settings", {})
+    given = {"bootstrap": "demo", "seed": 1, **shared, **nested, **own}
+    manifests = given.pop("apply", None) or []
+    settings = load_settings({**given, "control_plane": "local"})
+    if len(reader.mistakes) == earlier:  # or what seems to be missing was only written wrongly
+        _require_nodes(settings, manifests, groups)
+    if settings.autoscaler:
+        find_autoscaler(settings)
+    for_server = {key: value for key, value in given.items() if not FIELDS[key].metadata["serve_only"]}
+    return Variant(name, place, settings, for_server, manifests, groups, repeat)
+
+
+def _require_nodes(settings: Settings, manifests: list[Manifest], groups: list[NodeGroup]) -> None:
+    if settings.autoscaler == "karpenter":
+        if not {"CustomResourceDefinition", "NodePool", "EC2NodeClass"} <= {each.kind for each in manifests}:
+            raise ValueError("Karpenter needs its CRDs, a NodePool and an EC2NodeClass under `apply`")
+    elif not groups:
+        raise ValueError("it would have no Nodes; give it node_groups, or autoscaler: karpenter")
+
+
+def _setting_readers(reader: Reader) -> Readers:
+    def read(name: str, value: object) -> object:
+        if name in _RESERVED + _RESERVED_FOR_SERVING:
+            raise SettingsError("an experiment starts its own cluster and server, so this cannot be set")
+        if name == "apply":
+            return read_manifests(reader.paths(value))
+        if name in PATHS or (name == "autoscaler_program" and re.search(r"[/$]", str(value))):
+            return reader.path(value)
+        FIELDS[name].metadata["read"](value)
+        return value
+
+    return {name: functools.partial(read, name) for name in FIELDS}
+
+
+def _duration(value: object) -> float:
+    if not 1 <= (seconds := values.seconds(value)) <= 86400:
+        raise ValueError(f"expected from 1s to 24h, since an experiment runs in real time, not {value!r}")
+    return seconds
+
+
+def _repeat(value: object) -> int:
+    if not 1 <= (count := values.count(value)) <= MAX_REPEATS:
+        raise ValueError(f"expected a number from 1 to {MAX_REPEATS}, not {value!r}")
+    return count

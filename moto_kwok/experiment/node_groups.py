@@ -1,0 +1,102 @@
+"""A variant's node groups, which become EKS managed node groups."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from botocore.exceptions import ClientError
+
+from moto_kwok.cluster.protocol import Json
+from moto_kwok.errors import ScenarioError
+from moto_kwok.experiment.reading import Reader, Readers, listed, pairs
+from moto_kwok.handle.simulator import Simulator
+from moto_kwok.settings import values
+
+_EFFECTS = {"NoSchedule": "NO_SCHEDULE", "NoExecute": "NO_EXECUTE", "PreferNoSchedule": "PREFER_NO_SCHEDULE"}
+
+
+@dataclass(frozen=True)
+class NodeGroup:
+    """One entry of `node_groups`."""
+
+    place: str
+    name: str
+    instance_types: tuple[str, ...]
+    max: int
+    min: int = 0
+    desired: int | None = None
+    capacity_type: str = "ON_DEMAND"
+    zones: tuple[str, ...] = ()
+    ami_type: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    taints: tuple[Json, ...] = ()
+
+    def create(self, kwok: Simulator, cluster: Json) -> None:
+        """Create it in a cluster that the `bootstrap` step has described."""
+        subnets = dict(zip(cluster["zones"], cluster["subnet_ids"], strict=True))
+        if unknown := [zone for zone in self.zones if zone not in subnets]:
+            raise ScenarioError(f"the cluster is in {', '.join(subnets)}, not in {unknown[0]}")
+        session, desired = kwok.session(), self.min if self.desired is None else self.desired
+        try:
+            types = session.client("ec2").describe_instance_types(InstanceTypes=self.instance_types)
+            is_arm = "arm64" in types["InstanceTypes"][0]["ProcessorInfo"]["SupportedArchitectures"]
+            session.client("eks").create_nodegroup(
+                clusterName=cluster["cluster_name"],
+                nodegroupName=self.name,
+                nodeRole=cluster["node_role_arn"],
+                subnets=[subnets[zone] for zone in self.zones or subnets],
+                instanceTypes=self.instance_types,
+                amiType=self.ami_type or f"AL2023_{'ARM_64' if is_arm else 'x86_64'}_STANDARD",
+                capacityType=self.capacity_type,
+                scalingConfig={"minSize": self.min, "maxSize": self.max, "desiredSize": desired},
+                labels=self.labels,
+                taints=self.taints,
+            )
+        except ClientError as error:
+            raise ScenarioError(error.response["Error"]["Message"]) from None
+
+
+def read_node_groups(written: object, reader: Reader) -> list[NodeGroup]:
+    readers: Readers = {
+        "name": values.text,
+        "instance_types": _some_names,
+        "min": values.count,
+        "max": _maximum,
+        "desired": values.count,
+        "capacity_type": _capacity_type,
+        "zones": values.texts,
+        "ami_type": values.text,
+        "labels": lambda labels: {key: str(value or "") for key, value in pairs(labels).items()},
+        "taints": lambda taints: tuple(map(_taint, listed(taints))),
+    }
+    required, groups = ("name", "instance_types", "max"), []
+    for section in map(pairs, listed(written)):
+        if set(required) <= set(found := reader.section(section, readers, required)):
+            groups.append(NodeGroup(section.place, **found))
+    return groups
+
+
+def _some_names(value: object) -> tuple[str, ...]:
+    if not (names := values.texts(value)):
+        raise ValueError("expected at least one")
+    return names
+
+
+def _maximum(value: object) -> int:
+    if not (count := values.count(value)):
+        raise ValueError("expected at least 1")
+    return count
+
+
+def _capacity_type(value: object) -> str:
+    if (name := values.key_of(value).upper()) not in ("SPOT", "ON_DEMAND"):
+        raise ValueError(f"expected spot or on-demand, not {value!r}")
+    return name
+
+
+def _taint(value: object) -> Json:
+    if not (parts := re.fullmatch(rf"([^=:]{{1,63}})(?:=([^:]*))?:({'|'.join(_EFFECTS)})", str(value))):
+        raise ValueError(f"expected a taint such as dedicated=batch:NoSchedule, not {value!r}")
+    return {"key": parts[1], "value": parts[2] or "", "effect": _EFFECTS[parts[3]]}

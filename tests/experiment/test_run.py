@@ -1,0 +1,137 @@
+"""One real `moto-kwok run`: a variant that repeats, one whose autoscaler dies, and Ctrl-C."""
+
+import datetime as dt
+import json
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from moto_kwok.cluster.real.objects import Kind, Objects
+from tests.server.browser import start_chromium
+from tests.support.control_plane import require_local_plane
+from tests.support.server import COMMAND
+
+M5_LARGE, SPOT_PRICE = 0.096, 0.03
+EXPERIMENT = f"""\
+name: <b>Peak</b> & after
+duration: 15s
+settings:
+  scenario: [set_price: {{instance_type: m5.large, capacity_type: spot, price: {SPOT_PRICE}}}]
+workload: {Path(__file__).with_name("export.yaml")}
+timeline:
+  - {{later: 3s, scale: {{deployment: shop/api, replicas: 3}}}}
+  - {{later: 5s, apply: more.yaml}}
+  - {{later: 10s, delete: {{pod: urgent}}}}
+  - {{later: 14s, fail_zone: {{zone: us-east-1a}}}}
+variants:
+  fixed:
+    repeat: 2
+    node_groups:
+      - {{name: a, instance_types: [m5.large], min: 1, max: 1}}
+      - {{name: b, instance_types: [m5.large], min: 1, max: 1, capacity_type: spot}}
+  dying:
+    autoscaler: cluster-autoscaler
+    autoscaler_program: ./autoscaler
+    apply: status.yaml
+    node_groups: [{{name: a, instance_types: [m5.large], min: 1, max: 1}}]
+at_most: {{final_pending_pods: 1, final_hourly_cost: $0.20}}
+"""
+FILES = {
+    "experiment.yaml": EXPERIMENT,
+    "autoscaler": "#!/bin/sh\necho its last words\nexec sleep 600\n",
+    "status.yaml": "{apiVersion: v1, kind: ConfigMap, data: {status: 'autoscalerStatus: Running'},"
+    " metadata: {name: cluster-autoscaler-status, namespace: kube-system}}",
+    # It takes the place of an api pod.
+    "more.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: urgent}, spec: {priorityClassName:"
+    " system-node-critical, containers: [{name: a, image: a, resources: {requests: {cpu: 1}}}]}}",
+}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    require_local_plane()
+    folder = tmp_path_factory.mktemp("experiment")
+    for name, content in FILES.items():
+        (folder / name).write_text(content)
+    (folder / "autoscaler").chmod(0o755)
+    (temporary := folder / "tmp").mkdir()
+    command = [*COMMAND, "run", folder / "experiment.yaml", "--out", folder / "out"]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    other_setup = {"AWS_PROFILE": "production", "MOTO_KWOK_REGISTRATION_DELAY": "1h"}
+    output, children, pods = "", set(), None
+    with subprocess.Popen(
+        command, env=os.environ | other_setup | {"TMPDIR": str(temporary)}, **options
+    ) as process:
+        for line in process.stdout:
+            output += line
+            if re.match(r"fixed, seed 1: +14 s  fail_zone", line):
+                with Objects(re.search(r"KUBECONFIG=(\S+)", output)[1]) as objects:
+                    pods = objects.list(Kind("v1", "Pod", "pods"))
+            elif re.match(r"dying: +3 s", line):
+                children |= set(psutil.Process(process.pid).children(recursive=True))
+                next(child for child in children if child.name() == "sleep").kill()
+            elif re.match(r"fixed, seed 2: +3 s", line):
+                children |= {psutil.Process(int(file.read_text())) for file in temporary.rglob("pids/*.pid")}
+                process.send_signal(signal.SIGINT)
+    assert process.returncode == 130, output
+    assert list(temporary.iterdir()) == []
+    assert [child for child in children if child.is_running() and child.status() != "zombie"] == []
+    report = json.loads((folder / "out/report.json").read_text())
+    return SimpleNamespace(report=report, output=output, pods=pods, page=folder / "out/report.html")
+
+
+def moment(timestamp):
+    return dt.datetime.strptime(timestamp, "%Y-%m-%dT%H:%M:%S%z").timestamp()
+
+
+def test_the_figures_agree_with_arithmetic_and_with_the_pods(run):
+    fixed = run.report["variants"]["fixed"]
+    whole = fixed["runs"][0]
+    hours = whole["seconds"] / 3600
+    assert fixed["on_demand_cost"] == pytest.approx(M5_LARGE * hours, rel=0.05)
+    assert fixed["spot_cost"] == pytest.approx(SPOT_PRICE * hours, rel=0.05)
+    assert fixed["final_hourly_cost"] == pytest.approx(M5_LARGE + SPOT_PRICE)
+    assert fixed["final_nodes_by_type"] == {"m5.large": 2}
+    assert fixed["evictions_by_reason"] == {"PreemptionByScheduler": 1}
+    assert fixed["lowest_availability_by_workload"]["shop/api"] == pytest.approx(1 / 3)
+    assert (fixed["final_pending_pods"], fixed["nodes_added"], fixed["aws_calls"]) == (2, 0, 0)
+    assert any("shop/api were pending" in note and "Insufficient cpu" in note for note in fixed["notes"])
+    assert fixed["pending_seconds_max"] == pytest.approx(whole["seconds"], abs=3)  # the trainer never starts
+
+    own = {
+        f"shop/{pod['metadata']['name']}": moment(pod["status"]["startTime"])
+        - moment(pod["metadata"]["creationTimestamp"])
+        for pod in run.pods
+        if pod["metadata"]["namespace"] == "shop" and "startTime" in pod["status"]
+    }
+    assert max(own.values()) >= 3  # one waited until the urgent pod had gone
+    assert {name: wait for name, wait in whole["pod_waits"] if name in own} == pytest.approx(own, abs=1.5)
+
+
+def test_a_dead_autoscaler_ctrl_c_and_a_broken_limit_are_reported(run):
+    fixed, dying = run.report["variants"].values()
+    assert [(each["seed"], each["failure"]) for each in fixed["runs"]] == [(1, None), (2, "interrupted")]
+    assert dying["runs"][0]["failure"].endswith("was ended by signal 9. Its log ends:\n    its last words")
+    assert (dying["complete"], dying["final_nodes"]) == (False, 1)
+    assert run.report["broken_limits"][0] == "fixed: final_pending_pods is 2, over the limit of 1."
+    assert re.search(r"Nodes at the end +2 +1", run.output)
+
+
+def test_the_page_is_one_file_that_fits_a_phone(run, tmp_path):
+    with start_chromium(tmp_path) as browser:
+        for width in (1400, 390):
+            metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+            browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+            browser.get(run.page.as_uri())
+            assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+        assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+        assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
+        assert browser.find_element("css selector", "h1").text == "<b>Peak</b> & after"
+        assert len(browser.find_elements("css selector", "svg:has(polyline) .mark")) == 6 * 4
+        assert "Spot prices are modelled" in browser.find_element("css selector", "main").text
