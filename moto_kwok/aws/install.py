@@ -17,6 +17,8 @@ from moto.elb.models import elb_backends
 from moto.elb.responses import ELBResponse
 from moto.elbv2.models import elbv2_backends
 from moto.elbv2.responses import ELBV2Response
+from moto.fis.models import fis_backends
+from moto.fis.responses import FISResponse
 from moto.iam.responses import IamResponse
 from moto.ssm.models import ssm_backends
 from moto.ssm.responses import SimpleSystemManagerResponse
@@ -51,6 +53,8 @@ from moto_kwok.aws.ec2.usage import Usage
 from moto_kwok.aws.eks.backend import KwokEKSBackend
 from moto_kwok.aws.eks.node_groups import NodeGroups
 from moto_kwok.aws.eks.response import NEW_PATHS, KwokEKSResponse
+from moto_kwok.aws.fis import response as fis
+from moto_kwok.aws.fis.experiments import Experiments
 from moto_kwok.aws.load_balancers.backends import KwokELBBackend, KwokELBv2Backend
 from moto_kwok.aws.load_balancers.membership import LoadBalancers
 from moto_kwok.clock import ACTIVE_CLOCK
@@ -59,6 +63,7 @@ _RESPONSES: dict[type[BaseResponse], type[ExtendedResponse]] = {
     EC2Response: KwokEC2Response,
     AutoScalingResponse: KwokAutoScalingResponse,
     EKSResponse: KwokEKSResponse,
+    FISResponse: fis.KwokFISResponse,
     IamResponse: KwokIamResponse,
     PricingResponse: PricingResponse,
     ZonalShiftResponse: ZonalShiftResponse,
@@ -136,6 +141,7 @@ def _assemble(instances: dict[str, Instance], scope: Scope) -> None:
     scope[LoadBalancers] = LoadBalancers(scope)
     scope[Groups] = Groups(convergence.converge, convergence.run_step)
     scope[NodeGroups] = NodeGroups(scope)
+    scope[Experiments] = Experiments()
     scope[InstanceIndex].subscribers += [
         scope[Fleets].follow_instance,
         scope[Groups].follow_instance,
@@ -161,6 +167,9 @@ def _substitute_backends(patches: Patches, scopes: Scopes) -> None:
     patches.substitute_backend(elbv2_backends, KwokELBv2Backend)
     patches.substitute_backend(autoscaling_backends, KwokAutoScalingBackend)
     patches.substitute_backend(eks_backends, KwokEKSBackend, dict.fromkeys(NEW_PATHS, EKSResponse.dispatch))
+    patches.substitute_backend(
+        fis_backends, fis.KwokFISBackend, dict.fromkeys(fis.NEW_PATHS, FISResponse.dispatch)
+    )
     seams.intercept_spot_launches(
         patches, lambda request: launch_for_spot_request(request.ec2_backend.scope, request)
     )

@@ -87,11 +87,24 @@ class ChanceRule(Rule):
 @dataclass(kw_only=True)
 class FaultRule(ChanceRule):
     kind = "fault"
-    scope = ("account", "service", "action")
+    scope = ("account", "service", "action", "region", "role")
     service: str
     action: str
     code: str
     message: str
+    region: str = "*"
+    role: str = "*"  # the name of the role that the caller has assumed
+
+
+@dataclass(kw_only=True)
+class ShortageRule(Rule):
+    """A lack of capacity that only one requester meets."""
+
+    kind = "shortage"
+    scope = ("account", "requester")
+    requester: str  # role/NAME or group/NAME
+    zones: list[str]
+    probability: float  # for each request
 
 
 @dataclass(kw_only=True)
@@ -153,6 +166,7 @@ _TYPES = (
     LatencyRule,
     RegistrationRule,
     BootRule,
+    ShortageRule,
     PendingStep,
     RateLimitRule,
 )

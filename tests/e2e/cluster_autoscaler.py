@@ -27,9 +27,11 @@ def find_cluster_autoscaler():
 class ClusterAutoscaler:
     """Cluster Autoscaler, which sees at once the groups that exist when it starts."""
 
-    def __init__(self, stack):
+    def __init__(self, stack, *flags):
         self._stack = stack
-        stack.start_autoscaler("cluster-autoscaler", find_cluster_autoscaler(), ("--v=2", *_IMPATIENCE))
+        stack.start_autoscaler(
+            "cluster-autoscaler", find_cluster_autoscaler(), ("--v=2", *_IMPATIENCE, *flags)
+        )
 
     def groups(self):
         """What its status ConfigMap says of each group, by name."""

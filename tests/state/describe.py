@@ -99,6 +99,11 @@ def _ssm(aws):
     return {"parameters": seen}
 
 
+def _fis(aws):
+    found = aws.fis.list_experiments()["experiments"]
+    return {"experiments": [aws.fis.get_experiment(id=each["id"]) for each in found]} if found else {}
+
+
 def _normalised(value, name=None):
     if isinstance(value, dict):
         return {key: _normalised(item, key) for key, item in value.items() if key != "ResponseMetadata"}
@@ -116,4 +121,5 @@ _SERVICES = {
     "sqs": _sqs,
     "events": _events,
     "ssm": _ssm,
+    "fis": _fis,
 }

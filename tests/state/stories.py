@@ -316,3 +316,17 @@ def groups(aws, kwok):
     )
     scaling.start_instance_refresh(AutoScalingGroupName="plain")
     yield "a refresh that waits for a lifecycle hook"
+
+
+@story("fis")
+def experiments(aws, kwok):
+    template = aws.fis.create_experiment_template(
+        description="waiting",
+        roleArn="arn:aws:iam::123456789012:role/fis",
+        stopConditions=[{"source": "none"}],
+        actions={"wait": {"actionId": "aws:fis:wait", "parameters": {"duration": "PT12H"}}},
+    )["experimentTemplate"]
+    first, _ = (aws.fis.start_experiment(experimentTemplateId=template["id"], tags=TAGS) for _ in range(2))
+    yield "two experiments"
+    aws.fis.stop_experiment(id=first["experiment"]["id"])
+    yield "a stopped one"

@@ -18,10 +18,11 @@ from moto_kwok.aws.core.request import Request
 from moto_kwok.aws.core.scope import Scopes
 from moto_kwok.aws.core.tenant import SANDBOX_KEY_PREFIX, Tenant
 from moto_kwok.aws.core.transactions import Change
+from moto_kwok.aws.ec2.usage import requested_by
 from moto_kwok.clock import real_seconds
 from moto_kwok.errors import StateError
 from moto_kwok.market import journal, refusals
-from moto_kwok.market.rules import FaultRule, LatencyRule
+from moto_kwok.market.rules import FaultRule, LatencyRule, ShortageRule
 from moto_kwok.settings.rate_limits import UNFILTERED
 from moto_kwok.settings.sandbox import SANDBOX_KEY_HEADER
 
@@ -30,8 +31,9 @@ Stage = Callable[[Tenant, Request, Proceed], TYPE_RESPONSE]
 
 # These share state with instances and never wait. Others may: SQS on a long poll, CloudFormation on a Lambda.
 _LOCKED_SERVICES = frozenset(
-    {"ec2", "autoscaling", "eks", "elb", "elbv2", "iam", "ssm", "pricing", "arc-zonal-shift"}
+    {"ec2", "autoscaling", "eks", "fis", "elb", "elbv2", "iam", "ssm", "pricing", "arc-zonal-shift"}
 )
+_LAUNCHES = ("RunInstances", "CreateFleet", "StartInstances", "CreateCapacityReservation")
 _CLOSED = "closed"  # the account of a sandbox that has ended
 _THROTTLE_CODES = {"query": "Throttling", "rest-xml": "Throttling", "s3": "SlowDown"}
 
@@ -108,11 +110,15 @@ def _throttle(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RESPON
 
 def _fault(tenant: Tenant, request: Request, proceed: Proceed) -> TYPE_RESPONSE:
     if tenant.rules.any_of(FaultRule):
+        call = request.account, request.service, request.action, request.region, request.role_name
         with tenant.transaction(writes=False):
-            rule = tenant.rules.fire(FaultRule, request.account, request.service, request.action)
+            rule = tenant.rules.fire(FaultRule, *call)
         if rule:
             message = rule.message or f"{request.action} failed in {request.region} by a scenario rule."
             return errors.error_document(request.protocol, rule.code, message)
+    if tenant.rules.any_of(ShortageRule) and request.action in _LAUNCHES:
+        with requested_by(tenant, request.account, f"role/{request.role_name}"):
+            return proceed()
     return proceed()
 
 

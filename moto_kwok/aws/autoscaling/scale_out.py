@@ -14,6 +14,7 @@ from moto_kwok.aws.autoscaling.member import PENDING, WARMED, Member
 from moto_kwok.aws.ec2.choices import Choice
 from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.aws.ec2.launcher import Launch, Origin
+from moto_kwok.aws.ec2.usage import requested_by
 from moto_kwok.market.pool import SPOT, Refusal
 
 RETRY_SECONDS = 30
@@ -62,7 +63,8 @@ def launch(
             for choice in by_zone[zone] if warm else ():
                 choice.weight = 1
             try:
-                allocation, launched = launcher.run(by_zone[zone], sources.demand(group, market, wanted))
+                with requested_by(group.scope.tenant, group.scope.account, f"group/{group.name}"):
+                    allocation, launched = launcher.run(by_zone[zone], sources.demand(group, market, wanted))
             except ServiceException as error:
                 return error.message, zone
             for choice, instances in launched.items():

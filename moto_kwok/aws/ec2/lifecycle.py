@@ -107,14 +107,15 @@ def recommend_rebalance(instance: Instance) -> None:
     notify(instance)
 
 
-def warn(instance: Instance) -> None:
+def warn(instance: Instance, recommends: bool = True) -> None:
     """The two-minute warning, for a spot instance or one in a reservation that is being taken back."""
     sim = instance.sim
     if sim.warned or instance.state not in ACTIVE:
         return
     sim.warned = True
     if sim.pool.capacity_type == SPOT:
-        recommend_rebalance(instance)
+        if recommends:
+            recommend_rebalance(instance)
         _give_notice(instance, "termination", WARNING_TIME)
         spot_requests.follow(instance, "active", "marked-for-termination")
         arn = f"arn:{sim.scope.partition}:ec2:{sim.pool.zone}:instance/{instance.id}"  # odd, but AWS's
@@ -229,6 +230,7 @@ _STEPS: dict[str, Callable[[Instance], None]] = {
     "go_unreachable": lambda instance: None,  # the Node sync acts on the report
     "finish_startup": _finish_startup,
     "warn": warn,
+    "warn_only": lambda instance: warn(instance, recommends=False),
     "reclaim": reclaim,
     "maintain": _maintain,
     "finish": _finish,

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from moto_kwok.aws.core import catalog
 from moto_kwok.aws.core.errors import refused
+from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.market import refusals
 from moto_kwok.market.allocator import Limit
 from moto_kwok.market.pool import Pool
-from moto_kwok.market.rules import QuotaRule, Rule, Rules
+from moto_kwok.market.rules import QuotaRule, Rule, Rules, ShortageRule
+
+_shortages: ContextVar[tuple[ShortageRule, ...]] = ContextVar("shortages", default=())
 
 
 class Usage:
@@ -36,6 +41,11 @@ class Usage:
         left, rule = self.depth(pool)
         if left < math.inf:
             limits.append(Limit(pool, left, 1, refusals.no_capacity(pool), rule))
+        limits += [
+            Limit(shortage.id, 0, 1, refusals.no_capacity(pool), shortage)
+            for shortage in _shortages.get()
+            if pool.zone in shortage.zones
+        ]
         for quota in self._rules.matching(QuotaRule, account, pool.instance_type, region, pool.capacity_type):
             used = sum(
                 count * catalog.instance_type(other.instance_type).vcpus
@@ -46,6 +56,17 @@ class Usage:
             refusal = refusals.over_quota(pool, quota.vcpus)
             limits.append(Limit(quota.patterns, quota.vcpus - used, vcpus, refusal, quota))
         return limits
+
+
+@contextmanager
+def requested_by(tenant: Tenant, account: str, requester: str) -> Iterator[None]:
+    """A block whose launches meet the shortages that chance gives this one request."""
+    rules = tenant.rules.matching(ShortageRule, account, requester)
+    token = _shortages.set(tuple(rule for rule in rules if tenant.random.random() < rule.probability))
+    try:
+        yield
+    finally:
+        _shortages.reset(token)
 
 
 def require_room(limits: Iterable[Limit]) -> None:

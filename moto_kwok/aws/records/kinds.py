@@ -4,6 +4,7 @@ from moto_kwok.aws.records import (
     attachments,
     capacity,
     eks,
+    fis,
     groups,
     iam,
     images,
@@ -17,7 +18,7 @@ from moto_kwok.aws.records import (
 from moto_kwok.aws.records.kind import Kind, StoredKind
 
 _EC2 = (network, images, templates, capacity, instances, attachments, routing)
-_MODULES = (iam, *_EC2, messaging, parameters, groups, eks)
+_MODULES = (iam, *_EC2, messaging, parameters, groups, eks, fis)
 KINDS: list[StoredKind] = [
     kind for module in _MODULES for kind in vars(module).values() if isinstance(kind, Kind)
 ]

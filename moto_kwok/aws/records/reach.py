@@ -29,6 +29,7 @@ _NAMING = re.compile(
 _STORED_SERVICES = {
     "ec2": "",
     "autoscaling": "",
+    "fis": "",
     "iam": "",
     "sqs": r"(Create|Delete|Tag|Untag)Queue|SetQueueAttributes|\w+Permission",
     "events": r"(?!Put(Partner)?Events)",

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from moto.core.common_types import TYPE_RESPONSE
 from moto.iam.models import ManagedPolicy, iam_backends
-from moto.sts.models import AssumedRole, sts_backends
+from moto.sts.models import AssumedRole
 from moto.utilities.utils import get_partition
 
 from moto_kwok.aws.api.permissions import needs, policy, table
@@ -25,8 +25,7 @@ _IAM_REGIONS = {"aws": "us-east-1", "aws-cn": "cn-north-1", "aws-us-gov": "us-go
 def stage(tenant: Tenant, request: Request, proceed: Callable[[], TYPE_RESPONSE]) -> TYPE_RESPONSE:
     if not tenant.settings.enforce_iam or request.service not in table.SERVICES:
         return proceed()
-    partition = get_partition(request.region)
-    session = sts_backends[request.account][partition].get_assumed_role_from_access_key(request.access_key)
+    partition, session = get_partition(request.region), request.session
     region = _IAM_REGIONS.get(partition, request.region) if request.service == "iam" else request.region
     if session is None or region not in catalog.ZONES:  # the action refuses an unknown region
         return proceed()

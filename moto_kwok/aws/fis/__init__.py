@@ -1,0 +1,1 @@
+"""AWS FIS: experiments that run on the simulator's clock."""

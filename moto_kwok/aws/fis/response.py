@@ -1,0 +1,100 @@
+"""FIS's actions on experiments. Templates stay moto's."""
+
+from __future__ import annotations
+
+import copy
+
+from moto.core.responses import ActionResult
+from moto.core.utils import unix_time
+from moto.fis.exceptions import ResourceNotFoundException
+from moto.fis.models import FISBackend
+from moto.fis.responses import FISResponse
+
+from moto_kwok.aws.core import ids
+from moto_kwok.aws.core.response import ExtendedResponse
+from moto_kwok.aws.fis.experiments import Document, Experiment, Experiments
+
+# The earliest moto 5.2 releases have no experiments.
+NEW_PATHS = ("{0}/experiments$", "{0}/experiments/(?P<id>.+)$")
+
+_COPIED = ("roleArn", "targets", "actions", "stopConditions", "logConfiguration")
+_SUMMARY = ("id", "arn", "experimentTemplateId", "state", "creationTime", "tags", "experimentOptions")
+_OPTIONS = {
+    "accountTargeting": "single-account",
+    "emptyTargetResolutionMode": "fail",
+    "actionsMode": "run-all",
+}
+
+
+class KwokFISBackend(FISBackend):
+    """moto's backend, with the routes of experiments."""
+
+
+class KwokFISResponse(ExtendedResponse, FISResponse):
+    INVALID_CODE = MISSING_CODE = NEXT_TOKEN_CODE = "ValidationException"
+    OWN_PAGES = ("ListExperimentTemplates", "ListTargetAccountConfigurations")
+
+    def start_experiment(self) -> ActionResult:
+        scope, token = self.scope, self.param("clientToken") or ids.uuid()
+        if earlier := next(
+            (each for each in scope[Experiments].values() if each.client_token == token), None
+        ):
+            return ActionResult({"experiment": self._shown(earlier)})
+        template_id = self.param("experimentTemplateId")
+        if template_id not in self.fis_backend.experiment_templates:
+            raise ResourceNotFoundException(f"Experiment template {template_id} does not exist")
+        template = copy.deepcopy(self.fis_backend.experiment_templates[template_id].to_dict())
+        for action in template["actions"].values():
+            action["state"] = {"status": "pending", "reason": "Initial state."}
+        experiment_id, now = "EXP" + ids.uuid().replace("-", "")[:15], unix_time(scope.clock.timestamp())
+        options = template.get("experimentOptions", {}) | (self.param("experimentOptions") or {})
+        document = {key: template[key] for key in _COPIED if key in template} | {
+            "id": experiment_id,
+            "arn": scope.arn("fis", f"experiment/{experiment_id}"),
+            "experimentTemplateId": template_id,
+            "state": {"status": "initiating", "reason": "Experiment is initiating."},
+            "creationTime": now,
+            "startTime": now,
+            "experimentOptions": _OPTIONS | options,
+        }
+        self.fis_backend.tag_resource(document["arn"], self.param("tags") or {})
+        experiment = Experiment(scope, document, token)
+        answer = ActionResult({"experiment": copy.deepcopy(self._shown(experiment))})
+        experiment.start()
+        scope[Experiments][experiment_id] = experiment
+        return answer
+
+    def get_experiment(self) -> ActionResult:
+        return ActionResult({"experiment": self._shown(self._named())})
+
+    def stop_experiment(self) -> ActionResult:
+        self._named().stop()
+        return self.get_experiment()
+
+    def list_experiments(self) -> ActionResult:
+        shown, template_id = (
+            map(self._shown, self.scope[Experiments].values()),
+            self.param("experimentTemplateId"),
+        )
+        found = (each for each in shown if template_id in (None, each["experimentTemplateId"]))
+        return ActionResult({"experiments": [{key: each[key] for key in _SUMMARY} for each in found]})
+
+    def list_experiment_resolved_targets(self) -> ActionResult:
+        experiment = self._named()
+        found = [
+            {"resourceType": target["resourceType"], "targetName": name, "targetInformation": {"arn": arn}}
+            for name, target in experiment.document["targets"].items()
+            if self.param("targetName") in (None, name)
+            for arn in experiment.resolved.get(name, ())
+        ]
+        return ActionResult({"resolvedTargets": found})
+
+    def _named(self) -> Experiment:
+        if (experiment := self.scope[Experiments].get(self.param("id"))) is None:
+            raise ResourceNotFoundException(f"Experiment {self.param('id')} does not exist")
+        return experiment
+
+    def _shown(self, experiment: Experiment) -> Document:
+        return experiment.document | {
+            "tags": self.fis_backend.list_tags_for_resource(experiment.document["arn"])
+        }
