@@ -57,7 +57,7 @@ from moto_kwok.aws.fis import response as fis
 from moto_kwok.aws.fis.experiments import Experiments
 from moto_kwok.aws.load_balancers.backends import KwokELBBackend, KwokELBv2Backend
 from moto_kwok.aws.load_balancers.membership import LoadBalancers
-from moto_kwok.clock import ACTIVE_CLOCK
+from moto_kwok.clock import ACTIVE_CLOCK, Clock
 
 _RESPONSES: dict[type[BaseResponse], type[ExtendedResponse]] = {
     EC2Response: KwokEC2Response,
@@ -90,13 +90,16 @@ def attach(patches: Patches, tenant: Tenant, scopes: Scopes, after_reset: Callab
     def skipped() -> float:
         return ACTIVE_CLOCK.get(tenant.clock).skipped
 
+    def sandbox_clock() -> Clock | None:
+        return None if (active := ACTIVE_CLOCK.get(None)) is tenant.clock else active
+
     with tenant.transaction():
         patches.add(Scoped, "scopes", scopes)
         seams.mend(patches)
         patches.replace(tenant.clock, "before_move", clock.follow(patches, skipped))
         accounts.intercept_reset(patches, reset)
         accounts.intercept_identity(patches, functools.partial(gateway.sandbox_account, scopes))
-        accounts.track_only_if(patches, lambda: ACTIVE_CLOCK.get(tenant.clock) is tenant.clock)
+        accounts.keep_apart(patches, sandbox_clock)
         _route_requests(patches, scopes)
         _substitute_backends(patches, scopes)
         patches.on_undo(functools.partial(_release, scopes))

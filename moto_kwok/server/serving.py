@@ -62,7 +62,7 @@ class Server:
 
     def check_programs(self) -> None:
         """Raise if the autoscaler, or a part of the local control plane, has exited."""
-        for check in INSTALLATION.engine.program_checks:
+        for check in INSTALLATION.engine.clusters.program_checks:
             check()
         if self.autoscaler:
             self.autoscaler.check()

@@ -20,19 +20,18 @@ from moto_kwok.aws.core.transactions import Change
 from moto_kwok.clock import real_seconds
 from moto_kwok.cluster.embedded import EmbeddedCluster
 from moto_kwok.cluster.manifests import read_manifests
-from moto_kwok.cluster.protocol import Address, Cluster
-from moto_kwok.cluster.real import RealCluster
+from moto_kwok.cluster.protocol import Cluster
 from moto_kwok.cluster.real.objects import Objects
 from moto_kwok.cluster.reconciler import Reconciler
 from moto_kwok.cluster.reconciler.group import Reconcilers
-from moto_kwok.errors import InstallError, MotoKwokError, ScenarioError, SettingsError
+from moto_kwok.errors import InstallError, MotoKwokError, ScenarioError
 from moto_kwok.handle.members import Member, step_named
 from moto_kwok.handle.transport import About
 from moto_kwok.market.decisions import Decision
 from moto_kwok.market.journal import Call
-from moto_kwok.market.rules import KubernetesRule
 from moto_kwok.settings import Settings, values
 from moto_kwok.settings.definition import Step
+from moto_kwok.simulator.clusters import Clusters
 from moto_kwok.simulator.metadata_service import MetadataService
 from moto_kwok.simulator.persistence import Persistence, collection_paused, store_for
 from moto_kwok.simulator.sandboxes import Sandboxes
@@ -41,6 +40,8 @@ from moto_kwok.simulator.ticker import Ticker
 from moto_kwok.simulator.timeline import Timeline
 
 log = logging.getLogger(__name__)
+
+_MAX_SKIP = 1000 * 365 * 86400
 
 
 class Engine(Timeline):
@@ -65,10 +66,10 @@ class Engine(Timeline):
             self._host.sandboxes if self._host else Sandboxes(settings, self._start_sandbox)
         )
         self.listen: Callable[[], str]  # gives the URL; whoever can serve HTTP sets it
-        self.program_checks: list[Callable[[], None]] = []  # each raises if a program has exited
         self._persistence: Persistence | None = None
         self._ticker = Ticker(lambda: self._tenant.run_timers())
         self._tenant = Tenant(settings, self._ticker.wake, self._host._tenant if self._host else None)
+        self.clusters = Clusters(self._tenant)
         self._instances = {}
         self._scopes = install.new_scopes(self._tenant, self._instances)
         self._patches = Patches()
@@ -92,7 +93,7 @@ class Engine(Timeline):
 
     def cluster(self, name: str | None = None) -> Cluster:
         self._require_running()
-        return self._clusters[self.settings.cluster_named(name)]
+        return self.clusters[self.settings.cluster_named(name)]
 
     @property
     def idle_seconds(self) -> float:
@@ -130,8 +131,7 @@ class Engine(Timeline):
 
     @property
     def cluster_description(self) -> str:
-        each = (f"{name}: {cluster.description}" for name, cluster in self._clusters.items())
-        return "; ".join(each).removeprefix(": ")
+        return self.clusters.description
 
     @property
     def store_description(self) -> str | None:
@@ -188,16 +188,14 @@ class Engine(Timeline):
     def _start(self, embedded: EmbeddedCluster | None) -> None:
         tenant, settings = self._tenant, self.settings
         manifests, is_local = read_manifests(settings.apply), settings.control_plane == "local"
-        self._clusters = {}
-        for name, kubeconfig in settings.kubeconfigs.items():
-            self._add_cluster(name, self._borrow_plane() if is_local else kubeconfig, embedded)
-        tenant.cluster_address = self._address_of
+        self.clusters.open(self._running, self._settle_quietly, embedded)
+        tenant.cluster_address = self.clusters.address_of
         if store := store_for(settings, self.cluster(), self._leave_the_nodes):
             self._open(Persistence(tenant, self._scopes, store))
         self._reconciler = Reconcilers(
             {
                 name: Reconciler(cluster, InstanceViews(tenant, self._instances, name), settings, self.owner)
-                for name, cluster in self._clusters.items()
+                for name, cluster in self.clusters.items()
             }
         )
         self._running.callback(lambda: self._reconciler.stop(remove_nodes=not (self._keep_nodes or is_local)))
@@ -222,37 +220,6 @@ class Engine(Timeline):
         if manifests:
             with Objects(self.cluster().kubeconfig_path()) as objects:
                 objects.apply_all(manifests)
-
-    def _borrow_plane(self) -> str:
-        from moto_kwok.local.plane import borrowed_plane  # which Windows cannot import
-
-        plane = self._running.enter_context(borrowed_plane(self.settings.kubernetes_minor))
-        self.program_checks.append(plane.check)
-        return plane.kubeconfig
-
-    def _add_cluster(self, name: str, kubeconfig: str | None, first: EmbeddedCluster | None) -> None:
-        settings = self.settings
-        cluster: Cluster
-        if kubeconfig or settings.in_cluster:
-            cluster = RealCluster.connect(kubeconfig, settings.in_cluster)
-        else:
-            if self._clusters:
-                cluster = embedded = EmbeddedCluster(settings.host, token=settings.token)
-            else:
-                cluster = embedded = first or EmbeddedCluster()
-            embedded.before_read = self._settle_quietly
-            embedded.now = self.now
-            embedded.fault = self._kubernetes_fault
-        self._running.callback(cluster.close)
-        for other, known in self._clusters.items():
-            if not (cluster.in_process or known.in_process) and cluster.address() == known.address():
-                # Each would reap the other's Nodes.
-                raise SettingsError(f"clusters: {other} and {name} have the same API server")
-        self._clusters[name] = cluster
-
-    def _address_of(self, eks_name: str) -> Address | None:
-        cluster = self._clusters.get(eks_name if self.settings.clusters else "")
-        return cluster.address() if cluster else None
 
     def _start_sandbox(self, name: str, settings: Settings) -> Engine:
         return Engine(settings, EmbeddedCluster(settings.host, token=settings.token), sandbox=(self, name))
@@ -313,21 +280,7 @@ class Engine(Timeline):
         with self._tenant.lock:
             self._patches.undo()
 
-    def _kubernetes_fault(self, verb: str, resource: str, status: int | None) -> int | None:
-        rules = self._tenant.rules
-        if not rules.any_of(KubernetesRule):
-            return None
-        with self._tenant.transaction(writes=False):
-            rule = next(rules.matching(KubernetesRule, verb, resource), None)
-            if rule is None or status not in (None, rule.status):
-                return None
-            rules.fire(KubernetesRule, verb, resource)
-            return rule.status
-
     def _settle_quietly(self) -> None:
         self._tenant.last_used = real_seconds()
         self._tenant.run_timers()
         self._reconciler.flush(real=False)
-
-
-_MAX_SKIP = 1000 * 365 * 86400

@@ -17,13 +17,13 @@ from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.ec2.images import provider
 from moto_kwok.aws.ec2.instance import ACTIVE, Instance
 from moto_kwok.cluster.embedded import EmbeddedCluster, failures, kinds
-from moto_kwok.cluster.protocol import Cluster
 from moto_kwok.errors import InstallError, ScenarioError
 from moto_kwok.market import rules
 from moto_kwok.market.pool import CAPACITY_TYPES, ON_DEMAND
 from moto_kwok.settings import Settings
 from moto_kwok.settings.rate_limits import AWS, UNFILTERED, RateLimits
 from moto_kwok.settings.values import suggest
+from moto_kwok.simulator.clusters import Clusters
 
 MAX_LATENCY = 600
 
@@ -33,7 +33,7 @@ class Scenario:
 
     _tenant: Tenant
     _scopes: Scopes
-    _clusters: dict[str, Cluster]
+    clusters: Clusters
     _instances: dict[str, Instance]
 
     def set_capacity(
@@ -103,7 +103,7 @@ class Scenario:
                 self._tenant.rules.append(rule)
 
     def fail_kubernetes(self, verb: str, resource: str, status: int, times: int | None) -> None:
-        embedded = [cluster for cluster in self._clusters.values() if isinstance(cluster, EmbeddedCluster)]
+        embedded = [cluster for cluster in self.clusters.values() if isinstance(cluster, EmbeddedCluster)]
         if not embedded:
             raise ScenarioError(
                 "fail_kubernetes works only on the embedded API, and this cluster is a real one"

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
+from botocore.config import Config
 from kubernetes.client import CoreV1Api
 from moto.core.base_backend import BackendDict
 from moto.s3.models import s3_backends
@@ -61,6 +62,21 @@ def test_throttles_and_events_stay_inside(host):
         assert clients_of(host).ec2.describe_vpcs()["Vpcs"]
         mine.interrupt(aws.run(InstanceMarketOptions={"MarketType": "spot"})[0])
         assert {event["account"] for event in aws.drain_events("demo")} == {mine.account}
+
+
+def test_each_has_its_own_names_of_buckets(server):
+    host = moto_kwok.connect(server.url)
+    with host.sandbox() as mine, host.sandbox() as theirs:
+        clients = [
+            handle.session().client("s3", config=Config(signature_version="s3v4"))
+            for handle in (host, mine, theirs)
+        ]
+        for number, s3 in enumerate(clients):
+            s3.create_bucket(Bucket="state")
+            s3.put_object(Bucket="state", Key="k", Body=str(number))
+        urls = [s3.generate_presigned_url("get_object", {"Bucket": "state", "Key": "k"}) for s3 in clients]
+        assert [requests.get(url, timeout=60).text for url in urls] == ["0", "1", "2"]
+    assert requests.get(urls[0], timeout=60).text == "0"
 
 
 def test_a_role_that_is_assumed_in_it_stays_in_it(host):
@@ -127,7 +143,6 @@ def test_closing_frees_every_service_and_spares_other_accounts(kwok, aws):
     gc.collect()
     assert len(held) > 6 and [ref() for ref in held if ref()] == []
     assert aws.s3.get_object(Bucket="kept", Key="k")["Body"].read() == b"still here"
-    aws.s3.create_bucket(Bucket="mine")
 
 
 def test_motos_reset_leaves_them_alone(server, aws):

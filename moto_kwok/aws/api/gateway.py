@@ -79,7 +79,8 @@ def handle(scopes: Scopes, response: BaseResponse, action: Proceed) -> TYPE_RESP
 
 def sandbox_account(scopes: Scopes, response: BaseResponse) -> str | None:
     """The account that a sandbox's access key selects. None for any other key."""
-    keys = response.get_access_key(), response.headers.get(SANDBOX_KEY_HEADER, "")
+    presigned = response.querystring.get("X-Amz-Credential", [""])[0].partition("/")[0]
+    keys = presigned or response.get_access_key(), response.headers.get(SANDBOX_KEY_HEADER, "")
     accounts = [key.removeprefix(SANDBOX_KEY_PREFIX) for key in keys if key.startswith(SANDBOX_KEY_PREFIX)]
     return next(
         (account for account in accounts if account in scopes.sandboxes), _CLOSED if accounts else None
