@@ -4,10 +4,9 @@ import time
 
 from benchmarks.report import ms
 from benchmarks.wire import encode, moto_kwok, values
-from benchmarks.workload import LIST_FILTERS, Workload, median_seconds
+from benchmarks.workload import LIST_FILTERS, Workload, compare, median_seconds
 
 SMALL, LARGE = 5_000, 50_000
-ROUNDS, REPEATS = 7, 9
 IDLE_SECONDS = 30
 
 
@@ -18,12 +17,28 @@ def calls(work):
     tag = encode("CreateTags", Resources=[middle], Tags=[{"Key": "Name", "Value": "node"}])
     (token,) = values("nextToken", server.call("DescribeInstances", MaxResults=1000))
     page = encode("DescribeInstances", Filters=LIST_FILTERS, MaxResults=100, NextToken=token)
+    host_name = values("privateDnsName", server.send(by_id))[0]
+
+    def by_filter(name, value):
+        body = encode("DescribeInstances", Filters=[{"Name": name, "Values": [value]}])
+        return lambda _: work.read(body, 1), lambda: None
+
+    def later_page(action):
+        (token,) = values("nextToken", server.call(action, MaxResults=500))
+        body = encode(action, MaxResults=500, NextToken=token)
+        return lambda _: server.send(body), lambda: None
+
     return {
         "Launch": (lambda _: work.launch(1), lambda: None),
         "Describe by id": (lambda _: work.read(by_id, 1), lambda: None),
         "Tag by id": (lambda _: server.send(tag), lambda: None),
         "Terminate by id": (server.send, lambda: work.take_newest(1)),
         "A page of 100": (lambda _: work.read(page, 100), lambda: None),
+        "Filter by id": by_filter("instance-id", middle),
+        "Filter by host name": by_filter("private-dns-name", host_name),
+        "A page of volumes": later_page("DescribeVolumes"),
+        "A page of interfaces": later_page("DescribeNetworkInterfaces"),
+        "A page of tags": later_page("DescribeTags"),
     }
 
 
@@ -37,12 +52,7 @@ def run(report):
         large_server.reconnect()
         timed = [calls(small), calls(large)]
         for name in timed[0]:
-            # In turns, so that a busy moment of the machine hits both.
-            rounds = [[median_seconds(t[name][0], REPEATS, t[name][1]) for t in timed] for _ in range(ROUNDS)]
-            few, many = map(min, zip(*rounds, strict=True))
-            report.at_most(
-                f"{name}, 50,000 over 5,000", many / few, 1.5, "x", f"{ms(many)} against {ms(few)}"
-            )
+            compare(report, f"{name}, 50,000 over 5,000", timed[0][name], timed[1][name])
 
         usual, wide = (median_seconds(lambda _, n=n: small.launch(1, n), 21) for n in (180, 1800))
         report.at_most(

@@ -1,5 +1,6 @@
 """Servers as child processes, and a bare HTTP client that sends them pre-encoded EC2 requests."""
 
+import functools
 import http.client
 import json
 import os
@@ -15,12 +16,13 @@ import botocore.serialize
 import botocore.session
 import psutil
 
-_EC2 = botocore.session.get_session().get_service_model("ec2")
-_SERIALIZER = botocore.serialize.create_serializer("ec2")
+_model = functools.cache(botocore.session.get_session().get_service_model)
 
 
-def encode(action, **params):
-    return urlencode(_SERIALIZER.serialize_to_request(params, _EC2.operation_model(action))["body"]).encode()
+def encode(action, service="ec2", /, **params):
+    serializer = botocore.serialize.create_serializer(_model(service).protocol)
+    request = serializer.serialize_to_request(params, _model(service).operation_model(action))
+    return urlencode(request["body"]).encode()
 
 
 def values(tag, xml):
@@ -35,10 +37,10 @@ class Server:
     def another_client(self):
         return Server(self.process, self._connection.port)
 
-    def send(self, body, key="testing"):
+    def send(self, body, key="testing", service="ec2"):
         headers = {
             "Content-Type": "application/x-www-form-urlencoded; charset=utf-8",
-            "Authorization": f"AWS4-HMAC-SHA256 Credential={key}/20260101/us-east-1/ec2/aws4_request",
+            "Authorization": f"AWS4-HMAC-SHA256 Credential={key}/20260101/us-east-1/{service}/aws4_request",
         }
         return self._exchange("POST", "/", body, headers)
 
@@ -53,8 +55,8 @@ class Server:
             raise RuntimeError(f"HTTP {response.status}: {answer[:500]}")
         return answer
 
-    def call(self, action, **params):
-        return self.send(encode(action, **params))
+    def call(self, action, service="ec2", /, **params):
+        return self.send(encode(action, service, **params), service=service)
 
     def step(self, name, body="{}"):
         return self._exchange("POST", f"/moto-kwok/{name}", body)

@@ -6,6 +6,7 @@ import re
 import statistics
 import time
 
+from benchmarks.report import ms
 from benchmarks.wire import encode, values
 
 ZONES = ["us-east-1a", "us-east-1b", "us-east-1c"]
@@ -45,6 +46,14 @@ def median_seconds(run, repeats, prepare=lambda: None):
     return statistics.median(times)
 
 
+def compare(report, name, small, large, repeats=9):
+    """Report how cost grows. Each side is what to time and what to prepare."""
+    # In turns, so that a busy moment of the machine hits both.
+    rounds = [[median_seconds(run, repeats, prepare) for run, prepare in (small, large)] for _ in range(7)]
+    few, many = map(min, zip(*rounds, strict=True))
+    report.at_most(name, many / few, 1.5, "x", f"{ms(many)} against {ms(few)}")
+
+
 class Workload:
     def __init__(self, server):
         self.server = server
@@ -54,7 +63,7 @@ class Workload:
         self._subnets = {zone: self._subnet(number, zone) for number, zone in enumerate(ZONES)}
         offerings = server.call("DescribeInstanceTypeOfferings", LocationType="availability-zone")
         pools = set(zip(values("instanceType", offerings), values("location", offerings), strict=True))
-        self._types = sorted({name for name, _ in pools if all((name, zone) in pools for zone in ZONES)})
+        self.types = sorted({name for name, _ in pools if all((name, zone) in pools for zone in ZONES)})
         server.call(
             "CreateLaunchTemplate",
             LaunchTemplateName="bench",
@@ -97,7 +106,7 @@ class Workload:
 
     def _fleet_body(self, count, overrides):
         if (count, overrides) not in self._bodies:
-            pools = list(itertools.product(self._types, ZONES))[:overrides]
+            pools = list(itertools.product(self.types, ZONES))[:overrides]
             assert len(pools) == overrides
             config = {
                 "LaunchTemplateSpecification": {"LaunchTemplateName": "bench", "Version": "$Latest"},

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import random
+import re
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, ClassVar, TypeVar
@@ -172,6 +173,8 @@ _TYPES = (
 )
 KINDS: dict[str, type[Rule]] = {rule_type.kind: rule_type for rule_type in _TYPES}
 
+_GLOB_MARK = re.compile(r"[*?[]")
+
 R = TypeVar("R", bound=Rule)
 C = TypeVar("C", bound=ChanceRule)
 
@@ -180,6 +183,8 @@ class Rules:
     def __init__(self, chance: random.Random) -> None:
         self._chance = chance
         self._rules: dict[type[Rule], list[Any]] = {rule_type: [] for rule_type in _TYPES}
+        # Each with its position, by the plain start of its leading pattern, so that few need be tried.
+        self._by_start: dict[type[Rule], dict[str, list[tuple[int, Any]]]] = {kind: {} for kind in _TYPES}
         self._latest: dict[tuple[object, ...], Any] = {}  # a fleet asks about each of its 1,800 pools
         self._changes = 0
         self.serial = 0  # of the latest rule
@@ -194,15 +199,19 @@ class Rules:
 
     def put(self, rule: Rule) -> None:
         """Add the rule, in place of one with the same patterns."""
-        kept = [other for other in self._rules[type(rule)] if other.patterns != rule.patterns]
-        self._set(type(rule), kept)
+        for _, other in self._by_start[type(rule)].get(_plain_start(rule), ()):
+            if other.patterns == rule.patterns:
+                self.remove(other)
         self.append(rule)
 
     def append(self, rule: Rule) -> None:
         if not rule.id:  # the same steps give the same ids, and a stale id never names another rule
             self.serial += 1
             rule.name(self.serial)
-        self._set(type(rule), [*self._rules[type(rule)], rule])
+        rules, by_start = self._rules[type(rule)], self._by_start[type(rule)]
+        by_start.setdefault(_plain_start(rule), []).append((len(rules), rule))
+        self._rules[type(rule)] = [*rules, rule]
+        self._note_change()
 
     def lift(self, rule_type: type[Rule], *patterns: str) -> None:
         """Drop the rules that lie within the patterns."""
@@ -226,7 +235,7 @@ class Rules:
         return bool(self._rules[rule_type])
 
     def matching(self, rule_type: type[R], *names: str) -> Iterator[R]:
-        return (rule for rule in self._rules[rule_type] if rule.covers(*names))
+        return (rule for rule in self._candidates(rule_type, names) if rule.covers(*names))
 
     def latest(self, rule_type: type[R], *names: str) -> R | None:
         if not self._rules[rule_type]:
@@ -235,7 +244,8 @@ class Rules:
         if key not in self._latest:
             if len(self._latest) > 50_000:
                 self._latest.clear()
-            self._latest[key] = next((r for r in reversed(self._rules[rule_type]) if r.covers(*names)), None)
+            candidates = reversed(self._candidates(rule_type, names))
+            self._latest[key] = next((rule for rule in candidates if rule.covers(*names)), None)
         found: R | None = self._latest[key]
         return found
 
@@ -272,10 +282,32 @@ class Rules:
         for record in dumped:
             self.append(KINDS[record["kind"]](**{k: v for k, v in record.items() if k != "kind"}))
 
+    def _candidates(self, rule_type: type[R], names: Sequence[str]) -> list[R]:
+        if not (by_start := self._by_start[rule_type]):
+            return []
+        name = _leading(names)
+        found = [entry for end in range(len(name) + 1) for entry in by_start.get(name[:end], ())]
+        return [rule for _, rule in sorted(found)]
+
     def _set(self, rule_type: type[Rule], rules: list[Any]) -> None:
-        self._rules[rule_type] = rules
+        by_start: dict[str, list[tuple[int, Any]]] = {}
+        for position, rule in enumerate(rules):
+            by_start.setdefault(_plain_start(rule), []).append((position, rule))
+        self._rules[rule_type], self._by_start[rule_type] = rules, by_start
+        self._note_change()
+
+    def _note_change(self) -> None:
         self._latest.clear()
         self._changes += 1
+
+
+def _leading(names: Sequence[str]) -> str:
+    """The name that tells most rules apart: the one after the account, such as an instance type."""
+    return names[:2][-1]
+
+
+def _plain_start(rule: Rule) -> str:
+    return _GLOB_MARK.split(getattr(rule, _leading(rule.scope)), 1)[0]
 
 
 def _within(inner: str, outer: str) -> bool:
@@ -283,5 +315,5 @@ def _within(inner: str, outer: str) -> bool:
 
 
 def _may_overlap(one: str, other: str) -> bool:
-    both_globs = all(any(mark in pattern for mark in "*?[") for pattern in (one, other))
+    both_globs = all(map(_GLOB_MARK.search, (one, other)))
     return both_globs or _within(one, other) or _within(other, one)

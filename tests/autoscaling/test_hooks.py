@@ -76,3 +76,20 @@ def test_bad_hooks_are_refused(aws, settings):
 
 def test_a_group_that_does_not_exist_yet_has_no_hooks(aws):
     assert Group(aws, "absent").describe_lifecycle_hooks()["LifecycleHooks"] == []
+
+
+def test_launches_slow_down_while_a_hook_keeps_timing_out(aws, kwok):
+    def launches():
+        return sum(activity["Description"].startswith("Launching") for activity in group.activities())
+
+    group = Group.create(aws)
+    group.hook("LAUNCHING", HeartbeatTimeout=60)
+    group.resize(1)
+    kwok.advance(5 * 60 + 1)
+    assert (launches(), group.states()) == (6, ["Pending:Wait"])
+    kwok.advance(20 * 3600)
+    assert 10 < launches() < 20
+    assert group.states() == []
+    (hook,) = group.describe_lifecycle_hooks()["LifecycleHooks"]
+    group.delete_lifecycle_hook(LifecycleHookName=hook["LifecycleHookName"])
+    assert group.states() == ["InService"]

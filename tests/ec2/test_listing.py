@@ -207,3 +207,32 @@ def test_repeated_filters_on_security_groups(aws):
     assert [g["GroupId"] for g in aws.ec2.describe_security_groups(Filters=filters)["SecurityGroups"]] == [
         groups[1]
     ]
+
+
+def test_filters_that_name_instances_agree_with_their_wildcard_forms(aws, kwok):
+    aws.run(2)
+    aws.run(PrivateDnsNameOptions={"HostnameType": "resource-name"})
+    for _ in range(2):  # the second round meets an index that is behind, and an address that is used again
+        aws.run(SubnetId=aws.subnet(), PrivateIpAddress="10.0.0.9")
+        live = aws.instances(where("instance-state-name", "running"))
+        for name in ("instance-id", "private-dns-name", "private-ip-address"):
+            values = [instance[name.title().replace("-", "")] for instance in live[1:]] + ["ip-none"]
+            expected = [instance["InstanceId"] for instance in live[1:]]
+            assert found(aws, where(name, *reversed(values))) == expected
+            assert found(aws, where(name, *values, "none*")) == expected
+        aws.ec2.terminate_instances(InstanceIds=[live[-1]["InstanceId"]])
+        kwok.advance(600)
+
+
+def test_pages_of_tags_skip_nothing_while_earlier_ones_are_deleted(aws):
+    tags = {f"key-{number}": "" for number in range(7)}
+    aws.run(3, TagSpecifications=tag_specs(tags, "instance"))
+    seen = []
+    pages = aws.ec2.get_paginator("describe_tags").paginate(
+        Filters=[where("key", "key-*")], PaginationConfig={"PageSize": 5}
+    )
+    for page in pages:
+        for tag in page["Tags"]:
+            seen.append(tag["Key"])
+            aws.ec2.delete_tags(Resources=[tag["ResourceId"]], Tags=[{"Key": tag["Key"]}])
+    assert seen == 3 * list(tags)

@@ -230,3 +230,19 @@ def test_only_changed_samples_of_motos_images_are_stored(aws, state, monkeypatch
         images = {image["ImageId"]: image for image in aws.ec2.describe_images()["Images"]}
         assert images[tagged]["Tags"] == [{"Key": "chosen", "Value": "yes"}]
         assert dropped not in images
+
+
+def test_template_versions_come_back_in_order_and_go_with_their_template(aws, state):
+    def versions():
+        return aws.ec2.describe_launch_template_versions(LaunchTemplateName="kept")["LaunchTemplateVersions"]
+
+    with mock_kwok(state=state):
+        for name in ("kept", "deleted"):
+            aws.ec2.create_launch_template(LaunchTemplateName=name, LaunchTemplateData={"KeyName": "first"})
+            for number in range(11):
+                data = {"KeyName": str(number)}
+                aws.ec2.create_launch_template_version(LaunchTemplateName=name, LaunchTemplateData=data)
+        aws.ec2.delete_launch_template(LaunchTemplateName="deleted")
+        before = versions()
+    with mock_kwok(state=state):
+        assert versions() == before

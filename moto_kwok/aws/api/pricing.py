@@ -10,7 +10,7 @@ from typing import Any
 from moto.core.responses import ActionResult
 
 from moto_kwok.aws.core import catalog
-from moto_kwok.aws.core.paging import Described
+from moto_kwok.aws.core.paging import described
 from moto_kwok.aws.core.response import ExtendedResponse
 from moto_kwok.instance_type import InstanceType
 from moto_kwok.market.pool import ON_DEMAND, Pool
@@ -35,7 +35,7 @@ class PricingResponse(ExtendedResponse):
 
     def get_products(self) -> ActionResult:
         products = list(self._matching()) if self.params["ServiceCode"] == "AmazonEC2" else []
-        price_list = Described(products, lambda product: json.dumps(self._with_terms(product)))
+        price_list = described(products, lambda product: json.dumps(self._with_terms(product)))
         return ActionResult({"FormatVersion": "aws_v1", "PriceList": price_list})
 
     def _matching(self) -> Iterator[dict[str, str]]:

@@ -72,6 +72,7 @@ class Group:
     cause: str = ""  # the request behind the scaling that is still to come
     cooldown_ends: float = 0.0
     last_entered_service: float = 0.0
+    timing_out_since: float | None = None  # while launch after launch is abandoned by a hook's timeout
 
     # Tallies, so that a change to one member never visits the others.
     by_zone: Counter[str] = field(default_factory=Counter)  # units that count towards the desired capacity
@@ -186,7 +187,7 @@ class Group:
     def review(self) -> None:
         """Converge in full after a request: try a failed launch again at once, and look for excess."""
         self.cancel("retry")
-        self.may_have_excess = True
+        self.may_have_excess, self.timing_out_since = True, None
         self.wake()
 
     def _tally(self, member: Member, sign: int) -> None:

@@ -21,6 +21,7 @@ from moto_kwok.aws.ec2.tags import tags_of
 from moto_kwok.aws.load_balancers.membership import LoadBalancers
 
 FROM_GROUP, FROM_POOL, FROM_EC2 = "AutoScalingGroup", "WarmPool", "EC2"
+_STEADY_TIMEOUTS = 5  # after these, a replacement waits for as long as the timeouts have gone on since
 
 
 def follow(group: Group, member: Member) -> None:
@@ -112,7 +113,13 @@ def complete_action(group: Group, member: Member, hook_name: str, result: str) -
 
 def time_out(group: Group, member: Member) -> None:
     name = min(member.actions, key=lambda hook_name: member.actions[hook_name].deadline)
-    complete_action(group, member, name, group.hooks[name]["DefaultResult"])
+    hook = group.hooks[name]
+    is_failed_launch = hook["DefaultResult"] == hooks.ABANDON and not member.is_leaving
+    complete_action(group, member, name, hook["DefaultResult"])
+    if is_failed_launch:  # AWS too slows a group whose hooks keep failing
+        group.timing_out_since = group.timing_out_since or group.now
+        if (wait := group.now - group.timing_out_since - _STEADY_TIMEOUTS * hook["HeartbeatTimeout"]) > 0:
+            group.schedule("retry", group.now + wait)
 
 
 def set_lifetime(group: Group, member: Member) -> None:
@@ -153,7 +160,7 @@ def _terminate(group: Group, member: Member) -> None:
 
 def _enter_service(group: Group, member: Member) -> None:
     group.set_state(member, IN_SERVICE)
-    group.last_entered_service = group.now
+    group.last_entered_service, group.timing_out_since = group.now, None
     if group.refresh and group.refresh.reason == LAUNCHES_ABANDONED:
         group.refresh.reason = None
     member.grace_ends = group.now + group.config["HealthCheckGracePeriod"]

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from moto.core.utils import get_service_model
@@ -33,11 +35,26 @@ _UNDESCRIBED = {
 _NAMES = re.compile(r"(?i)(id|name|arn|key|identifier)$")
 
 
-class Described(NamedTuple):
-    """A list whose entries are costly, so that only those on the page are made."""
+@dataclass
+class Lazy:
+    """A list whose entries are costly, so that only those on the page are made. An item gives any number."""
 
-    items: Sequence[Any]
-    describe: Callable[[Any], object]
+    items: Collection[Any]
+    entries_of: Callable[[Any], Sequence[object]] = lambda item: (item,)
+
+    def __iter__(self) -> Iterator[object]:
+        return itertools.chain.from_iterable(map(self.entries_of, self.items))
+
+    def only(self, passes: Callable[[Any], bool]) -> Lazy:
+        return Lazy(self.items, lambda item: list(filter(passes, self.entries_of(item))))
+
+
+def described(items: Collection[Any], describe: Callable[[Any], object]) -> Lazy:
+    return Lazy(items, lambda item: (describe(item),))
+
+
+def as_lazy(value: Iterable[object]) -> Lazy:
+    return value if isinstance(value, Lazy) else Lazy(value if isinstance(value, list) else list(value))
 
 
 class Paging(NamedTuple):
@@ -51,16 +68,14 @@ class Paging(NamedTuple):
 
     def cut(self, result: Result, size: int, token: str | None) -> Result:
         """One page of a whole result. Its lists count as one, in their order."""
-        lists = {key: _as_described(value) for key, value in result.items() if is_list(value)}
-        everything = [item for listed in lists.values() for item in listed.items]
-        start = _position(everything, token) if token else 0
-        end, page = start + size, dict(result)
-        page["IsTruncated"] = is_truncated = end < len(everything)
-        page[self.token] = f"{end}-{_identity(everything[end])}" if is_truncated else None
-        for key, (items, describe) in lists.items():
-            page[key] = list(map(describe, items[max(0, start) : max(0, end)]))
-            start, end = start - len(items), end - len(items)
-        return page
+        lists = {key: as_lazy(value) for key, value in result.items() if is_list(value)}
+        pages: dict[str, list[object]] = {key: [] for key in lists}
+        for count, (key, position, item, entry) in enumerate(_entries_from(lists, token)):
+            if count == size:
+                next_token = f"{position}-{_identity(item)}{_identity(entry)}"
+                return {**result, **pages, "IsTruncated": True, self.token: next_token}
+            pages[key].append(entry)
+        return {**result, **pages, "IsTruncated": False, self.token: None}
 
 
 @functools.cache
@@ -84,16 +99,35 @@ def paging_of(service: str, action: str) -> Paging | None:
 
 
 def is_token(token: str) -> bool:
-    return bool(re.fullmatch("[0-9]{1,10}-[0-9a-f]{8}", token))
+    return bool(re.fullmatch("[0-9]{1,10}-[0-9a-f]{16}", token))
 
 
-def _position(items: Sequence[object], token: str) -> int:
-    """Where a page starts. The token names its first item, so that changes before it shift nothing."""
-    number, _, identity = token.partition("-")
-    offset = int(number)
-    if offset < len(items) and _identity(items[offset]) == identity:
+def _entries_from(lists: Mapping[str, Lazy], token: str | None) -> Iterator[tuple[str, int, object, object]]:
+    """Each entry with its list's key, and its item's position and its item.
+
+    The token names the first item and entry, so that changes before them shift nothing.
+    """
+    number, _, names = (token or "0").partition("-")
+    start, before = _position(lists.values(), int(number), names[:8]) if token else 0, 0
+    for key, listed in lists.items():
+        items = itertools.islice(listed.items, max(0, start - before), None)
+        for position, item in enumerate(items, max(start, before)):
+            entries = listed.entries_of(item)
+            if position == start and names[8:] in (identities := list(map(_identity, entries))):
+                entries = entries[identities.index(names[8:]) :]
+            for entry in entries:
+                yield key, position, item, entry
+        before += len(listed.items)
+
+
+def _position(lists: Collection[Lazy], offset: int, identity: str) -> int:
+    def identities(start: int) -> Iterator[str]:
+        items = itertools.chain.from_iterable(listed.items for listed in lists)
+        return map(_identity, itertools.islice(items, start, None))
+
+    if next(identities(offset), None) == identity:
         return offset
-    moved = (position for position, item in enumerate(items) if _identity(item) == identity)
+    moved = (position for position, found in enumerate(identities(0)) if found == identity)
     return min(moved, key=lambda position: abs(position - offset), default=offset)
 
 
@@ -108,7 +142,3 @@ def _identity(item: object) -> str:
 
 def is_list(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, (str, bytes, Mapping))
-
-
-def _as_described(value: Any) -> Described:
-    return value if isinstance(value, Described) else Described(list(value), lambda item: item)

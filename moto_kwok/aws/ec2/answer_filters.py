@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from botocore.model import Shape
@@ -83,8 +83,8 @@ class Listing(NamedTuple):
     def knows(self, name: str) -> bool:
         return name.startswith(("tag:", "tag-")) or _path(self, name) is not None
 
-    def select(self, items: Iterable[object], entries: Sequence[Data]) -> list[object]:
-        """The items that pass every filter. One that the listing does not know raises."""
+    def test(self, entries: Sequence[Data]) -> Callable[[Any], bool]:
+        """Whether an item passes every filter. One that the listing does not know raises."""
         names = (entry.get("Name", "") for entry in entries)
         fields = {name: read for name in names if (read := _reader(self, name))}
         keys, values = (_reader(self, f"tag.{part}") for part in ("key", "value"))
@@ -96,7 +96,7 @@ class Listing(NamedTuple):
                 return item.ec2_backend.tags.get(item.id) or {}  # type: ignore[attr-defined]
             return dict(zip(keys(item), values(item), strict=False)) if keys and values else {}
 
-        return list(filters.matching(items, entries, fields, tags_of))
+        return filters.combined(entries, fields, tags_of)
 
 
 @functools.cache

@@ -29,6 +29,7 @@ from moto_kwok.aws.ec2.fleet import Fleet
 from moto_kwok.aws.ec2.fleets import Fleets
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import Instance
+from moto_kwok.aws.ec2.launch_data import version_id
 from moto_kwok.aws.ec2.launcher import Origin, all_or_nothing
 from moto_kwok.aws.ec2.lookups import IndexedEC2Backend
 from moto_kwok.aws.ec2.run_request import RunRequest, data_from_moto
@@ -154,6 +155,7 @@ class KwokEC2Backend(IndexedEC2Backend):
                 capacity.release(instance)
                 capacity.follow_type(instance)
                 capacity.hold(instance)
+                lifecycle.notify(instance)
         return instance
 
     def cancel_spot_instance_requests(self, request_ids: list[str]) -> list[SpotInstanceRequest]:
@@ -285,7 +287,8 @@ class KwokEC2Backend(IndexedEC2Backend):
         template = super().delete_launch_template(name, tid)
         self.tags.pop(template.id, None)
         self.launch_template_insert_order.remove(template.id)
-        self.scope.report(template.id)
+        for resource_id in (template.id, *map(version_id, template.versions)):
+            self.scope.report(resource_id)
         return template
 
 

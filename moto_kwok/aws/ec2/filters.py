@@ -29,9 +29,14 @@ def values_of(params: Data, name: str) -> list[str]:
     return [value for entry in named for value in entry.get("Values", ())]
 
 
+def are_plain(values: Iterable[str]) -> bool:
+    """Whether each value matches only itself."""
+    return not any(mark in value for value in values for mark in "*?\\")
+
+
 def value_test(patterns: Sequence[str]) -> Callable[[str], bool]:
     exact = frozenset(patterns)
-    wild = [_as_glob(pattern) for pattern in patterns if any(mark in pattern for mark in "*?\\")]
+    wild = [_as_glob(pattern) for pattern in patterns if not are_plain([pattern])]
     if not wild:
         return exact.__contains__
     match = re.compile("|".join(map(translate, wild))).match
@@ -42,6 +47,10 @@ def matching(
     items: Iterable[T], filters: Iterable[Data], fields: Fields, tags_of: Callable[[T], Tags]
 ) -> Iterator[T]:
     """The items that pass every filter. An unknown filter raises at once."""
+    return filter(combined(filters, fields, tags_of), items)
+
+
+def combined(filters: Iterable[Data], fields: Fields, tags_of: Callable[[T], Tags]) -> Callable[[T], bool]:
     tests = [_one_filter(entry, fields, tags_of) for entry in filters]
 
     def passes(item: T) -> bool:
@@ -50,7 +59,7 @@ def matching(
                 return False
         return True
 
-    return filter(passes, items)
+    return passes
 
 
 def _texts(value: object) -> Iterator[str]:

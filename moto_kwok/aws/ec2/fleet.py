@@ -5,14 +5,15 @@ from __future__ import annotations
 import datetime as dt
 import json
 import zlib
+from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from moto.ec2.models import EC2Backend
 from moto.ec2.models import fleets as stock
 
 from moto_kwok.aws.ec2.fleet_request import INSTANT
-from moto_kwok.aws.ec2.instance import ACTIVE, Instance
+from moto_kwok.aws.ec2.instance import ACTIVE, ENDING, Instance
 from moto_kwok.market.pool import ON_DEMAND
 
 if TYPE_CHECKING:
@@ -30,6 +31,38 @@ _ECHOED = (
 )
 
 
+class Share(NamedTuple):
+    """What an active member gives to its fleet's target."""
+
+    market: str
+    weight: float
+    price: float
+    at_risk: bool
+
+
+class Tally:
+    """A lasting fleet's members, counted so that a change to one never visits the others."""
+
+    def __init__(self) -> None:
+        self.shares: Counter[Share] = Counter()
+        self.ailing: dict[str, Instance] = {}  # at risk or impaired
+        self._share_of: dict[str, Share] = {}
+
+    def follow(self, instance: Instance) -> None:
+        sim = instance.sim
+        self.ailing.pop(instance.id, None)
+        if share := self._share_of.pop(instance.id, None):
+            self.shares[share] -= 1
+            if not self.shares[share]:
+                del self.shares[share]
+        if instance.state in ACTIVE:
+            share = Share(sim.pool.capacity_type, sim.weight, sim.price, sim.at_risk)
+            self._share_of[instance.id] = share
+            self.shares[share] += 1
+            if sim.at_risk or sim.impaired:
+                self.ailing[instance.id] = instance
+
+
 class Fleet(stock.Fleet):
     """An EC2 Fleet. moto's constructor launches instances, and keeps 2 KB for each override."""
 
@@ -43,6 +76,7 @@ class Fleet(stock.Fleet):
         self.activity_status = "pending_fulfillment"
         self.create_time = created
         self.members: dict[str, Instance] = {}  # those that are not shutting down or terminated
+        self.tally = None if fleet_type == INSTANT else Tally()
         self.packed_request = zlib.compress(request, 1)
         self.packed_outcome = b""
         self.spot_requests, self.on_demand_instances = [], []  # what moto reads once the plugin is gone
@@ -68,6 +102,15 @@ class Fleet(stock.Fleet):
     @property
     def active_members(self) -> list[Instance]:
         return [member for member in self.members.values() if member.state in ACTIVE]
+
+    def follow(self, instance: Instance) -> None:
+        """Take note of a member's state and health."""
+        if instance.state in ENDING:
+            self.members.pop(instance.id, None)
+        else:
+            self.members[instance.id] = instance
+        if self.tally:
+            self.tally.follow(instance)
 
     def terminate_instances(self) -> None:
         if self.members:

@@ -18,7 +18,7 @@ from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.core.tokens import ClientToken, ClientTokens
 from moto_kwok.aws.ec2 import lifecycle
 from moto_kwok.aws.ec2.choices import Choice
-from moto_kwok.aws.ec2.fleet import Fleet
+from moto_kwok.aws.ec2.fleet import Fleet, Share
 from moto_kwok.aws.ec2.fleet_request import INSTANT, MAINTAIN, FleetRequest
 from moto_kwok.aws.ec2.instance import ACTIVE, ENDING, Instance
 from moto_kwok.aws.ec2.launch_data import Data
@@ -106,11 +106,9 @@ class Fleets:
         fleet = self._scope[EC2Backend].fleets.get(instance.sim.fleet_id or "")
         if not isinstance(fleet, Fleet):
             return
+        fleet.follow(instance)
         if instance.state in ENDING:
-            fleet.members.pop(instance.id, None)
             self._expire_if_empty(fleet)
-        else:
-            fleet.members[instance.id] = instance
         is_loss = instance.state not in ACTIVE or instance.sim.at_risk or instance.sim.impaired
         if is_loss and fleet.fleet_type == MAINTAIN and instance.sim.boot_failure:
             self._record_progress(fleet, fulfilled=False)  # its replacement may fail at once too
@@ -131,21 +129,21 @@ class Fleets:
             fleet.state = "submitted"
             self.schedule(fleet, "begin", clock.deadline_at(start))
             return
-        outcome = self._fill(fleet, request, choices, list(fleet.members.values()))
+        outcome = self._fill(fleet, request, choices, {})
         if fleet.fleet_type == INSTANT:
             fleet.outcome = outcome
             self._expire_if_empty(fleet)
 
     def _converge(self, fleet: Fleet) -> None:
-        if fleet.state != "active":
+        if fleet.state != "active" or not (tally := fleet.tally):
             return
         params = fleet.request
         strategies = params.get("SpotOptions", {}).get("MaintenanceStrategies") or {}
         rebalances = strategies.get("CapacityRebalance")
-        for member in list(fleet.members.values()):
-            if member.sim.impaired and params.get("ReplaceUnhealthyInstances"):
+        for member in list(tally.ailing.values()) if params.get("ReplaceUnhealthyInstances") else ():
+            if member.sim.impaired:
                 member.terminate()
-        counted = [member for member in fleet.active_members if not (rebalances and member.sim.at_risk)]
+        counted = {share: n for share, n in tally.shares.items() if not (rebalances and share.at_risk)}
         try:
             request = FleetRequest(self._scope, params)
             self._fill(fleet, request, request.choices(fleet.id), counted)
@@ -154,21 +152,21 @@ class Fleets:
         replaced = fleet.activity_status == "fulfilled"
         if replaced and rebalances and rebalances.get("ReplacementStrategy") == "launch-before-terminate":
             deadline = self._scope.clock.now() + rebalances.get("TerminationDelay", lifecycle.WARNING_TIME)
-            for member in fleet.members.values():
+            for member in tally.ailing.values():
                 if member.sim.at_risk and "reclaim" not in self._scope.timers.pending(member):
                     lifecycle.schedule(member, "reclaim", deadline)
 
-    def _fill(self, fleet: Fleet, request: FleetRequest, choices: Choices, counted: list[Instance]) -> Data:
+    def _fill(self, fleet: Fleet, request: FleetRequest, choices: Choices, counted: dict[Share, int]) -> Data:
         """Launch what `counted` lacks of the target. Returns CreateFleet's answer."""
         entries, errors = [], []
         units, fulfilled = dict.fromkeys(request.targets, 0.0), True
         for market, offered in choices.items():
-            held = [member for member in counted if member.sim.pool.capacity_type == market]
+            held = [(share, count) for share, count in counted.items() if share.market == market]
             demand = request.demands[market]
             demand = replace(
                 demand,
-                target=demand.target - sum(member.sim.weight for member in held),
-                budget=demand.budget - sum(member.sim.price for member in held),
+                target=demand.target - sum(share.weight * count for share, count in held),
+                budget=demand.budget - sum(share.price * count for share, count in held),
             )
             origin = Origin(fleet.id, fleet.id, throttled=fleet.fleet_type == INSTANT)
             allocation, launched = Launch(self._scope, origin).run(offered, demand)

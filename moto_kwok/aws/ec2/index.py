@@ -1,4 +1,4 @@
-"""An index over the instances in moto's reservations: by id, and in launch order for paging."""
+"""An index over the instances in moto's reservations: by id, by address, and in launch order for paging."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ class InstanceIndex:
         self._serials: list[int] = []
         self._ids: list[str] = []  # beside `_serials`; removed ids stay until the next compaction
         self.last_serial = 0
+        self._ids_at: dict[str | None, list[str]] = {}  # by private address, filled only when it is asked
+        self._addressed_serial = 0
 
     def add(self, instance: Instance) -> None:
         """Index an instance under the next serial, or under the one that it has from stored state."""
@@ -34,6 +36,7 @@ class InstanceIndex:
             self.by_id = dict(self.by_id)  # a dict never shrinks by itself
             self._ids = list(self.by_id)
             self._serials = [kept.sim.serial for kept in self.by_id.values()]
+            self._ids_at, self._addressed_serial = {}, 0
 
     def get_all(self, instance_ids: Iterable[str]) -> list[Instance]:
         """The instances with these ids, each once. An unknown id is an error."""
@@ -41,6 +44,13 @@ class InstanceIndex:
         if unknown := [instance_id for instance_id in wanted if instance_id not in self.by_id]:
             raise InvalidInstanceIdError(unknown)
         return [self.by_id[instance_id] for instance_id in wanted]
+
+    def ids_at(self, address: str) -> list[str]:
+        """The instances that have or had this primary private address."""
+        for instance in self.after(self._addressed_serial):
+            self._ids_at.setdefault(instance.private_ip_address, []).append(instance.id)
+            self._addressed_serial = instance.sim.serial
+        return self._ids_at.get(address, [])
 
     def after(self, serial: int) -> Iterator[Instance]:
         """The instances launched later. Serials only rise, so a page token stays valid through any change."""

@@ -47,6 +47,11 @@ def find_template(backend: EC2Backend, specification: Data) -> LaunchTemplate:
     raise missing("launch template ID or launch template name")
 
 
+def version_id(version: LaunchTemplateVersion) -> str:
+    """The id under which a version is reported and stored."""
+    return f"version-{version.number}-{version.template.id}"
+
+
 def find_version(template: LaunchTemplate, wanted: object) -> LaunchTemplateVersion:
     aliases = {"$latest": template.latest_version_number, "$default": template.default_version_number}
     spelled = str(wanted or "$Default")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from moto.core.common_types import TYPE_RESPONSE
 from moto.core.exceptions import ServiceException
@@ -13,10 +13,10 @@ from moto.core.utils import get_service_model
 from moto_kwok.aws.compat.responses import EC2Response
 from moto_kwok.aws.core import errors
 from moto_kwok.aws.core.actions import operation_names
-from moto_kwok.aws.core.paging import is_list
+from moto_kwok.aws.core.paging import as_lazy, is_list
 from moto_kwok.aws.core.response import ExtendedResponse
 from moto_kwok.aws.core.wire.query_parser import FieldError, QueryParser
-from moto_kwok.aws.ec2 import addresses, answer_filters, leniencies
+from moto_kwok.aws.ec2 import addresses, answer_filters, leniencies, tags
 from moto_kwok.aws.ec2.actions import (
     actions_in,
     catalog,
@@ -29,17 +29,27 @@ from moto_kwok.aws.ec2.actions import (
     templates,
 )
 from moto_kwok.aws.ec2.index import InstanceIndex
+from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.ec2.launch_spec import check_user_data, fixed_addresses
 from moto_kwok.aws.ec2.placement_groups import PlacementGroups
 from moto_kwok.aws.ec2.reservations import CapacityReservations
 
 _MODULES = (catalog, fleets, images, instances, placement_groups, reservations, reserved_offerings, templates)
 _INSTANCE_LISTINGS = ("DescribeInstances", "DescribeInstanceStatus")
-_NARROWING = ("resource-id", "key", "value")  # DescribeTags' filters that save moto most of its work
 _LONG_LISTS = ("Subnets", "Volumes", "NetworkInterfaces", "SpotInstanceRequests", "Tags")
 
 
-class KwokEC2Response(ExtendedResponse, EC2Response):
+class _LazyTags(EC2Response):
+    """DescribeTags with entries made only for the page. It is a base, so that it stays as lenient as moto."""
+
+    _all_params: Data  # with the filters that `serialized` applies
+
+    def describe_tags(self) -> ActionResult:
+        self.error_on_dryrun()
+        return ActionResult({"Tags": tags.listed(self.ec2_backend, self._all_params)})
+
+
+class KwokEC2Response(ExtendedResponse, _LazyTags):
     """moto's handler, with the checks that it lacks."""
 
     FAST_XML_ACTIONS = frozenset(f"Describe{resources}" for resources in _LONG_LISTS)
@@ -49,7 +59,7 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
     OWN_PAGES = (*_INSTANCE_LISTINGS, "DescribeVpcEndpointServices")
     OWN_TOKENS = ("RunInstances", "CreateFleet", "CreateCapacityReservation")
 
-    _select: Callable[[Iterable[object]], list[object]] | None = None
+    _test: Callable[[], Callable[[object], bool]] | None = None  # made late, since it may raise
 
     def call_action(self) -> TYPE_RESPONSE:
         """Check the leniencies. That puts the scope in use, and so its default VPC is stored."""
@@ -58,6 +68,7 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
         except KeyError:  # moto refuses an unknown region in its own words
             return super().call_action()
         scope.aws_refuses(*leniencies.in_request(scope, self.action, self.params))
+        self._all_params = self.params
         if self.action not in self.OWN_PAGES and (listing := answer_filters.listing_of(self.action)):
             self._take_filters(listing)
         return super().call_action()
@@ -67,13 +78,12 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
         entries = ours = self.params.get(listing.parameter, [])
         if not self.is_ours:
             ours = [entry for entry in entries if listing.knows(entry.get("Name", ""))]
-            kept = _NARROWING if self.action == "DescribeTags" else ()
-            left = [entry for entry in entries if entry not in ours or entry["Name"] in kept]
+            left = [entry for entry in entries if entry not in ours]
             self.params = {**self.params, listing.parameter: left}
             if self.tenant.settings.strict:  # in some listings moto ignores these
                 ours += [entry for entry in left if not listing.is_documented(entry.get("Name", ""))]
         if ours:
-            self._select = functools.partial(listing.select, entries=ours)
+            self._test = functools.partial(listing.test, ours)
 
     def parse_parameters(self, request: object) -> None:
         action = self.action
@@ -86,9 +96,12 @@ class KwokEC2Response(ExtendedResponse, EC2Response):
     def serialized(self, action_result: ActionResult) -> TYPE_RESPONSE:
         if isinstance(error := action_result.result, ServiceException):  # moto sends every one as HTTP 400
             return errors.error_document("ec2", error.code, error.message)
-        if self._select and isinstance(result := action_result.result, dict):
-            lists = {key: self._select(value) for key, value in result.items() if is_list(value)}
-            action_result = ActionResult(result | lists)
+        if self._test and isinstance(result := action_result.result, dict):
+            passes = self._test()
+            lists = {key: as_lazy(value).only(passes) for key, value in result.items() if is_list(value)}
+            action_result = ActionResult(
+                result | (lists if self._cut_page else {k: list(v) for k, v in lists.items()})
+            )
         return super().serialized(action_result)
 
     def create_launch_template(self) -> ActionResult:

@@ -144,7 +144,7 @@ def _build_instance(ec2: EC2Backend, instance_id: str, record: Json) -> Instance
     if sim.holds_capacity:
         capacity.hold(instance)
     if isinstance(fleet := ec2.fleets.get(record["FleetId"]), Fleet) and instance.state not in ENDING:
-        fleet.members[instance_id] = instance
+        fleet.follow(instance)
     for step, deadline in record.get("Due", {}).items():
         lifecycle.schedule(instance, step, deadline)
     return instance

@@ -1,9 +1,14 @@
 """Launch templates, and the key pairs that they name."""
 
+import bisect
+from collections.abc import Iterator, Mapping
+from typing import Any, cast
+
 from moto.ec2.models import EC2Backend, ec2_backends
 from moto.ec2.models.key_pairs import KeyPair
 from moto.ec2.models.launch_templates import LaunchTemplate, LaunchTemplateVersion
 
+from moto_kwok.aws.ec2.launch_data import version_id
 from moto_kwok.aws.records.fields import Fields, Json, parse_time, parse_user_data
 from moto_kwok.aws.records.kind import Kind
 
@@ -28,15 +33,15 @@ def _build_version(template: LaunchTemplate, record: Json) -> LaunchTemplateVers
 def _build_template(ec2: EC2Backend, template_id: str, record: Json) -> LaunchTemplate:
     template = LaunchTemplate(ec2, record["LaunchTemplateName"], {}, "", {})
     template.id = template_id
-    template.versions = [_build_version(template, version) for version in record["Versions"]]
-    record["NextVersionNumber"] = max(record.get("NextVersionNumber", 0), template.versions[-1].number + 1)
+    template.versions = [_build_version(template, held) for held in record.get("Versions", ())]  # format 1
     ec2.launch_template_name_to_ids[template.name] = template_id
     ec2.launch_template_insert_order.append(template_id)
     return template
 
 
-def _copy_tags(ec2: EC2Backend, template: LaunchTemplate, record: Json) -> None:
+def _resume_template(ec2: EC2Backend, template: LaunchTemplate, record: Json) -> None:
     template.tags = template.get_tags()
+    template.next_version_number = max(record.get("NextVersionNumber", 0), template.versions[-1].number + 1)
 
 
 TEMPLATES = Kind[EC2Backend, LaunchTemplate](
@@ -46,8 +51,8 @@ TEMPLATES = Kind[EC2Backend, LaunchTemplate](
     is_numerous=True,
     table=lambda ec2: ec2.launch_templates,
     build=_build_template,
-    dump=lambda ec2, template: {"Versions": list(map(_VERSION.dump, template.versions))},
-    resume=_copy_tags,
+    resume=_resume_template,
+    parts=lambda template: (version_id(template.versions[-1]),),
     # These actions may give only a template's name.
     affected_by=lambda ec2, action: ec2.launch_templates if "LaunchTemplate" in action else (),
     fields=Fields(
@@ -56,6 +61,44 @@ TEMPLATES = Kind[EC2Backend, LaunchTemplate](
         CreateTime=("create_time", parse_time),
         optional=["NextVersionNumber"],  # moto 5.2.0 lacks it
     ),
+)
+
+
+class _Versions(Mapping[str, LaunchTemplateVersion]):
+    """The versions of all of a region's templates, by `version_id`. moto keeps a list on each template."""
+
+    def __init__(self, ec2: EC2Backend) -> None:
+        self._templates = ec2.launch_templates
+
+    def __getitem__(self, key: str) -> LaunchTemplateVersion:
+        _, number, template_id = key.split("-", 2)
+        versions = self._templates[template_id].versions
+        position = bisect.bisect_left(versions, int(number), key=lambda version: version.number)
+        if position == len(versions) or versions[position].number != int(number):
+            raise KeyError(key)
+        return versions[position]
+
+    def __iter__(self) -> Iterator[str]:
+        return (version_id(each) for template in list(self._templates.values()) for each in template.versions)
+
+    def __len__(self) -> int:
+        return sum(len(template.versions) for template in self._templates.values())
+
+
+def _add_version(ec2: EC2Backend, key: str, record: Json) -> None:
+    template = ec2.launch_templates[key.split("-", 2)[2]]
+    template.versions.append(_build_version(template, record))
+
+
+VERSIONS = Kind[EC2Backend, LaunchTemplateVersion](
+    "LaunchTemplateVersion",
+    ec2_backends,
+    prefix="version",
+    is_numerous=True,
+    table=lambda ec2: cast(Any, _Versions(ec2)),  # never written to, since `build` gives None
+    build=_add_version,
+    load_order=lambda record: record["VersionNumber"],
+    fields=_VERSION,
 )
 
 

@@ -17,6 +17,7 @@ def put_lifecycle_hook(scope: Scope, params: shapes.PutLifecycleHookTypeTypeDef)
             "LimitExceeded", f"An Auto Scaling group can have at most {hooks.MAX_HOOKS} lifecycle hooks."
         )
     hooks.put(group, hooks.checked(group.hooks.get(name, {}), params))
+    group.review()
 
 
 def describe_lifecycle_hooks(scope: Scope, params: shapes.DescribeLifecycleHooksTypeTypeDef) -> Result:
@@ -34,6 +35,7 @@ def delete_lifecycle_hook(scope: Scope, params: shapes.DeleteLifecycleHookTypeTy
         if name in member.actions:
             result = hooks.CONTINUE if member.is_leaving else hooks.ABANDON
             transitions.complete_action(group, member, name, result)
+    group.review()
 
 
 def complete_lifecycle_action(scope: Scope, params: shapes.CompleteLifecycleActionTypeTypeDef) -> None:

@@ -11,7 +11,7 @@ from moto_kwok.aws.autoscaling.faults import check_one_of, invalid
 from moto_kwok.aws.autoscaling.group import Group, Groups
 from moto_kwok.aws.autoscaling.member import Document, Member
 from moto_kwok.aws.core import catalog
-from moto_kwok.aws.core.paging import Described
+from moto_kwok.aws.core.paging import described
 from moto_kwok.aws.core.scope import Scope
 
 
@@ -22,7 +22,7 @@ def describe_auto_scaling_groups(scope: Scope, params: shapes.AutoScalingGroupNa
     for entry in params.get("Filters", ()):
         matching = list(filter(_tag_test(entry.get("Name", ""), set(entry.get("Values", ()))), matching))
     with_members = params.get("IncludeInstances", True)
-    return {"AutoScalingGroups": Described(matching, lambda group: _described(group, with_members))}
+    return {"AutoScalingGroups": described(matching, lambda group: _described(group, with_members))}
 
 
 def describe_auto_scaling_instances(
@@ -35,7 +35,7 @@ def describe_auto_scaling_instances(
         own = {"AutoScalingGroupName": groups[member.id].name, "HealthStatus": member.health.upper()}
         return described_member(member) | own
 
-    return {"AutoScalingInstances": Described(wanted, describe)}
+    return {"AutoScalingInstances": described(wanted, describe)}
 
 
 def describe_scaling_activities(scope: Scope, params: shapes.DescribeScalingActivitiesTypeTypeDef) -> Result:

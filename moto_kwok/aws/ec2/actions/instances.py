@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from moto.ec2.exceptions import InvalidParameterCombination, InvalidRequest, MissingParameterError
@@ -26,6 +26,7 @@ from moto_kwok.aws.ec2.run_request import RunRequest
 if TYPE_CHECKING:
     from types_boto3_ec2 import type_defs as api
 
+_NAMING_FILTERS = ("instance-id", "private-dns-name", "private-ip-address")
 _NOT_LAUNCH_DATA = ("DryRun", "MinCount", "MaxCount", "LaunchTemplate")
 
 
@@ -135,6 +136,10 @@ def _page(scope: Scope, params: Data, fields: filters.Fields) -> tuple[list[Inst
     def candidates() -> Iterator[Instance]:  # lazy, so that a bad filter and DryRun are reported first
         if instance_ids:
             yield from sorted(index.get_all(instance_ids), key=lambda instance: instance.sim.serial)
+        elif (named := _named_by_filters(index, entries)) is not None:
+            serial = _serial_in(params)
+            later = (instance for instance in named if instance.sim.serial > serial)
+            yield from sorted(later, key=lambda instance: instance.sim.serial)
         else:
             yield from index.after(_serial_in(params))
 
@@ -145,6 +150,21 @@ def _page(scope: Scope, params: Data, fields: filters.Fields) -> tuple[list[Inst
     if size and len(found) > size:
         return found[:size], str(found[size - 1].sim.serial)
     return found, None
+
+
+def _named_by_filters(index: InstanceIndex, entries: Iterable[Data]) -> set[Instance] | None:
+    """The only instances that can pass, if a filter names them by id, address or host name."""
+    for entry in entries:
+        if entry.get("Name") in _NAMING_FILTERS and filters.are_plain(values := entry.get("Values", ())):
+            if "" in values:  # the host name of every terminated instance
+                continue
+            ids = []
+            for value in values:
+                host = value.partition(".")[0]
+                address = host[3:].replace("-", ".") if host.startswith("ip-") else value
+                ids += [host] if host.startswith("i-") else index.ids_at(address)
+            return {index.by_id[key] for key in ids if key in index.by_id}
+    return None
 
 
 def _serial_in(params: Data) -> int:
