@@ -53,6 +53,11 @@ def test_every_field_of_every_record_is_restored(fixture, state):
         with contextlib.closing(FileStore(state)) as file:
             tables = Ledger(file).open()
         del tables["Simulator", "", ""]  # the bill runs on
+        for kind, *place in list(tables):  # format 1 keeps a template's versions in its own record
+            for key, record in tables[(kind, *place)].items() if kind == "LaunchTemplate" else ():
+                for held in record.pop("Versions", ()):
+                    versions = tables.setdefault(("LaunchTemplateVersion", *place), {})
+                    versions[f"version-{held['VersionNumber']}-{key}"] = held
         text = json.dumps({" ".join(table): rows for table, rows in tables.items()})
         return json.loads(text.replace(".000Z", "+00:00"))  # two spellings of one time
 

@@ -158,7 +158,7 @@ def _named_by_filters(index: InstanceIndex, entries: Iterable[Data]) -> set[Inst
         if entry.get("Name") in _NAMING_FILTERS and filters.are_plain(values := entry.get("Values", ())):
             if "" in values:  # the host name of every terminated instance
                 continue
-            ids = []
+            ids: list[str] = []
             for value in values:
                 host = value.partition(".")[0]
                 address = host[3:].replace("-", ".") if host.startswith("ip-") else value
