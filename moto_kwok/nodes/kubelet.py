@@ -10,11 +10,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from moto_kwok.nodes import syntax
+from moto_kwok.nodes.metadata import UNRESOLVED, masked
 from moto_kwok.nodes.quantity import parse_quantity
 from moto_kwok.nodes.view import Taint
-
-# Stands in a script's text for what only running it would tell, such as a command's output.
-UNRESOLVED = "\ue000"
 
 _MAX_PROBLEMS = 20  # kept with the cached result; a warning shows only the first few
 _RESERVABLE = ("cpu", "memory", "ephemeral-storage", "pid")
@@ -60,6 +58,7 @@ class KubeletOptions:
     """A kubelet's settings. Instances with the same user data share one, so it is read-only once built."""
 
     family: Family | None = None
+    node_name: str = ""  # this and the values of labels may hold markers of instance metadata
     labels: dict[str, str] = field(default_factory=dict)
     taints: list[Taint] = field(default_factory=list)
     max_pods: int | None = None
@@ -73,7 +72,7 @@ class KubeletOptions:
 
     def add_label(self, key: str, value: str) -> None:
         try:
-            syntax.check_label(key, value)
+            syntax.check_label(key, masked(value))
             _check_kubelet_may_set(key)
         except ValueError as error:
             self.refuse("label", f"{key}={value}", error)
@@ -88,8 +87,15 @@ class KubeletOptions:
         else:
             self.taints.append(taint)
 
+    def set_node_name(self, name: str) -> None:
+        if syntax.is_dns_name(masked(name.lower())):
+            self.node_name = name.lower()
+        elif name:
+            self.refuse("node name", name, "expected a DNS name")
+
     def set_max_pods(self, text: str) -> None:
-        if count := self._count("max pods", text):  # to the kubelet, 0 means unset
+        # To the kubelet, 0 means unset. An empty value comes from a branch that the script would not take.
+        if count := self._count("max pods", text or "0"):
             self.max_pods = count
 
     def set_pods_per_core(self, text: str) -> None:
@@ -119,6 +125,7 @@ class KubeletOptions:
     def refuse(self, what: str, text: object, cause: object) -> None:
         if isinstance(text, str) and UNRESOLVED in text:
             text, cause = text.replace(UNRESOLVED, "$(...)"), "only running the script would tell its value"
+        text = masked(text, "$(...)") if isinstance(text, str) else text
         self.note(f"{what} {syntax.quoted(text)} in user data: {cause}")
 
     def note(self, problem: str) -> None:

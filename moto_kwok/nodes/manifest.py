@@ -9,7 +9,7 @@ import logging
 from collections.abc import Iterable
 from typing import Any
 
-from moto_kwok.nodes import syntax
+from moto_kwok.nodes import metadata, syntax
 from moto_kwok.nodes.capacity import node_resources
 from moto_kwok.nodes.image import System, describe_system
 from moto_kwok.nodes.tags import read_tags
@@ -34,11 +34,11 @@ _MAX_PROBLEMS_SHOWN = 5
 def build_node(
     view: InstanceView, settings: Settings, owner: str, now: dt.datetime, name: str | None = None
 ) -> dict[str, Any]:
-    """A Ready Node that shares nothing with any other. `name` replaces the private DNS name."""
-    name = name or (
-        view.private_dns_name if syntax.is_dns_name(view.private_dns_name) else fallback_name(view)
-    )
+    """A Ready Node that shares nothing with any other. `name` replaces the kubelet's own choice."""
     kubelet = read_user_data(view.user_data)
+    if name is None:
+        chosen = metadata.fill(kubelet.node_name, view) or view.private_dns_name
+        name = chosen if syntax.is_dns_name(chosen) else fallback_name(view)
     system = describe_system(
         kubelet.family,
         view.image_name,
@@ -50,7 +50,7 @@ def build_node(
     tagged = read_tags(view)
 
     labels = {"node.kubernetes.io/windows-build": system.windows_build} if system.windows_build else {}
-    labels |= kubelet.labels
+    labels |= _filled(kubelet.labels, view)
     labels |= tagged.labels
     labels |= _machine_labels(view, system, name)
     if not settings.strict:  # on AWS, Karpenter gives it to its own Nodes
@@ -87,6 +87,13 @@ def fallback_name(view: InstanceView) -> str:
     """EC2's resource-name hostname, which no other instance can have."""
     domain = "ec2.internal" if view.region == "us-east-1" else f"{view.region}.compute.internal"
     return f"{view.instance_id}.{domain}"
+
+
+def _filled(labels: dict[str, str], view: InstanceView) -> dict[str, str]:
+    filled = {key: metadata.fill(value, view) for key, value in labels.items()}
+    return {
+        key: value for key, value in filled.items() if value == labels[key] or syntax.is_label_value(value)
+    }
 
 
 def _machine_labels(view: InstanceView, system: System, name: str) -> dict[str, str]:

@@ -62,6 +62,26 @@ UNREADABLE = {
     "doubling variable": ("#!/bin/sh\nA=x\n" + "A=$A$A\n" * 100 + "/etc/eks/bootstrap.sh", "expands by more"),
     "doubling PowerShell": ("<powershell>$a='x'\n" + '$a="$a$a"\n' * 100 + "-KubeletExtraArgs", "expands by"),
     "deep substitution": ("#!/bin/sh\n/etc/eks/bootstrap.sh " + "$(" * 5000, "nested more than"),
+    "a file that sources itself": (
+        "#cloud-config\nwrite_files: [{path: /a, content: . /a; . /a}]\nruncmd: [. /a; bootstrap.sh]",
+        "nested more than",
+    ),
+    "edit with jq": (
+        "#!/bin/sh\njq '.maxPods = 42' a.json > b.json",
+        "'maxPods' in user data: it is set in a",
+    ),
+    "unknown program": (
+        "#!/bin/sh\n/opt/join --node-labels=a=b",
+        "'node-labels' in user data: it is set in a",
+    ),
+    "unknown document": ("agent:\n  nodeTaints: [a]", "'nodeTaints' in user data"),
+    "k0s": ("#!/bin/sh\nk0s install worker --labels=a=b", "through k0s"),
+    "Ignition": ('{"ignition": {}, "systemd": {"units": [{"name": "kubelet.service"}]}}', "through Ignition"),
+    "jinja filter": (
+        "## template: jinja\n" + bootstrap("--node-labels=a={{ v1.region|upper }}"),
+        "only running",
+    ),
+    "bad name": (bootstrap("--hostname-override=a_b"), "expected a DNS name"),
     "deep here-documents": (
         nested(lambda inner, n: f"cat <<E{n}\n{inner}\nE{n}", 50, "/etc/eks/bootstrap.sh"),
         "nested more than",
@@ -116,6 +136,7 @@ def test_a_refused_setting_leaves_the_rest(argument, cause, caplog):
         "ID=$(touch MARKER)\n" + CALL.format("id=x${ID}"),
         "source MARKER\n" + CALL.format("id=$ID"),
         "ID=a.b\n" + CALL.format("id=${ID%%.*}"),
+        CALL.format("id=$(cat meta-data/instance-id | touch MARKER)"),
         CALL.format(" $(touch MARKER)"),
     ],
 )

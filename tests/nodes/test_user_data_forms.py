@@ -67,10 +67,47 @@ EKSCTL_FILES = [
         "content": f"CLUSTER_NAME=demo\nNODE_LABELS={LABELS}\nNODE_TAINTS={TAINTS}\nMAX_PODS=42",
     },
     {
-        "path": "/var/lib/cloud/scripts/eksctl/bootstrap.al2.sh",
-        "content": '#!/bin/bash\nsource ./helper.sh\n/etc/eks/bootstrap.sh "$A" --kubelet-extra-args "$B"',
+        "path": "/opt/bootstrap.helper.sh",
+        "content": '#!/bin/bash\nsource /etc/eksctl/kubelet.env\nA=("--node-labels=${NODE_LABELS}")\n'
+        '[[ -n "$MAX_PODS" ]] && A+=("--max-pods=${MAX_PODS}")\n'
+        'KUBELET_EXTRA_ARGS="${A[@]} --register-with-taints=$NODE_TAINTS"',
     },
 ]
+EKSCTL_CALL = "#!/bin/bash\n. /opt/bootstrap.helper.sh\n/etc/eks/bootstrap.sh demo"
+
+TAINT_LIST = [
+    {"key": "gpu", "value": "true", "effect": "NoSchedule"},
+    {"key": "example.com/cni", "effect": "NoExecute"},
+]
+EXTRA_ARGS = {"node-labels": LABELS, "max-pods": "42", "kube-reserved": "cpu=250m"}
+KUBELET_CONFIG = {"kind": "KubeletConfiguration", "maxPods": 42, "kubeReserved": {"cpu": "250m"}}
+RANCHER_FLAGS = (
+    "--node-label team=ml --node-label=example.com/tier=1.30 --node-taint gpu=true:NoSchedule "
+    "--node-taint example.com/cni:NoExecute --kubelet-arg max-pods=42 --kubelet-arg=--kube-reserved=cpu=250m"
+)
+RANCHER_CONFIG = yaml.safe_dump(
+    {
+        "node-label": LABELS.split(","),
+        "node-taint+": TAINTS.split(","),
+        "kubelet-arg": ["max-pods=42", "kube-reserved=cpu=250m"],
+    }
+)
+
+
+def kubeadm(extra_args):
+    registration = {"kubeletExtraArgs": extra_args, "taints": TAINT_LIST}
+    return yaml.safe_dump(
+        {
+            "apiVersion": "kubeadm.k8s.io/v1beta4",
+            "kind": "JoinConfiguration",
+            "nodeRegistration": registration,
+        }
+    )
+
+
+def written(path, content):
+    return f"#!/bin/bash\ncat <<'EOF' | sudo tee {path}\n{content}\nEOF\n"
+
 
 FORMS = {
     "Karpenter AL2023": multipart((SHELL, "#!/bin/bash\necho it's me"), (NODE_EKS, NODE_CONFIG)),
@@ -137,17 +174,45 @@ fi
     '/etc/eks/bootstrap.sh demo --kubelet-extra-args="${A[*]}"',
     "bash -c": f"#!/bin/sh\nbash -c \"/etc/eks/bootstrap.sh demo --kubelet-extra-args '{PLAIN_ARGUMENTS}'\"",
     "eksctl AL2": cloud_config(
-        write_files=EKSCTL_FILES, runcmd=[["/var/lib/cloud/scripts/eksctl/bootstrap.al2.sh"]]
+        write_files=[*EKSCTL_FILES, {"path": "/opt/al2.sh", "content": EKSCTL_CALL}], runcmd=[["/opt/al2.sh"]]
     ),
     "eksctl with its own command": cloud_config(
-        write_files=EKSCTL_FILES,
-        runcmd=[
-            [
-                "/bin/bash",
-                "-c",
-                "source helper.sh\n" + bootstrap("--node-labels=$NODE_LABELS").replace("'", '"'),
+        write_files=EKSCTL_FILES, runcmd=[["/bin/bash", "-c", EKSCTL_CALL]]
+    ),
+    "eksctl's variables alone": cloud_config(write_files=EKSCTL_FILES[:2]),
+    "jinja script": "## template: jinja\n" + bootstrap(ARGUMENTS) + "{% if v1.x %}echo {{ v1.y }}{% endif %}",
+    "Cluster API": "## template: jinja\n"
+    + cloud_config(write_files=[{"path": "/run/join.yaml", "content": kubeadm(EXTRA_ARGS)}]),
+    "kubeadm with a list of arguments": written(
+        "join.yaml", kubeadm([{"name": name, "value": value} for name, value in EXTRA_ARGS.items()])
+    ),
+    "kubeadm with a kubelet configuration": written(
+        "join.yaml", kubeadm({"node-labels": LABELS}) + "---\n" + yaml.safe_dump(KUBELET_CONFIG)
+    ),
+    "systemd's environment file": written("/etc/default/kubelet", f"KUBELET_EXTRA_ARGS={PLAIN_ARGUMENTS}"),
+    "systemd's drop-in": written("a.conf", f'[Service]\nEnvironment="KUBELET_EXTRA_ARGS={PLAIN_ARGUMENTS}"'),
+    "the kubelet itself": f"#!/bin/sh\n/usr/bin/kubelet \\\n  {ARGUMENTS} &",
+    "k3s installer": f"#!/bin/sh\ncurl -sfL https://get.k3s.example | K3S_TOKEN=a sh -s - {RANCHER_FLAGS}",
+    "k3s variable": f'#!/bin/sh\ncat install.sh | INSTALL_K3S_EXEC="agent {RANCHER_FLAGS}" sh -',
+    "k3s in runcmd": cloud_config(runcmd=[["k3s", "agent", *RANCHER_FLAGS.split()]]),
+    "RKE2 in a script": written("/etc/rancher/rke2/config.yaml", RANCHER_CONFIG),
+    "RKE2 in a file": cloud_config(write_files=[{"path": "/etc/a.yaml", "content": RANCHER_CONFIG}]),
+    "Talos": yaml.safe_dump(
+        {
+            "machine": {
+                "nodeLabels": {"team": "ml", "example.com/tier": "1.30"},
+                "nodeTaints": {"gpu": "true:NoSchedule", "example.com/cni": "NoExecute"},
+                "kubelet": {"extraArgs": {"max-pods": 42}, "extraConfig": {"kubeReserved": {"cpu": "250m"}}},
+            }
+        },
+        sort_keys=False,
+    ),
+    "EC2Launch task": yaml.safe_dump(
+        {
+            "tasks": [
+                {"task": "executeScript", "inputs": [{"content": f"& $S -KubeletExtraArgs '{ARGUMENTS}'"}]}
             ]
-        ],
+        }
     ),
     "runcmd": cloud_config(
         runcmd=["echo hello", ["/etc/eks/bootstrap.sh", "demo", "--kubelet-extra-args", ARGUMENTS]]
@@ -210,6 +275,68 @@ def test_powershell_saved_as_utf16():
     assert capacity(node(user_data=powershell("--max-pods=42").encode("utf-16")))["pods"] == "42"
 
 
+def test_a_powershell_argument_needs_no_quotes():
+    script = "<powershell>$T = 'ml'\n& $S -KubeletExtraArgs --node-labels=a.b/team=$T 3>&1</powershell>"
+    assert added_labels(node(user_data=script)) == {"a.b/team": "ml"}
+
+
+def test_the_last_flag_of_taints_replaces_all_others():
+    flags = [f"--register-with-taints={key}:NoSchedule" for key in "ab"]
+    user_data = node_config(flags=flags, config={"registerWithTaints": TAINT_LIST})
+    assert taints(node(user_data=user_data)) == [("b", "", "NoSchedule")]
+
+
+@pytest.mark.parametrize(
+    ("header", "instance_id", "market", "zone"),
+    [
+        ("", "$(get_metadata instance-id)", "`imds meta-data/instance-life-cycle`", "$ZONE"),
+        (
+            "## template: jinja\n",
+            "{{ v1.instance_id }}",
+            "{{ds.meta_data['instance-life-cycle']}}",
+            "{{ ds.meta_data.placement.availability_zone }}",
+        ),
+    ],
+)
+def test_each_instance_gets_its_own_metadata(header, instance_id, market, zone, caplog):
+    user_data = (
+        f'{header}#!/bin/sh\nZONE=$(curl -s "$IMDS/latest/meta-data/placement/availability-zone")\n'
+        f'/etc/eks/bootstrap.sh a --kubelet-extra-args "--node-labels=id={instance_id},at={market}.{zone}"'
+    )
+    for key, capacity_type in (("i-1", "spot"), ("i-2", "on-demand")):
+        built = node(user_data=user_data, instance_id=key, capacity_type=capacity_type)
+        assert added_labels(built) == {"id": key, "at": f"{capacity_type}.us-east-1a"}
+    assert caplog.messages == []
+
+
+KOPS = "#!/bin/bash\nNODEUP_URL_AMD64=https://example.com/nodeup\n"
+
+
+@pytest.mark.parametrize(
+    ("user_data", "name"),
+    [
+        ("kind: NodeConfig\nspec: {featureGates: {InstanceIdNodeName: true}}", "i-1"),
+        ("kind: NodeConfig\nspec: {featureGates: {InstanceIdNodeName: false}}", "ip-10-0-1-7.ec2.internal"),
+        ("[settings.kubernetes]\nhostname-override-source = 'instance-id'", "i-1"),
+        (KOPS, "i-1"),
+        ("## template: jinja\nnodeRegistration:\n  name: W-{{ v1.instance_id }}", "w-i-1"),
+        ("k3s agent --node-name edge", "edge"),
+        ("kubelet --hostname-override=$(hostname -f)", "ip-10-0-1-7.ec2.internal"),
+    ],
+)
+def test_user_data_names_the_node(user_data, name, caplog):
+    built = node(user_data=user_data, instance_id="i-1")
+    assert built["metadata"]["name"] == built["metadata"]["labels"]["kubernetes.io/hostname"] == name
+    assert caplog.messages == []
+
+
+@pytest.mark.parametrize("user_data", [KOPS, "kubeadm join a:6443", "k3s agent", "machine:\n  type: worker"])
+def test_other_distributions_do_not_count_addresses(user_data):
+    assert {capacity(node(name, user_data=user_data))["pods"] for name in ("t3.small", "c5.9xlarge")} == {
+        "110"
+    }
+
+
 def test_a_flag_beats_a_later_configuration_file():
     parts = [(NODE_EKS, node_config(flags=["--max-pods=7"])), (NODE_EKS, node_config(config={"maxPods": 9}))]
     assert capacity(node(user_data=multipart(*parts)))["pods"] == "7"
@@ -238,6 +365,7 @@ def test_a_node_config_sets_the_family_despite_a_script():
         "#!/bin/bash\necho /etc/eks/bootstrap.sh --kubelet-extra-args '--node-labels=a=b'\n",
         "#!/bin/bash\n/opt/app/bootstrap.sh --verbose\n",
         "#!/bin/bash\ncat > conf/kube_env.yaml << '__EOF'\nInstanceGroupName: a\n__EOF\n",
+        "#!/bin/bash\nmax-pods-calculator.sh < eni-max-pods.txt\nsystemctl restart kubelet",
         "#!/usr/bin/env python3\nprint('hello')",
         "#!/bin/sh\n# caf\xe9\n".encode("latin-1"),
         "#cloud-config\npackages: [git]\nruncmd:\n- echo hello\n",

@@ -7,14 +7,16 @@ import codecs
 import functools
 import re
 
+from moto_kwok.nodes import metadata
 from moto_kwok.nodes.kubelet import KubeletOptions
 from moto_kwok.nodes.userdata import (
-    bootstrap_script,
     bottlerocket,
     cloud_config,
     kubelet_flags,
     mime,
-    node_config,
+    places,
+    scripts,
+    signs,
     windows,
 )
 from moto_kwok.nodes.userdata.compression import GZIP_MAGIC, decompress
@@ -22,11 +24,13 @@ from moto_kwok.nodes.userdata.state import MAX_GROWTH, MAX_LAYERS, ParseError, P
 
 _BASE64 = re.compile(rb"[A-Za-z0-9+/]{8,}={0,2}")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_JINJA_HEADER = re.compile(r"\s*## ?template: ?jinja *\n", re.IGNORECASE)
+_JINJA_TAG = re.compile(r"\{\{-?([^{}]*?)-?\}\}|\{%[^{}]*%\}|(?<!\$)\{#[^{}]*#\}")
 _READERS_BY_CONTENT_TYPE = {
-    "application/node.eks.aws": node_config.read,
+    "application/node.eks.aws": places.read_node_configs,
     "text/cloud-config": cloud_config.read,
-    "text/x-shellscript": bootstrap_script.read,
-    "text/cloud-boothook": bootstrap_script.read,
+    "text/x-shellscript": scripts.read,
+    "text/cloud-boothook": scripts.read,
 }
 
 
@@ -38,6 +42,7 @@ def read_user_data(user_data: bytes) -> KubeletOptions:
         if len(user_data) > MAX_GROWTH:
             raise ParseError(f"is larger than {MAX_GROWTH // 1024} KiB")
         _read(user_data, "", state, layers=0)
+    signs.read(state)
     options = state.options
     for arguments in state.kubelet_arguments:
         kubelet_flags.apply(arguments, options)
@@ -61,22 +66,30 @@ def _read(content: bytes, content_type: str, state: ParseState, layers: int) -> 
 
 
 def _read_text(text: str, content_type: str, state: ParseState) -> None:
+    if header := _JINJA_HEADER.match(text):
+        text = _JINJA_TAG.sub(_render, text[header.end() :])
+    state.texts.append(text)
     if reader := _READERS_BY_CONTENT_TYPE.get(content_type):
         reader(text, state)
     elif text.lstrip().startswith(("#!", "#cloud-boothook")):
-        bootstrap_script.read(text, state)
+        scripts.read(text, state)
     elif cloud_config.matches(text):
         cloud_config.read(text, state)
     elif windows.matches(text):
         windows.read(text, state)
     elif bottlerocket.matches(text):
         bottlerocket.read(text, state)
-    elif node_config.matches(text):
-        node_config.read(text, state)
+    elif places.matches(text):
+        places.read(text, state)
     elif _is_binary(text):
         raise ParseError("is neither text nor gzip")
     else:
-        bootstrap_script.read(text, state)  # Terraform's snippets often lack the #! line
+        scripts.read(text, state)  # Terraform's snippets often lack the #! line
+
+
+def _render(tag: re.Match[str]) -> str:
+    """As in a script, control flow is not followed: a statement gives nothing."""
+    return metadata.value_of(tag[1].strip()) if tag[1] else ""
 
 
 def _from_base64(content: bytes) -> bytes | None:

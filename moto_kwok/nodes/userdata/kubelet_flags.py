@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from moto_kwok.nodes.kubelet import UNRESOLVED, KubeletOptions
+from moto_kwok.nodes.kubelet import KubeletOptions
+from moto_kwok.nodes.metadata import UNRESOLVED
 from moto_kwok.nodes.view import Taint
 
 # systemd splits the line and drops its quotes, with no other help from a shell.
@@ -13,8 +14,12 @@ _WORD = re.compile(r"""(?:[^\s"']+|"[^"]*"?|'[^']*'?)+""")
 _QUOTED = re.compile(r""""([^"]*)"?|'([^']*)'?""")
 
 
+def split(arguments: str) -> list[str]:
+    return [_QUOTED.sub(lambda inner: inner[1] or inner[2] or "", word) for word in _WORD.findall(arguments)]
+
+
 def apply(arguments: str, options: KubeletOptions) -> None:
-    words = [_QUOTED.sub(lambda inner: inner[1] or inner[2] or "", word) for word in _WORD.findall(arguments)]
+    words = split(arguments)
     for index, word in enumerate(words):
         flag, equals, value = word.partition("=")
         if read := _FLAGS.get(flag.replace("_", "-")):
@@ -38,6 +43,12 @@ def add_taints(options: KubeletOptions, text: str) -> None:
         rest, _, effect = item.partition(":")
         key, _, value = rest.partition("=")
         options.add_taint(Taint(key, value, effect))
+
+
+def _replace_taints(options: KubeletOptions, text: str) -> None:
+    """The kubelet merges repeated labels, but keeps only the last list of taints."""
+    options.taints.clear()
+    add_taints(options, text)
 
 
 def _pairs(
@@ -64,7 +75,8 @@ def _awaits_value(word: str) -> bool:
 
 _FLAGS: dict[str, Callable[[KubeletOptions, str], None]] = {
     "--node-labels": add_labels,
-    "--register-with-taints": add_taints,
+    "--register-with-taints": _replace_taints,
+    "--hostname-override": KubeletOptions.set_node_name,
     "--max-pods": KubeletOptions.set_max_pods,
     "--pods-per-core": KubeletOptions.set_pods_per_core,
     "--kube-reserved": _pairs("=", KubeletOptions.reserve_for_kube),

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from moto_kwok.nodes.kubelet import UNRESOLVED
+from moto_kwok.nodes.metadata import UNRESOLVED, output_of
 from moto_kwok.nodes.userdata.state import MAX_NESTING, ParseError, ParseState
 
 _BLANKS = re.compile(r"(?:[ \t\r]|\\\n)*")
@@ -41,7 +41,7 @@ class Variables:
     """A script's variables."""
 
     values: dict[str, str] = field(default_factory=dict)
-    unset: str = ""  # becomes UNRESOLVED once the script has sourced a file, which may set anything
+    unset: str = ""  # becomes UNRESOLVED once the script has sourced an unknown file, which may set anything
 
 
 @dataclass(frozen=True)
@@ -97,11 +97,7 @@ class Script:
         return command
 
     def _note_unknowns(self, words: list[str]) -> None:
-        if not words:
-            return
-        if words[0] in ("source", ".", "eval"):
-            self._variables.unset = UNRESOLVED
-        elif words[0] in ("read", "for"):
+        if words and words[0] in ("read", "for"):
             names = words[1:2] if words[0] == "for" else words[1:]
             self._variables.values.update(dict.fromkeys(names, UNRESOLVED))
 
@@ -192,11 +188,11 @@ class Script:
         if self._depth > MAX_NESTING:
             raise ParseError(f"is a script nested more than {MAX_NESTING} deep")
         if opener == "`":
-            self._through("`")
-            value = UNRESOLVED
+            value = output_of(self._through("`"))
         elif self._text.startswith("(", self._at):
+            start = self._at
             self._skip_brackets()
-            value = UNRESOLVED
+            value = output_of(self._text[start + 1 : self._at - 1])
         elif self._text.startswith("{", self._at):
             value = self._braced()
         elif name := self._take(_NAME):

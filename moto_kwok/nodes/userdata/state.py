@@ -26,6 +26,10 @@ class ParseState:
     # Command lines wait until the end, because the kubelet lets flags override its configuration file.
     kubelet_arguments: list[str] = field(default_factory=list)
     default_max_pods: int | None = None
+    texts: list[str] = field(default_factory=list)  # each part and file, unwrapped
+    keys_read: set[str] = field(default_factory=set)  # of configuration files
+    files: dict[str, str] = field(default_factory=dict)  # that cloud-init writes, by path
+    sourced: set[str] = field(default_factory=set)  # the paths of those that a script has read in
     _growth: int = 0
 
     def grow(self, size: int) -> None:

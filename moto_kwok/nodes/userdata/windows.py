@@ -1,14 +1,17 @@
-"""PowerShell that calls Start-EKSBootstrap.ps1, usually through a variable."""
+"""PowerShell that calls Start-EKSBootstrap.ps1, between tags or in a task of EC2Launch."""
 
 from __future__ import annotations
 
 import re
 
-from moto_kwok.nodes.kubelet import UNRESOLVED, Family
+from moto_kwok.nodes.kubelet import Family
+from moto_kwok.nodes.metadata import UNRESOLVED
+from moto_kwok.nodes.userdata.documents import as_text, list_at, load_documents, section
 from moto_kwok.nodes.userdata.state import ParseError, ParseState
 
 _PARAMETER = "kubeletextraargs"
 _OPENING_TAG = re.compile(r"<powershell>", re.IGNORECASE)
+_LAUNCH_TASK = re.compile(r"""\btask"?: {0,9}["']?executeScript""")
 _TOKEN = re.compile(
     r"""
       (?P<ignored>  [ \t\r]+ | `\n | <\#.*?(?:\#>|\Z) | \#[^\n]* )
@@ -16,6 +19,7 @@ _TOKEN = re.compile(
     | (?P<single>   '[^']*(?:''[^']*)*'? )
     | (?P<double>   "[^"`]*(?:(?:`.|"")[^"`]*)*"? )
     | (?P<variable> \$\{[\w:]{1,200}\} | \$\w+(?::\w+)? )
+    | (?P<bare>     --\w[^\s;|<)}]* )
     | (?P<other>    -?\w+ | \+= | . )
     """,
     re.VERBOSE | re.DOTALL,
@@ -27,13 +31,24 @@ _INTERPOLATION = re.compile(
 
 
 def matches(text: str) -> bool:
-    return _OPENING_TAG.search(text) is not None
+    return bool(_OPENING_TAG.search(text) or _LAUNCH_TASK.search(text))
 
 
 def read(text: str, state: ParseState) -> None:
     state.written_for(Family.WINDOWS)
     if _PARAMETER in text.lower():
-        _Script(text, state).read()
+        for script in [text] if _OPENING_TAG.search(text) else _task_scripts(text, state):
+            _Script(script, state).read()
+
+
+def _task_scripts(text: str, state: ParseState) -> list[str]:
+    return [
+        as_text(section(script, "content"))
+        for document in load_documents(text, "EC2Launch tasks", state)
+        for task in list_at(document, "tasks")
+        if section(task, "task") == "executeScript"
+        for script in list_at(task, "inputs")
+    ]
 
 
 class _Script:
@@ -79,6 +94,8 @@ class _Script:
             return token[1:-1].replace("''", "'")
         if kind == "double":
             return _INTERPOLATION.sub(self._interpolate, token[1:-1])
+        if kind == "bare":
+            return _INTERPOLATION.sub(self._interpolate, token)
         if kind == "here":
             return token[3:-3] if token[1] == "'" else _INTERPOLATION.sub(self._interpolate, token[3:-3])
         return token if token.isdigit() else UNRESOLVED
