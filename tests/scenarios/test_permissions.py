@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.aws import allow, as_role, error_of, ids_in, tag_list, tag_specs
 
-pytestmark = pytest.mark.kwok(enforce_iam=True)
+pytestmark = [pytest.mark.kwok(enforce_iam=True), pytest.mark.parametrize("kwok", ["local"], indirect=True)]
 
 EC2 = "arn:aws:ec2:us-east-1:*:"
 NODE_ROLE = "arn:aws:iam::123456789012:role/KarpenterNodeRole-demo"
