@@ -46,12 +46,14 @@ def chart(
         parts.append(f'<text class="level" x="{_LEFT - 5}" y="{y(level) + 4}">{show(level)}</text>')
     for seconds in range(0, int(duration) + 1, next(each for each in _TIME_STEPS if duration / each <= 6)):
         parts.append(f'<text x="{x(seconds)}" y="{_BOTTOM + 16}">{clock_time(seconds)}</text>')
-    labelled = -math.inf
+    labels: list[tuple[float, str]] = []
     for number, seconds in enumerate(marks, 1):
         parts.append(f'<path class="mark" d="M{x(seconds)} {_TOP - 5}V{_BOTTOM}"/>')
-        if x(seconds) - labelled > 10:
-            parts.append(f'<text class="number" x="{x(seconds)}" y="{_TOP - 9}">{number}</text>')
-            labelled = x(seconds)
+        if labels and x(seconds) - labels[-1][0] < 24:  # too near for a number of its own
+            labels[-1] = labels[-1][0], f"{labels[-1][1].partition('-')[0]}-{number}"
+        else:
+            labels.append((x(seconds), str(number)))
+    parts += [f'<text class="number" x="{left}" y="{_TOP - 9}">{label}</text>' for left, label in labels]
     for line in lines:
         points = " ".join(f"{x(seconds)},{y(value)}" for seconds, value in _thinned(line))
         name = f"<title>{escape(line.name)}</title>"

@@ -47,6 +47,7 @@ class Experiment:
     duration: float
     workload: Workload
     manifests: list[Manifest]  # the workload's, ready to apply
+    prerequisites: list[Manifest]
     timeline: list[timeline.Event]
     variants: list[Variant]
     limits: Mapping[str, Mapping[str, float]]  # under at_most and at_least, by figure
@@ -84,6 +85,7 @@ def read_experiment(path: str, reader: Reader) -> Experiment:
         top.get("duration", 0),
         workload,
         top.get("workload", []),
+        workload.prerequisites(),
         events,
         variants,
         {bound: top.get(bound, {}) for bound in ("at_most", "at_least")},

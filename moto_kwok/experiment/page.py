@@ -38,7 +38,8 @@ _TABLES: dict[str, tuple[str, Show]] = {
 _COMPARED = {
     "mean_hourly_cost": ("cost {} more an hour", "cost {} less an hour"),
     "pending_seconds_p95": ("kept pods waiting longer", "started pods sooner"),
-    "lowest_availability": ("kept more available", "kept less available"),
+    "lowest_availability": ("had more available at its worst", "had less available at its worst"),
+    "mean_availability": ("had more available on average", "had less available on average"),
     "evictions": ("evicted more pods", "evicted fewer pods"),
     "final_pending_pods": ("left more pods pending", "left fewer pods pending"),
 }
@@ -58,7 +59,7 @@ def render_page(report: Json) -> str:
     ]
     if variants:
         body += [
-            f'<div class="summary"><section><h2>Side by side</h2>{_figures(variants)}</section><section>',
+            f'<div class="columns"><section><h2>Side by side</h2>{_figures(variants)}</section><section>',
             _section("Differences", _list("ul", _differences(variants))),
             _section(
                 "Timeline",
@@ -66,7 +67,7 @@ def render_page(report: Json) -> str:
             ),
             "</section></div>",
             _section("Over time", _charts(report, variants)),
-            _section("In detail", f'<div class="panels">{"".join(_tables(variants))}</div>'),
+            _section("In detail", f'<div class="columns">{"".join(_tables(variants))}</div>'),
         ]
     body += [
         _section("Notes", _list("ul", notes)),
@@ -86,13 +87,17 @@ def _differences(variants: dict[str, Json]) -> Iterator[str]:
         if not (base["complete"] and variant["complete"]):
             yield f"{name} cannot be compared with {first}, because a run was cut short."
             continue
-        found = list(filter(None, (_difference(figure, variant, base) for figure in _COMPARED)))
-        yield f"Against {first}, {name} {'; '.join(found) or 'made no clear difference'}."
+        found = [
+            f"{name} {words}." for figure in _COMPARED if (words := _difference(figure, variant, base, first))
+        ]
+        yield from found or [f"{name} did not differ clearly from {first}."]
 
 
-def _difference(figure: str, variant: Json, base: Json) -> str | None:
+def _difference(figure: str, variant: Json, base: Json, base_name: str) -> str | None:
     ours, theirs, show = variant[figure], base[figure], FIGURES[figure].show
-    is_noise = abs(ours - theirs) < (1 if show is figures.seconds else 0.005 * theirs)
+    is_noise = abs(ours - theirs) < {figures.seconds: 1, figures.count: 0.05 * theirs}.get(
+        show, 0.01 * theirs
+    )
     if is_noise or show(ours) == show(theirs):
         return None
     phrase = _COMPARED[figure][ours < theirs].format(
@@ -103,7 +108,7 @@ def _difference(figure: str, variant: Json, base: Json) -> str | None:
         ", but their repeats overlap" if mine["min"] <= other["max"] and other["min"] <= mine["max"] else ""
     )
     scale = " at the 95th percentile" if show is figures.seconds else ""
-    return f"{phrase} ({show(ours)} against {show(theirs)}{scale}{doubt})"
+    return f"{phrase} than {base_name} ({show(ours)} against {show(theirs)}{scale}{doubt})"
 
 
 def _figures(variants: dict[str, Json]) -> str:
@@ -172,6 +177,7 @@ def _caveats(report: Json) -> Iterator[str]:
         f"An instance becomes a Node after {' or '.join(map(figures.seconds, delays))} (registration_delay). "
         "A pod starts as soon as it has a Node, and stops at once: no image pulls, probes or grace periods."
     )
+    yield "Unlike in EKS, a node group does not drain an instance that it is about to lose."
     yield "The scheduler, the controllers and the autoscaler are the real programs, running in real time."
 
 

@@ -25,7 +25,6 @@ def check_experiment(path: str) -> tuple[Experiment, dict[str, list[str]]]:
     experiment = read_experiment(path, reader)
     warnings = {variant.name: rehearse(experiment, variant, reader) for variant in experiment.variants}
     reader.finish()
-    experiment.workload.prerequisites()
     for note in (*experiment.workload.notes, *(f"{n}: {w}" for n, each in warnings.items() for w in each)):
         log.warning("%s", note)
     return experiment, warnings

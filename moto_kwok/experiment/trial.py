@@ -81,7 +81,7 @@ class Trial:
         self._cluster = self._kwok.bootstrap(str(settings.bootstrap))
         for group in variant.node_groups:
             group.create(self._kwok, self._cluster)
-        self._objects.apply_all(self._experiment.workload.prerequisites())
+        self._objects.apply_all(self._experiment.prerequisites)
         self._objects.apply_all(map(self._provided_for, variant.manifests))
         if settings.autoscaler:
             own = dataclasses.replace(settings, autoscaler_log=str(self._new_log(settings.autoscaler)))
@@ -138,12 +138,12 @@ class Trial:
         psutil.cpu_percent()  # which measures from one call to the next
         self._sample(self._first_status, 0)
         self._apply(self._experiment.manifests)
-        tick = 1.0
+        tick, applied = 1.0, self._elapsed()
         while self._samples[-1].seconds < duration:
             is_step = bool(events) and events[0].at < tick
             due = events[0].at if is_step else tick
             threading.Event().wait(due - self._elapsed())
-            self._late = max(self._late, self._elapsed() - due)
+            self._late = max(self._late, self._elapsed() - max(due, applied))
             if is_step:
                 self._take(events.popleft())
                 continue

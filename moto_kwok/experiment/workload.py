@@ -108,6 +108,7 @@ class Workload:
             spec.pop(field, None)
         for container in (*spec["containers"], *(spec.get("initContainers") or ())):
             (container.get("resources") or {}).pop("claims", None)
+            container.pop("env", None)  # server-side apply refuses a variable that is set twice
         volumes = spec.get("volumes") or []
         claimed = {v["name"] for v in volumes if v.get("persistentVolumeClaim") or "ephemeral" in v}
         claimed |= {claim["metadata"]["name"] for claim in outer.pop("volumeClaimTemplates", None) or ()}

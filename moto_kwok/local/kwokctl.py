@@ -10,8 +10,8 @@ from moto_kwok.cluster.protocol import Json
 from moto_kwok.errors import ProgramError
 from moto_kwok.local.workspace import find_program, free_ports
 
-INSTALL_KWOK = "`brew install kwok`, or `go install sigs.k8s.io/kwok/cmd/{kwok,kwokctl}@v0.8.0`"
-INSTALL_KUBERNETES = "`micromamba install -c conda-forge kubernetes-server kubernetes-client etcd`"
+_INSTALL_KWOK = "`brew install kwok`, or `go install sigs.k8s.io/kwok/cmd/{kwok,kwokctl}@v0.8.0`"
+_INSTALL_KUBERNETES = "`micromamba install -c conda-forge kubernetes-server kubernetes-client etcd`"
 
 _PROGRAM_OPTIONS = {
     "etcd": "etcdBinary",
@@ -57,13 +57,20 @@ _DOWNLOAD_VARIABLE = re.compile(r"(https?|no)_proxy|SSL_CERT_(FILE|DIR)|KWOK_\w*
 
 def find_kwokctl() -> str:
     if not (program := find_program("kwokctl")):
-        raise ProgramError(f"the local control plane needs kwokctl; install it with {INSTALL_KWOK}")
+        raise ProgramError(f"the local control plane needs kwokctl; install it with {_INSTALL_KWOK}")
     return program
 
 
 def missing_programs() -> list[str]:
     """Those that kwokctl has to download, or take from its cache."""
     return [name for name in _PROGRAM_OPTIONS if not find_program(name)]
+
+
+def download_failure(missing: list[str], log: str) -> ProgramError:
+    causes = re.findall(r'"err":"(.*?)"[,}]', log)[-1:]
+    ways = dict.fromkeys(_INSTALL_KWOK if name == "kwok" else _INSTALL_KUBERNETES for name in missing)
+    failure = ": ".join([f"kwokctl could not download {', '.join(missing)}", *causes])
+    return ProgramError(f"{failure}; install with {'; and '.join(ways)}")
 
 
 def download_variables() -> dict[str, str]:

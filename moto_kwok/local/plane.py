@@ -82,9 +82,14 @@ class LocalPlane:
     def check(self) -> None:
         """Raise if one of the programs has exited."""
         started = [name for name in _COMPONENTS if (self._folder / "pids" / f"{name}.pid").exists()]
-        for name in started:
-            if not wait_until(lambda: name in self.workspace.processes(), 0.5):  # noqa: B023
-                raise ProgramError(f"{name} has exited", last_lines(self._folder / "logs" / f"{name}.log"))
+
+        def exited() -> list[str]:
+            running = self.workspace.processes()
+            return [name for name in started if name not in running]
+
+        if not wait_until(lambda: not exited(), 1):  # a pid file may be half written
+            name = exited()[0]
+            raise ProgramError(f"{name} has exited", last_lines(self._folder / "logs" / f"{name}.log"))
 
     def close(self) -> None:
         self._cleanup.close()
@@ -97,12 +102,8 @@ class LocalPlane:
         command = [program, "create", "cluster", "--name=local", f"--config={config}", "--kubeconfig="]
         child = self.workspace.start("kwokctl", command, kwokctl.download_variables(), output)
         self._wait(lambda: child.poll() is not None, _DOWNLOAD_SECONDS if missing else _START_SECONDS)
-        if child.returncode and missing and not self._folder.exists():
-            how = kwokctl.INSTALL_KWOK if missing == ["kwok"] else kwokctl.INSTALL_KUBERNETES
-            raise ProgramError(
-                f"kwokctl could not download {', '.join(missing)}; install with {how}",
-                last_lines(output)[-1:],
-            )
+        if child.returncode and missing and not self._folder.exists():  # it removes what it could not set up
+            raise kwokctl.download_failure(missing, output.read_text(errors="replace"))
         if child.returncode:
             raise ProgramError("kwokctl could not start the control plane", last_lines(output))
 

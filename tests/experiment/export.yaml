@@ -25,7 +25,10 @@ items:
           containers:
             - name: api
               image: shop/api
-              env: [{name: SINCE, value: 2024-03-01}]
+              args: [2024-03-01]
+              env: [{name: A, value: "1"}, {name: A, value: "2"}]
+              ports:
+              securityContext:
               resources: {requests: {cpu: 1500m, memory: 1Gi}}
     status: {replicas: 1, readyReplicas: 1}
   - apiVersion: apps/v1

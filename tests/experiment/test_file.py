@@ -1,15 +1,19 @@
-"""What `moto-kwok run` finds before it starts anything."""
+"""The parts of `moto-kwok run` that start no program."""
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from moto_kwok.cluster.manifests import read_manifests
 from moto_kwok.errors import SettingsError
+from moto_kwok.experiment.figures import FIGURES, Sample
 from moto_kwok.experiment.node_classes import provide_for
+from moto_kwok.experiment.page import render_page
 from moto_kwok.experiment.replica_file import read_replicas
+from moto_kwok.experiment.report import TABLES, build_report
 from moto_kwok.experiment.runner import check_experiment
 
 EXPORT = Path(__file__).with_name("export.yaml")
@@ -92,6 +96,33 @@ def test_the_examples_are_valid(tmp_path, monkeypatch):
     for name in ("headroom", "bad-day"):
         _, warnings = check_experiment(str(EXAMPLES / "experiments" / f"{name}.yaml"))
         assert list(warnings.values()) == [[], []]
+
+
+def test_repeats_give_a_mean_and_a_spread_and_the_worst_is_held_to_the_limit():
+    def run(cost, wait):
+        rest = (
+            dict.fromkeys(FIGURES, 0)
+            | {table: {} for table in TABLES}
+            | {"seed": 1, "failure": None, "notes": []}
+        )
+        series = dict.fromkeys(Sample._fields, (0, 20))
+        return rest | {"mean_hourly_cost": cost, "pending_seconds_p95": wait, "series": series}
+
+    experiment, warnings = check_experiment(str(EXAMPLES / "experiments" / "headroom.yaml"))
+    variants = [replace(variant, repeat=2) for variant in experiment.variants]
+    experiment = replace(
+        experiment, variants=variants, limits={"at_most": {"pending_seconds_p95": 45}, "at_least": {}}
+    )
+    runs = {"eight-nodes": [run(4, 10), run(4, 30)], "six-nodes": [run(3, 20), run(3, 50)]}
+
+    report = build_report(experiment, runs, warnings)
+
+    assert report["variants"]["six-nodes"]["pending_seconds_p95"] == 35
+    assert report["broken_limits"] == ["six-nodes: pending_seconds_p95 is 50 s, over the limit of 45 s."]
+    page = render_page(report)
+    assert "35 s<small>20 s to 50 s</small>" in page
+    assert "six-nodes cost 25% less an hour than eight-nodes ($3.00 against $4.00)." in page
+    assert "(35 s against 20 s at the 95th percentile, but their repeats overlap)" in page
 
 
 @pytest.mark.parametrize(

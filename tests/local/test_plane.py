@@ -178,6 +178,17 @@ def test_a_component_that_fails_is_named_with_its_log(start, tmp_path):
     assert server.output.endswith("moto-kwok: etcd has exited. Its log ends:\n    etcd Version: 3.5.0\n")
 
 
+def test_a_program_that_cannot_be_downloaded_gets_one_line(start, control_plane, tmp_path):
+    (folder := tmp_path / "bin").mkdir()
+    for name in ("kwokctl", "etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"):
+        (folder / name).symlink_to(find_binary(name))
+    mirror = control_plane.url.replace("https", "http")  # which answers 400
+    server = start(PATH=str(folder), KUBE_BIN_DIR="", XDG_CACHE_HOME=str(tmp_path), KWOK_BINARY_PREFIX=mirror)
+    assert server.process.wait(120) == 1
+    line = server.output.splitlines()[-1]
+    assert re.match(r"moto-kwok: kwokctl could not download kwok: .*400.*; install with `brew", line)
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
