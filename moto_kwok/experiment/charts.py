@@ -44,8 +44,8 @@ def chart(
     for level in levels:
         parts.append(f'<path class="grid" d="M{_LEFT} {y(level)}H{_RIGHT}"/>')
         parts.append(f'<text class="level" x="{_LEFT - 5}" y="{y(level) + 4}">{show(level)}</text>')
-    for seconds in range(0, int(duration) + 1, next(each for each in _TIME_STEPS if duration / each <= 6)):
-        parts.append(f'<text x="{x(seconds)}" y="{_BOTTOM + 16}">{clock_time(seconds)}</text>')
+    for tick in range(0, int(duration) + 1, next(each for each in _TIME_STEPS if duration / each <= 6)):
+        parts.append(f'<text x="{x(tick)}" y="{_BOTTOM + 16}">{clock_time(tick)}</text>')
     labels: list[tuple[float, str]] = []
     for number, seconds in enumerate(marks, 1):
         parts.append(f'<path class="mark" d="M{x(seconds)} {_TOP - 5}V{_BOTTOM}"/>')

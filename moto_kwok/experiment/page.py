@@ -95,10 +95,8 @@ def _differences(variants: dict[str, Json]) -> Iterator[str]:
 
 def _difference(figure: str, variant: Json, base: Json, base_name: str) -> str | None:
     ours, theirs, show = variant[figure], base[figure], FIGURES[figure].show
-    is_noise = abs(ours - theirs) < {figures.seconds: 1, figures.count: 0.05 * theirs}.get(
-        show, 0.01 * theirs
-    )
-    if is_noise or show(ours) == show(theirs):
+    noise = 1 if show is figures.seconds else theirs * (0.05 if show is figures.count else 0.01)
+    if abs(ours - theirs) < noise or show(ours) == show(theirs):
         return None
     phrase = _COMPARED[figure][ours < theirs].format(
         figures.share(abs(ours / theirs - 1)) if theirs else show(ours)
