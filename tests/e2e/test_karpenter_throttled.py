@@ -8,7 +8,7 @@ from tests.e2e.karpenter import INSTANCE_TYPE, Karpenter, find_karpenter
 from tests.e2e.stack import Stack
 from tests.support.aws import error_of, instance_id_of
 
-NODES = 30
+NODES = 30  # for more, see "On an overloaded machine" in docs/karpenter.md
 THROTTLED = "RequestLimitExceeded"
 
 

@@ -33,7 +33,7 @@ class Plan:
     rules: Callable[[str], Iterable[Rule]] = lambda pattern: ()  # for each target, in force while it runs
 
 
-def plan(scope: Scope, action_id: str, parameters: Parameters) -> Plan:
+def plan_action(scope: Scope, action_id: str, parameters: Parameters) -> Plan:
     if action_id not in _ACTIONS:
         raise ScenarioError(f"{action_id} is not simulated")
     return _ACTIONS[action_id](scope, parameters)

@@ -14,7 +14,8 @@ from moto.core.utils import unix_time
 
 from moto_kwok.aws.core import events
 from moto_kwok.aws.core.scope import Scope
-from moto_kwok.aws.fis import actions, targets
+from moto_kwok.aws.fis import targets
+from moto_kwok.aws.fis.actions import Plan, plan_action
 from moto_kwok.errors import ScenarioError
 
 RECORD = "Experiment"
@@ -150,9 +151,9 @@ class Experiment:
                 reason = f"Action {name} ({self.actions[name].get('actionId')}) failed: {reason}"
             self._finish("failed", reason)
 
-    def _plan(self, name: str) -> actions.Plan:
+    def _plan(self, name: str) -> Plan:
         action = self.actions[name]
-        return actions.plan(self.scope, action.get("actionId", ""), action.get("parameters") or {})
+        return plan_action(self.scope, action.get("actionId", ""), action.get("parameters") or {})
 
     def _names(self, name: str) -> list[str]:
         return list(self.resolved.get(_target_of(self.actions[name]), {}).values())

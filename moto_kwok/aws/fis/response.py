@@ -1,4 +1,5 @@
 """FIS's actions on experiments. Templates stay moto's."""
+# mypy: disable-error-code="override"
 
 from __future__ import annotations
 
@@ -48,7 +49,7 @@ class KwokFISResponse(ExtendedResponse, FISResponse):
             action["state"] = {"status": "pending", "reason": "Initial state."}
         experiment_id, now = "EXP" + ids.uuid().replace("-", "")[:15], unix_time(scope.clock.timestamp())
         options = template.get("experimentOptions", {}) | (self.param("experimentOptions") or {})
-        document = {key: template[key] for key in _COPIED if key in template} | {
+        document: Document = {key: template[key] for key in _COPIED if key in template} | {
             "id": experiment_id,
             "arn": scope.arn("fis", f"experiment/{experiment_id}"),
             "experimentTemplateId": template_id,
