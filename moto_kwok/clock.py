@@ -157,3 +157,8 @@ class Timers:
         if len(self._heap) > self._compact_at:
             self._heap = sorted(entry for entry in self._heap if entry[1] == entry[2].serial)
             self._compact_at = 2 * len(self._heap) + 1024
+
+
+def epoch_seconds(moment: dt.datetime) -> float:
+    """For a time in naive UTC."""
+    return moment.replace(tzinfo=dt.timezone.utc).timestamp()

@@ -38,7 +38,7 @@ from moto_kwok.aws.core.response import ExtendedResponse
 from moto_kwok.aws.core.scope import Scope, Scoped, Scopes
 from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.core.tokens import ClientTokens
-from moto_kwok.aws.ec2 import adoption, lifecycle
+from moto_kwok.aws.ec2 import adoption, lifecycle, persistent_requests
 from moto_kwok.aws.ec2.addresses import Addresses
 from moto_kwok.aws.ec2.backend import DeletedVpcOptions, KwokEC2Backend
 from moto_kwok.aws.ec2.fleets import Fleets
@@ -147,6 +147,8 @@ def _assemble(instances: dict[str, Instance], scope: Scope) -> None:
     scope[Experiments] = Experiments()
     scope[InstanceIndex].subscribers += [
         scope[Fleets].follow_instance,
+        persistent_requests.follow_instance,
+        scope[NodeGroups].follow_instance,
         scope[Groups].follow_instance,
         scope[LoadBalancers].follow_instance,
     ]

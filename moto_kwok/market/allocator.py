@@ -105,7 +105,7 @@ def allocate(
             best = attempt
         if best.fulfilled >= demand.target - _TOLERANCE:
             break
-    if best.fulfilled < demand.minimum - _TOLERANCE:
+    if 0 < best.fulfilled < demand.minimum - _TOLERANCE:  # with nothing at all, each pool says why
         refused = {offer: refusals.BELOW_MINIMUM for offer in usable if not offer.optional} | blocked
         best = Allocation(ranked)
     if best.fulfilled < demand.target - _TOLERANCE and not refused and ranked:

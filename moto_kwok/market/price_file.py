@@ -27,6 +27,7 @@ class PriceFile:
     """The prices that a file gives."""
 
     prices: Mapping[_Key, float]
+    dated: Mapping[_Key, Mapping[float, float]]  # a history's prices, by time
 
     def lookup(self, instance_type: str, region: str, zone: str, capacity_type: str) -> float | None:
         """The zone's price, else the region's, else the one for everywhere. `zone` may be empty."""
@@ -34,6 +35,11 @@ class PriceFile:
             if (price := self.prices.get((instance_type, capacity_type, place))) is not None:
                 return price
         return None
+
+    def history(self, instance_type: str, region: str, zone: str) -> list[tuple[float, float]]:
+        """The times and prices behind a spot pool's `lookup`, oldest first."""
+        keys = ((instance_type, "spot", place) for place in (zone, region, ""))
+        return next((sorted(self.dated.get(key, {}).items()) for key in keys if key in self.prices), [])
 
 
 def read_price_file(
@@ -46,6 +52,7 @@ def read_price_file(
     is_export = len(rows) >= _MIN_EXPORT_ROWS or any(row.time is not None for row in rows)
 
     chosen: dict[_Key, PriceRow] = {}
+    dated: dict[_Key, dict[float, float]] = {}
     unknown: dict[str, PriceRow] = {}
     for row in rows:
         try:
@@ -57,18 +64,20 @@ def read_price_file(
         except ValueError as error:
             raise SettingsError(f"{path}, line {row.line}: {error}") from None
         else:
-            _choose(chosen, row, path)
+            key = (row.instance_type, row.capacity_type, row.zone or row.region)
+            _choose(chosen, key, row, path)
+            if row.time is not None:
+                dated.setdefault(key, {}).setdefault(row.time, row.price)
 
     if not chosen:
         detail = f" for a known instance type and place ({_listing(unknown)})" if unknown else ""
         raise SettingsError(f"{path}: no Linux prices{detail}")
     if unknown:
         log.warning("%s: skipped the prices of names that moto does not know: %s", path, _listing(unknown))
-    return PriceFile({key: row.price for key, row in chosen.items()})
+    return PriceFile({key: row.price for key, row in chosen.items()}, dated)
 
 
-def _choose(chosen: dict[_Key, PriceRow], row: PriceRow, path: str) -> None:
-    key = (row.instance_type, row.capacity_type, row.zone or row.region)
+def _choose(chosen: dict[_Key, PriceRow], key: _Key, row: PriceRow, path: str) -> None:
     earlier = chosen.setdefault(key, row)
     if row.time is not None and earlier.time is not None:
         if row.time > earlier.time:

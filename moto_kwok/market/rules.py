@@ -6,7 +6,7 @@ import dataclasses
 import random
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, ClassVar, TypeVar
@@ -180,7 +180,9 @@ C = TypeVar("C", bound=ChanceRule)
 
 
 class Rules:
-    def __init__(self, chance: random.Random) -> None:
+    def __init__(self, chance: random.Random, on_price: Callable[[PriceRule, bool], None]) -> None:
+        """`on_price` hears of each price rule as it comes into force, and as it goes."""
+        self._on_price = on_price
         self._chance = chance
         self._rules: dict[type[Rule], list[Any]] = {rule_type: [] for rule_type in _TYPES}
         # Each with its position, by the plain start of its leading pattern, so that few need be tried.
@@ -208,6 +210,8 @@ class Rules:
         if not rule.id:  # the same steps give the same ids, and a stale id never names another rule
             self.serial += 1
             rule.name(self.serial)
+        if isinstance(rule, PriceRule):
+            self._on_price(rule, True)
         rules, by_start = self._rules[type(rule)], self._by_start[type(rule)]
         by_start.setdefault(_plain_start(rule), []).append((len(rules), rule))
         self._rules[type(rule)] = [*rules, rule]
@@ -290,6 +294,10 @@ class Rules:
         return [rule for _, rule in sorted(found)]
 
     def _set(self, rule_type: type[Rule], rules: list[Any]) -> None:
+        if rule_type is PriceRule:
+            kept = set(map(id, rules))
+            for gone in (rule for rule in self._rules[PriceRule] if id(rule) not in kept):
+                self._on_price(gone, False)
         by_start: dict[str, list[tuple[int, Any]]] = {}
         for position, rule in enumerate(rules):
             by_start.setdefault(_plain_start(rule), []).append((position, rule))

@@ -51,7 +51,14 @@ def node_resources(
         _disk_gib(view, family),
         view.efa_interfaces,
         view.efa_only_on_first_card,
+        view.group.max_pods if view.group and family is not Family.WINDOWS else None,
     )
+
+
+def managed_max_pods(instance_type: InstanceType) -> int:
+    """The pods that EKS allows on a type in a managed node group."""
+    by_addresses = _default_pods(instance_type, KubeletOptions(), Family.AL2023, 0, [])
+    return min(by_addresses, KUBELET_MAX_PODS if instance_type.vcpus < 30 else 250)
 
 
 def _disk_gib(view: InstanceView, family: Family) -> int:
@@ -75,10 +82,14 @@ def _resources(
     disk_gib: int,
     efa_interfaces: int,
     efa_only_on_first_card: int,
+    managed_pods: int | None,
 ) -> Resources:
     problems: list[str] = []
     default_pods = _default_pods(instance_type, kubelet, family, efa_only_on_first_card, problems)
-    pods = kubelet.max_pods or default_pods
+    # On AL2, EKS's own call of bootstrap.sh comes last. Elsewhere the user's settings are merged over EKS's.
+    pods = (
+        (managed_pods if family is Family.AL2 else None) or kubelet.max_pods or managed_pods or default_pods
+    )
     if kubelet.pods_per_core and family is not Family.BOTTLEROCKET:
         pods = min(pods, kubelet.pods_per_core * instance_type.vcpus)
     # Amazon Linux works its reservation out before it looks at the user's limit.

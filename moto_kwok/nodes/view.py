@@ -45,6 +45,7 @@ class GroupView:
     tags: Mapping[str, str] = field(default_factory=dict)  # all of them, propagated or not
     labels: Mapping[str, str] = field(default_factory=dict)  # from its EKS node group
     taints: tuple[Taint, ...] = ()  # from its EKS node group
+    max_pods: int | None = None  # that EKS gives the kubelets of a node group with an image of its own
 
 
 class Condition(NamedTuple):

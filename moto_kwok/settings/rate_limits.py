@@ -34,19 +34,35 @@ class RateLimits:
 
 UNFILTERED = "/unfiltered"  # suffix of the stricter bucket for a listing with no filter, id or paging
 
-# From "Request throttling for the Amazon EC2 API" in the Amazon EC2 Developer Guide.
+# From "Request throttling for the Amazon EC2 API" in the Amazon EC2 Developer Guide, for what is simulated.
+_REQUESTS = {
+    Limit(100, 20): "Describe* Get* List* Search*",
+    Limit(
+        50, 10
+    ): """DescribeInstances/unfiltered DescribeInstanceStatus/unfiltered DescribeVolumes/unfiltered
+        DescribeNetworkInterfaces/unfiltered DescribeSecurityGroups/unfiltered DescribeSnapshots/unfiltered
+        DescribeSpotInstanceRequests/unfiltered""",
+    Limit(50, 5): "*",
+    Limit(100, 10): "CreateTags DeleteTags",
+    Limit(100, 5): """AssignIpv6Addresses AssignPrivateIpAddresses AssociateIamInstanceProfile
+        CreateLaunchTemplateVersion CreateNetworkInterface CreateSnapshot CreateSnapshots CreateVolume
+        DeleteNetworkInterface DeleteSnapshot DeleteVolume DeregisterImage DescribeSpotFleetInstances
+        DisassociateIamInstanceProfile ModifyImageAttribute ModifyInstanceMetadataOptions ModifyLaunchTemplate
+        ModifyNetworkInterfaceAttribute ModifySnapshotAttribute TerminateInstances
+        UnassignPrivateIpAddresses""",
+    Limit(100, 1): "CopyImage",
+    Limit(50, 3): "DescribeSpotFleetRequests",
+    Limit(10, 10): "DescribeReservedInstancesOfferings",
+    Limit(10, 1): """CreateNatGateway DeleteNatGateway CreateVpcEndpointServiceConfiguration
+        DeleteVpcEndpointServiceConfigurations ModifyVpcEndpointServiceConfiguration""",
+    Limit(10, 0.15): "DescribeCapacityBlockOfferings PurchaseCapacityBlock",
+    Limit(5, 2): "RunInstances StartInstances",
+    Limit(5, 1): "CreateSubnetCidrReservation DeleteSubnetCidrReservation",
+    Limit(4, 0.3): "CreateVpcEndpoint DeleteVpcEndpoints ModifyVpcEndpoint",
+    Limit(1, 1): "CreateDefaultSubnet CreateDefaultVpc",
+}
 AWS = RateLimits(
-    requests={
-        "DescribeInstances" + UNFILTERED: Limit(50, 10),
-        "RunInstances": Limit(5, 2),
-        "StartInstances": Limit(5, 2),
-        "TerminateInstances": Limit(100, 5),
-        "CreateTags": Limit(100, 10),
-        "DeleteTags": Limit(100, 10),
-        "Describe*": Limit(100, 20),
-        "Get*": Limit(100, 20),
-        "*": Limit(50, 5),
-    },
+    requests={action: limit for limit, actions in _REQUESTS.items() for action in actions.split()},
     instances={
         "RunInstances": Limit(1000, 2),
         "StartInstances": Limit(1000, 2),

@@ -30,6 +30,7 @@ class RunRecords:
         tenant.clock.skipped = float(run["SecondsSkipped"])
         tenant.rules.serial = scenario.get("RuleSerial", 0)
         tenant.rules.load(scenario["Rules"])
+        tenant.price_history.load(scenario.get("PriceHistory", ()))
         tenant.image_releases.update(scenario["ImageReleases"])
         if "RateLimits" in scenario:
             tenant.throttle.set_limits(_load_limits(scenario["RateLimits"]))
@@ -55,6 +56,7 @@ class RunRecords:
             scenario: Json = {
                 "ConfiguredSteps": self.steps_taken,
                 "Rules": tenant.rules.dump(),
+                "PriceHistory": tenant.price_history.dump(),
                 "RuleSerial": tenant.rules.serial,
                 "ImageReleases": tenant.image_releases,
             }

@@ -42,9 +42,11 @@ _CLEARED_BY: Data = {
 def defaults(scope: Scope) -> Document:
     role = "role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling"
     return {
+        "AvailabilityZoneDistribution": {"CapacityDistributionStrategy": "balanced-best-effort"},
         "CapacityRebalance": False,
+        "CapacityReservationSpecification": {"CapacityReservationPreference": "default"},
         "DefaultCooldown": 300,
-        "HealthCheckGracePeriod": 300,
+        "HealthCheckGracePeriod": 0,
         "HealthCheckType": "EC2",
         "LoadBalancerNames": [],
         "NewInstancesProtectedFromScaleIn": False,

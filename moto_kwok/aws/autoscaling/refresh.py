@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 from moto_kwok.aws.autoscaling import activities, configuration, sources, transitions
 from moto_kwok.aws.autoscaling.group import LAUNCHES_ABANDONED, Group, Refresh
@@ -10,9 +11,11 @@ from moto_kwok.aws.autoscaling.member import STANDBY, Document, Member
 from moto_kwok.aws.core import events, ids
 
 MAX_STALL_SECONDS = 3600
+MAX_JOIN_SECONDS = 900  # for the new Nodes of an EKS node group
 
 _REASON = "an instance was taken out of service in response to an instance refresh"
 _NO_LAUNCHES = "Replacement instances could not be launched. See the group's scaling activities."
+_NO_NODES = "Couldn't proceed with upgrade process as new nodes are not joining the node group."
 _HELD = "Instances that are in Standby or protected from scale in could not be replaced."
 _EVENTS = {
     "InProgress": "Started",
@@ -60,6 +63,8 @@ def is_warming_up(group: Group) -> bool:
     refresh = group.refresh
     if refresh is None or (refresh.left == refresh.total and not group.outgoing):
         return False
+    if any(_unregistered(group, refresh)):
+        return True
     ready_at = group.last_entered_service + refresh.preferences["InstanceWarmup"]
     if group.now >= ready_at:
         return False
@@ -76,6 +81,8 @@ def advance(group: Group) -> None:
         _stall(group, refresh, _NO_LAUNCHES)
     elif refresh.reason == LAUNCHES_ABANDONED and group.serving < group.capacity:
         _stall(group, refresh, LAUNCHES_ABANDONED)
+    elif any(_unregistered(group, refresh)):
+        _stall(group, refresh, _NO_NODES, MAX_JOIN_SECONDS)
     elif group.serving < group.capacity or group.outgoing or is_warming_up(group):
         group.cancel("give_up")
         refresh.reason = "Waiting for instances to warm up before continuing."
@@ -94,6 +101,8 @@ def honour_protection(group: Group, member: Member) -> None:
 
 def give_up(group: Group) -> None:
     if refresh := group.refresh:
+        for member in list(_unregistered(group, refresh)):
+            transitions.retire(group, member, activities.timestamped(group, "a node group's update failed"))
         if refresh.preferences["AutoRollback"] and not refresh.rollback:
             roll_back(group, refresh, str(refresh.reason))
         else:
@@ -206,10 +215,23 @@ def _preference(refresh: Refresh, member: Member) -> str | None:
     return refresh.preferences["ScaleInProtectedInstances"] if is_protected else None
 
 
-def _stall(group: Group, refresh: Refresh, reason: str) -> None:
+def _unregistered(group: Group, refresh: Refresh) -> Iterator[Member]:
+    """The new members that have no Node yet. Only EKS waits for them."""
+    for member in () if refresh.listed else reversed(group.members.values()):
+        instance = group.instance_of(member)
+        if (
+            member.is_active
+            and member.id not in refresh.remaining
+            and instance
+            and not instance.sim.registered
+        ):
+            yield member
+
+
+def _stall(group: Group, refresh: Refresh, reason: str, seconds: int = MAX_STALL_SECONDS) -> None:
     refresh.reason = reason
     if "give_up" not in group.due:
-        group.schedule("give_up", group.now + MAX_STALL_SECONDS)
+        group.schedule("give_up", group.now + seconds)
 
 
 def _cancel_steps(group: Group) -> None:

@@ -35,6 +35,7 @@ class KwokAutoScalingResponse(ExtendedResponse, AutoScalingResponse):
     def create_launch_configuration(self) -> ActionResult:
         unknown = leniencies.in_names(self.scope, self.params.get("ImageId"), self.params.get("KeyName"))
         self.scope.aws_refuses(*(invalid(error.message) for error in unknown))
+        self.params = {"InstanceMonitoring": {"Enabled": True}, **self.params}
         return super().create_launch_configuration()
 
     def delete_launch_configuration(self) -> ActionResult:

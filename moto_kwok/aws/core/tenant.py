@@ -11,12 +11,13 @@ from collections.abc import Callable
 from moto_kwok.aws.core import catalog
 from moto_kwok.aws.core.strictness import Strictness
 from moto_kwok.aws.core.transactions import Transactions
-from moto_kwok.clock import Clock, Timers, real_seconds
+from moto_kwok.clock import Clock, Timers, epoch_seconds, real_seconds
 from moto_kwok.market import prices
 from moto_kwok.market.journal import Journal
 from moto_kwok.market.meter import Meter
 from moto_kwok.market.pool import SPOT, Pool
 from moto_kwok.market.price_file import PriceFile, read_price_file
+from moto_kwok.market.price_history import PriceHistory
 from moto_kwok.market.rules import PriceRule, Rules
 from moto_kwok.market.throttle import Throttle
 from moto_kwok.settings import Settings
@@ -42,7 +43,8 @@ class Tenant:
         self.lock, self.transaction = self.transactions.lock, self.transactions.open
         self.closed = threading.Event()
         self.random = random.Random(settings.seed)
-        self.rules = Rules(self.random)
+        self.price_history = PriceHistory(lambda: epoch_seconds(self.clock.timestamp()))
+        self.rules = Rules(self.random, self.price_history.follow)
         self.throttle = Throttle(self.clock, self.rules, settings.rate_limits)
         self.journal = Journal()
         self.strictness = Strictness(settings.strict)
@@ -58,6 +60,9 @@ class Tenant:
         """Dollars an hour: by scenario rule, else the price file, else our table."""
         if (rule := self.rules.latest(PriceRule, account, *pool)) and rule.price is not None:
             return rule.price
+        return self.base_price(region, pool)
+
+    def base_price(self, region: str, pool: Pool) -> float:
         name, zone, market = pool
         if self.price_file and (price := self.price_file.lookup(name, region, zone, market)) is not None:
             return price
@@ -90,7 +95,14 @@ class Tenant:
 
     def reset(self) -> None:
         """Forget all but the time."""
-        for holder in (self.transactions, self.rules, self.journal, self.strictness, self.image_releases):
+        for holder in (
+            self.transactions,
+            self.rules,
+            self.price_history,
+            self.journal,
+            self.strictness,
+            self.image_releases,
+        ):
             holder.clear()
         self.throttle.set_limits(self.settings.rate_limits)
         self.random.seed(self.settings.seed)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from moto.ec2.models import EC2Backend
 from moto.ec2.models.elastic_block_store import Volume
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface
@@ -12,6 +14,7 @@ from moto.iam.models import InstanceProfile
 from moto_kwok.aws.compat import private
 from moto_kwok.aws.compat.seams import SLOTS_PER_CARD
 from moto_kwok.aws.core import catalog, ids
+from moto_kwok.aws.core.wire.xml_writer import Constant
 from moto_kwok.aws.ec2 import addresses
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import Instance, Simulated
@@ -20,7 +23,12 @@ from moto_kwok.aws.ec2.launch_spec import LaunchSpec, fixed_addresses
 from moto_kwok.aws.ec2.tags import set_tags
 
 _GP3_IOPS = 3000
-_OPEN = {"CapacityReservationPreference": "open"}
+_OPEN = Constant(CapacityReservationPreference="open")
+_NO_ENCLAVE, _NO_HIBERNATION = Constant(Enabled=False), Constant(Configured=False)
+_MAINTENANCE = Constant(AutoRecovery="default", RebootMigration="default")
+_IP_NAME = Constant(
+    HostnameType="ip-name", EnableResourceNameDnsARecord=False, EnableResourceNameDnsAAAARecord=False
+)
 
 
 def new_instance(sim: Simulated, data: Data, image_id: str, groups: list[SecurityGroup]) -> Instance:
@@ -41,17 +49,17 @@ def new_instance(sim: Simulated, data: Data, image_id: str, groups: list[Securit
         disable_api_termination=is_true(data.get("DisableApiTermination")),
         disable_api_stop=is_true(data.get("DisableApiStop")),
         instance_initiated_shutdown_behavior=data.get("InstanceInitiatedShutdownBehavior"),
-        hibernation_options=data.get("HibernationOptions") or None,
+        hibernation_options=_over(_NO_HIBERNATION, data.get("HibernationOptions")),
         metadata_options=data.get("MetadataOptions"),
         client_token=data.get("ClientToken"),
     )
     instance.sim = sim
     instance.launch_time = scope.clock.timestamp()
     instance.capacity_reservation_specification = data.get("CapacityReservationSpecification") or _OPEN
-    instance.enclave_options = data.get("EnclaveOptions")
-    instance.maintenance_options = data.get("MaintenanceOptions")
-    instance.private_dns_name_options = data.get("PrivateDnsNameOptions")
-    instance.cpu_options = data.get("CpuOptions")
+    instance.enclave_options = _over(_NO_ENCLAVE, data.get("EnclaveOptions"))
+    instance.maintenance_options = _over(_MAINTENANCE, data.get("MaintenanceOptions"))
+    instance.cpu_options = _over(_cpu_options(sim.pool.instance_type), data.get("CpuOptions"))
+    sim.cpu_credits = (data.get("CreditSpecification") or {}).get("CpuCredits")
     if image_id not in scope[EC2Backend].amis:
         instance.architecture = catalog.instance_type(sim.pool.instance_type).architecture
     instance.placement.tenancy = placement.get("Tenancy") or "default"
@@ -71,8 +79,9 @@ def configure(instance: Instance, spec: LaunchSpec) -> None:
     """Give a new instance its tags, interfaces, volumes, profile and place in a placement group."""
     scope, dns_options = instance.sim.scope, spec.subnet.private_dns_name_options_on_launch
     private.subnet_id.set(instance, spec.subnet.id)
-    if not instance.private_dns_name_options and dns_options["HostnameType"] != "ip-name":
-        instance.private_dns_name_options = dict(dns_options)
+    of_subnet = _IP_NAME if dns_options == _IP_NAME else dict(dns_options)
+    instance.private_dns_name_options = _over(of_subnet, spec.data.get("PrivateDnsNameOptions"))
+    instance.sim.boot_failure = spec.boot_failure
     instance.root_device_name = spec.disks[0]["DeviceName"]
     instance.sim.default_root = spec.default_root
     set_tags(scope, instance.id, spec.tags.get("instance"))
@@ -151,3 +160,14 @@ def _add_interface(instance: Instance, specification: Data, spec: LaunchSpec) ->
     instance.sim.efa_only_on_first_card += card == 0 and interface.interface_type == "efa-only"
     set_tags(scope, interface.id, spec.tags.get("network-interface"))
     attach_interface(instance, interface, card, device)
+
+
+def _over(defaults: dict[str, object], given: Data | None) -> dict[str, object]:
+    return {**defaults, **given} if given else defaults
+
+
+@functools.lru_cache(maxsize=2048)
+def _cpu_options(instance_type: str) -> Constant:
+    kind = catalog.instance_type(instance_type)
+    threads = kind.described.get("VCpuInfo", {}).get("DefaultThreadsPerCore", 1)
+    return Constant(CoreCount=kind.vcpus // threads, ThreadsPerCore=threads)

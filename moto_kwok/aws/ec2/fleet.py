@@ -19,14 +19,15 @@ from moto_kwok.market.pool import ON_DEMAND
 if TYPE_CHECKING:
     from types_boto3_ec2 import type_defs as api
 
+_ON_DEMAND_DEFAULTS = {"AllocationStrategy": "lowestPrice"}
+_SPOT_DEFAULTS = _ON_DEMAND_DEFAULTS | {"InstanceInterruptionBehavior": "terminate"}
 _ECHOED = (
     "ClientToken",
     "Context",
     "LaunchTemplateConfigs",
-    "OnDemandOptions",
     "ReservedCapacityOptions",
-    "SpotOptions",
     "TargetCapacitySpecification",
+    "ValidFrom",
     "ValidUntil",
 )
 
@@ -126,7 +127,8 @@ class Fleet(stock.Fleet):
             "ActivityStatus": self.activity_status,
             "Type": self.fleet_type,
             "CreateTime": self.create_time,
-            "ValidFrom": request.get("ValidFrom", self.create_time),
+            "OnDemandOptions": {**_ON_DEMAND_DEFAULTS, **request.get("OnDemandOptions", {})},
+            "SpotOptions": {**_SPOT_DEFAULTS, **request.get("SpotOptions", {})},
             "ExcessCapacityTerminationPolicy": request.get("ExcessCapacityTerminationPolicy", "termination"),
             "ReplaceUnhealthyInstances": request.get("ReplaceUnhealthyInstances", False),
             "TerminateInstancesWithExpiration": request.get("TerminateInstancesWithExpiration", False),

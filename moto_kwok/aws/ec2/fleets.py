@@ -231,11 +231,7 @@ def _entry(choice: Choice) -> dict[str, object]:
     if not override or "InstanceRequirements" in override:
         override |= {"InstanceType": pool.instance_type, "AvailabilityZone": pool.zone}
     override.setdefault("InstanceType", pool.instance_type)
-    template = {
-        "LaunchTemplateId": source.template_id,
-        "LaunchTemplateName": source.template_name,
-        "Version": source.version,
-    }
+    template = {"LaunchTemplateId": source.template_id, "Version": source.version}
     return {
         "LaunchTemplateAndOverrides": {"LaunchTemplateSpecification": template, "Overrides": override},
         "Lifecycle": (choice.reservation and choice.reservation.instance_lifecycle) or pool.capacity_type,

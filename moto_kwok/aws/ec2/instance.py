@@ -11,6 +11,7 @@ from moto.ec2.models import instances as stock
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface
 
 from moto_kwok.aws.core.scope import Scope
+from moto_kwok.aws.core.wire.xml_writer import Constant
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.ec2.tags import tags_of
 from moto_kwok.market.pool import Pool
@@ -42,6 +43,7 @@ class Simulated:
     weight: float = 1.0
     default_root: bool = False  # nobody chose the root volume's size
     efa_only_on_first_card: int = 0
+    cpu_credits: str | None = None  # where it is not its type's default
     boot: int = 0
     registered: bool = False  # its kubelet would have reached the cluster by now
     startup_finished: bool = False
@@ -67,6 +69,8 @@ class Instance(stock.Instance):
     maintenance_options: dict[str, object] | None = None
     private_dns_name_options: dict[str, object] | None = None
     ena_support = True
+    network_performance_options = Constant(BandwidthWeighting="default")
+    operator = Constant(Managed=False)
 
     def __del__(self) -> None:
         """Does nothing. moto frees the address here, by when another instance may hold it."""
@@ -140,6 +144,10 @@ class Instance(stock.Instance):
     @property
     def usage_operation(self) -> str:
         return "RunInstances:0002" if self.is_windows else "RunInstances"
+
+    @property
+    def usage_operation_update_time(self) -> dt.datetime:
+        return self.launch_time
 
     @property
     def is_windows(self) -> bool:

@@ -12,6 +12,7 @@ from moto.ec2.models.amis import Ami
 from moto.ec2.models.security_groups import SecurityGroup
 from moto.ec2.models.subnets import Subnet
 from moto.iam.models import InstanceProfile, iam_backends
+from moto.kms.models import kms_backends
 from moto.ssm.models import ssm_backends
 
 from moto_kwok.aws.core.errors import ec2_error, invalid_value, missing
@@ -23,6 +24,7 @@ from moto_kwok.aws.ec2.placement_groups import PlacementGroups
 MAX_USER_DATA = 16384
 DEFAULT_ROOT_GIB = 8
 _MAX_TAGS = 50
+_KEY_FAILURE = ("Client.InvalidKMSKey.InvalidState", "The KMS key provided is in an incorrect state")
 _SSM_PREFIX = "resolve:ssm:"
 
 
@@ -43,6 +45,9 @@ class LaunchSpec:
         self.profile = _profile(scope, data.get("IamInstanceProfile") or {})
         self.placement_group = scope[PlacementGroups].named_in(data.get("Placement") or {})
         self.tags = _tags(source)
+        self.boot_failure = (
+            _KEY_FAILURE if any(_has_unusable_key(scope, disk) for disk in self.disks) else None
+        )
 
     @property
     def fixes_addresses(self) -> bool:
@@ -188,6 +193,16 @@ def _disk(backend: EC2Backend, device: str, ebs: Data) -> Data:
         "Encrypted": bool(encrypted or (snapshot and snapshot.encrypted)),
         "DeleteOnTermination": is_true(ebs.get("DeleteOnTermination"), default=True),
     }
+
+
+def _has_unusable_key(scope: Scope, disk: Data) -> bool:
+    """EC2 accepts the launch, and then terminates the instance. A key that KMS does not know passes."""
+    if not (key_id := disk.get("KmsKeyId")):
+        return False
+    try:
+        return not kms_backends[scope.account][scope.region].describe_key(key_id).enabled
+    except KeyError:
+        return False
 
 
 def _tags(source: LaunchSource) -> dict[str, dict[str, str]]:

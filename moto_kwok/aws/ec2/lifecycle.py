@@ -36,6 +36,7 @@ def boot(instance: Instance) -> None:
     set_state(instance, "pending")
     if not sim.boot and (failure := tenant.rules.fire(BootRule, sim.scope.account, *sim.pool)):
         sim.boot_failure = failure.code, failure.message
+    if sim.boot_failure:
         # By timer even without a delay, so that the launch's own answer says `pending`.
         schedule(instance, "fail_boot", tenant.clock.now() + tenant.settings.pending_delay)
         return
@@ -172,6 +173,7 @@ def register(instance: Instance) -> None:
         sim.disconnection = sim.disconnection._replace(holds_registration=True)
         return
     sim.registered = True
+    notify(instance)
     if settings.vpc_cni:  # after the launch, which has counted on the subnet's addresses
         sim.scope.transactions.soon((instance, "vpc_cni"), lambda: vpc_cni.fill_warm_pool(instance))
     if settings.startup_taints:
@@ -254,7 +256,7 @@ def _set_reason(instance: Instance, reason: tuple[str, str]) -> None:
     code, text = reason
     when = instance.sim.scope.clock.timestamp().isoformat(" ")[:19]
     initiator = "User" if reason is _USER else "Service"
-    private.transition_reason.set(instance, f"{initiator} initiated ({when} UTC)")
+    private.transition_reason.set(instance, f"{initiator} initiated ({when} GMT)")
     instance.state_reason = stock.StateReason(f"{code}: {text}", code)
 
 

@@ -20,12 +20,14 @@ from moto_kwok.aws.ec2 import addresses, answer_filters, leniencies, tags
 from moto_kwok.aws.ec2.actions import (
     actions_in,
     catalog,
+    credits,
     fleets,
     images,
     instances,
     placement_groups,
     reservations,
     reserved_offerings,
+    spot_prices,
     templates,
 )
 from moto_kwok.aws.ec2.index import InstanceIndex
@@ -34,7 +36,10 @@ from moto_kwok.aws.ec2.launch_spec import check_user_data, fixed_addresses
 from moto_kwok.aws.ec2.placement_groups import PlacementGroups
 from moto_kwok.aws.ec2.reservations import CapacityReservations
 
-_MODULES = (catalog, fleets, images, instances, placement_groups, reservations, reserved_offerings, templates)
+_MODULES = (
+    *(catalog, credits, fleets, images, instances, placement_groups),
+    *(reservations, reserved_offerings, spot_prices, templates),
+)
 _INSTANCE_LISTINGS = ("DescribeInstances", "DescribeInstanceStatus")
 _LONG_LISTS = ("Subnets", "Volumes", "NetworkInterfaces", "SpotInstanceRequests", "Tags")
 
@@ -127,6 +132,11 @@ class KwokEC2Response(ExtendedResponse, _LazyTags):
         for address in set(self.params.get("PrivateIpAddresses", ())) - own:
             addresses.check(self.scope, interface.subnet, address)
         return super().assign_private_ip_addresses()
+
+    def request_spot_fleet(self) -> ActionResult:
+        config = {"AllocationStrategy": "lowestPrice", **self.params.get("SpotFleetRequestConfig", {})}
+        self.params = {**self.params, "SpotFleetRequestConfig": config}
+        return super().request_spot_fleet()
 
     def create_subnet(self) -> ActionResult:
         """Default to the first zone. moto picks one at random, and some offer few types."""

@@ -10,6 +10,9 @@ from moto_kwok.aws.compat import private
 from moto_kwok.aws.ec2.instance import Instance
 
 _MESSAGES = {
+    "capacity-not-available": "There is no Spot capacity available that matches your request.",
+    "price-too-low": "Your Spot request price is lower than the Spot price.",
+    "schedule-expired": "Your Spot request has expired.",
     "fulfilled": "Your spot request is fulfilled.",
     "marked-for-termination": "Spot Instance is marked for termination.",
     "instance-stopped-by-user": "Spot Instance was stopped by the user.",
@@ -60,11 +63,6 @@ class SpotInstanceRequest(stock.SpotInstanceRequest):
     @property
     def status(self) -> dict[str, object]:
         return super().status | {"UpdateTime": self.created}
-
-    def get_filter_value(self, filter_name: str, method_name: str | None = None) -> object:
-        if filter_name == "status-code":
-            return private.status_code.of(self)
-        return super().get_filter_value(filter_name, method_name)
 
 
 def open_for(instance: Instance, request_id: str, request_type: str = "one-time") -> None:

@@ -18,10 +18,13 @@ from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.ec2.launch_data import Data, LaunchSource
 from moto_kwok.aws.eks import node_image, plan
 from moto_kwok.aws.eks.faults import invalid
-from moto_kwok.aws.eks.node_groups import ManagedNodegroup, NodeGroups, issue
+from moto_kwok.aws.eks.node_groups import CREATE_FAILED, CREATING, ManagedNodegroup, NodeGroups, issue
 
 if TYPE_CHECKING:
     from types_boto3_eks.type_defs import UpdateNodegroupVersionRequestTypeDef as VersionRequest
+
+_NOT_MIME = "User data was not in the MIME multipart format."
+_NOT_ACTIVE = "Nodegroup cannot be updated as it is currently not in Active State"
 
 
 class KwokEKSBackend(EKSBackend, Scoped):
@@ -37,6 +40,7 @@ class KwokEKSBackend(EKSBackend, Scoped):
         asked = inspect.signature(super().create_nodegroup).bind(*args, **kwargs).arguments
         with self.transaction():
             nodegroup = super().create_nodegroup(**asked)
+            nodegroup.update_config = {"maxUnavailable": 1}
             try:
                 plan.check_scaling(nodegroup.scaling_config)
                 plan.check_taints(nodegroup.taints)
@@ -158,8 +162,10 @@ class KwokEKSBackend(EKSBackend, Scoped):
     def _idle(self, cluster_name: str, nodegroup_name: str) -> ManagedNodegroup:
         managed = self.scope[NodeGroups].of(self.describe_nodegroup(cluster_name, nodegroup_name))
         if managed.rolling:
-            message = "Nodegroup cannot be updated as it is currently not in Active State"
-            raise ResourceInUseException(message=message)
+            raise ResourceInUseException(message=_NOT_ACTIVE)
+        if managed.nodegroup.status in (CREATING, CREATE_FAILED):
+            self.scope.aws_refuses(ServiceException("ResourceInUseException", _NOT_ACTIVE))
+            managed.nodegroup.status = "UPDATING"  # until `sync` knows better
         return managed
 
     def _provision(self, nodegroup: Nodegroup, asked: Data) -> None:
@@ -179,6 +185,12 @@ class KwokEKSBackend(EKSBackend, Scoped):
             return
         request = plan.NodegroupRequest.of(asked.get("version") or cluster.version, source, asked)
         new = plan.make_plan(scope, request)
+        try:
+            if not plan.has_mergeable_user_data(new):
+                scope.aws_refuses(ServiceException("Ec2LaunchTemplateInvalidConfiguration", _NOT_MIME))
+        except ServiceException as error:  # EKS takes the request, and fails afterwards
+            nodegroup.status, nodegroup.health = CREATE_FAILED, {"issues": [issue(error.code, error.message)]}
+            return
         try:
             scope[NodeGroups].provision(cluster, nodegroup, new)
         except ServiceException as error:  # Auto Scaling refused the group

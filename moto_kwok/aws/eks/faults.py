@@ -7,3 +7,7 @@ from moto.core.exceptions import ServiceException
 
 def invalid(message: str) -> ServiceException:
     return ServiceException("InvalidParameterException", message)
+
+
+def invalid_request(message: str) -> ServiceException:
+    return ServiceException("InvalidRequestException", message)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import deque
 from dataclasses import dataclass, field
@@ -15,15 +16,22 @@ from moto_kwok.aws.autoscaling import launch_settings, refresh, shapes
 from moto_kwok.aws.autoscaling.actions import groups, refreshes
 from moto_kwok.aws.autoscaling.group import Group, Groups
 from moto_kwok.aws.autoscaling.member import Document, Member
+from moto_kwok.aws.core import catalog
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.images import provider
+from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.eks import plan as planning
 from moto_kwok.aws.eks.faults import invalid
+from moto_kwok.aws.eks.node_image import CUSTOM
 from moto_kwok.aws.eks.plan import Plan
+from moto_kwok.nodes.capacity import managed_max_pods
 from moto_kwok.nodes.view import GroupView, Taint
 
+CREATING, CREATE_FAILED = "CREATING", "CREATE_FAILED"
+
 _MAX_UPDATES = 100
+_MAX_CREATE_SECONDS = 1200  # modelled: people report failures after 20 to 35 minutes
 _SIZES = {"minSize": "MinSize", "maxSize": "MaxSize", "desiredSize": "DesiredCapacity"}
 _RESOURCE_TAG = "k8s.io/cluster-autoscaler/node-template/resources/"
 
@@ -89,7 +97,36 @@ class NodeGroups:
         except BaseException:
             self.release(nodegroup)
             raise
+        nodegroup.status = CREATING
+        self.await_nodes(managed, scope.clock.now() + _MAX_CREATE_SECONDS)
         scope.report()
+
+    def await_nodes(self, managed: ManagedNodegroup, deadline: float) -> None:
+        self._scope.timers.set(managed, "give_up", deadline, self._give_up)
+
+    def follow_instance(self, instance: Instance) -> None:
+        group = self.by_group and self._scope[Groups].of_instance.get(instance.id)
+        if group and (managed := self.by_group.get(group.name)) and managed.nodegroup.status == CREATING:
+            self._scope.transactions.soon(managed, lambda: self._follow_creation(managed))
+
+    def _follow_creation(self, managed: ManagedNodegroup) -> None:
+        group = self.group_of(managed)
+        if managed.nodegroup.status == CREATING and (group is None or _has_its_nodes(group)):
+            managed.nodegroup.status = "ACTIVE"
+            self._scope.timers.cancel_all(managed)
+            self._scope.report()
+
+    def _give_up(self, managed: ManagedNodegroup, step: str) -> None:
+        nodegroup, group = self.sync(managed.nodegroup), self.group_of(managed)
+        if nodegroup.status == CREATING and group:
+            absent = issue(
+                "NodeCreationFailure", "Instances failed to join the kubernetes cluster", *group.members
+            )
+            nodegroup.status, nodegroup.health = (
+                CREATE_FAILED,
+                {"issues": _issues(group.name, group) or [absent]},
+            )
+            self._scope.report()
 
     def release(self, nodegroup: Nodegroup) -> None:
         scope, managed = self._scope, self.of(nodegroup)
@@ -98,6 +135,7 @@ class NodeGroups:
         if managed.own_name in scope[EC2Backend].launch_template_name_to_ids:
             scope[EC2Backend].delete_launch_template(managed.own_name, None)
         self._iam.instance_profiles.pop(managed.own_name, None)
+        scope.timers.cancel_all(managed)
         del self.by_group[managed.group_name]
         scope.report()
 
@@ -123,7 +161,7 @@ class NodeGroups:
         preferences = {
             "MinHealthyPercentage": 100 if surges else 100 - share,
             "MaxHealthyPercentage": 100 + share if surges else 100,
-            "InstanceWarmup": math.ceil(scope.settings.registration_delay or 0),
+            "InstanceWarmup": 0,
             "SkipMatching": True,
             "ScaleInProtectedInstances": "Refresh",
             "StandbyInstances": "Ignore",
@@ -140,9 +178,12 @@ class NodeGroups:
             _follow_update(managed, managed.rolling, group)
         if group:
             nodegroup.scaling_config = {key: group.config[name] for key, name in _SIZES.items()}
-        if managed.group_name != managed.own_name:  # else it never had a group, and says why already
-            issues = _issues(managed.group_name, group)
-            nodegroup.health = {"issues": issues}
+        if managed.group_name == managed.own_name or nodegroup.status == CREATE_FAILED:
+            return nodegroup  # it never had a group, or never its Nodes, and says why already
+        issues = _issues(managed.group_name, group)
+        nodegroup.health = {"issues": issues}
+        self._follow_creation(managed)
+        if nodegroup.status != CREATING:
             nodegroup.status = "UPDATING" if managed.rolling else "DEGRADED" if issues else "ACTIVE"
         return nodegroup
 
@@ -153,7 +194,7 @@ class NodeGroups:
         version = member.launched_from.get("LaunchTemplate", {}).get("Version")
         is_updated = rolling and rolling.get("templateVersion") == version
         shown = vars(nodegroup) | _as_attributes(rolling["fields"] if is_updated else {})
-        source = shown["launch_template"] or {}
+        source, overrides = shown["launch_template"] or {}, launch_settings.overrides(group.config)
         predicted = {
             "eks.amazonaws.com/sourceLaunchTemplateId": source.get("id"),
             "eks.amazonaws.com/sourceLaunchTemplateVersion": source.get("version"),
@@ -168,6 +209,9 @@ class NodeGroups:
             group.tags | {key: value for key, value in nodegroup.tags.items() if _RESOURCE_TAG in key},
             {key: str(value) for key, value in predicted.items() if value} | nodegroup.labels,
             tuple(Taint(each["key"], each.get("value") or "", each["effect"]) for each in nodegroup.taints),
+            None
+            if nodegroup.ami_type == CUSTOM
+            else _max_pods(*(each.get("InstanceType", "") for each in overrides)),
         )
 
     @property
@@ -251,6 +295,16 @@ def _follow_update(managed: ManagedNodegroup, rolling: Document, group: Group | 
         message = started.reason if started else "The Auto Scaling group is gone."
         error = {"errorCode": "NodeCreationFailure", "errorMessage": message}
         update.update(status="Failed", errors=[error | {"resourceIds": [managed.group_name]}])
+
+
+def _has_its_nodes(group: Group) -> bool:
+    instances = (group.instance_of(member) for member in reversed(group.members.values()) if member.is_active)
+    return group.capacity >= group.desired and all(each and each.sim.registered for each in instances)
+
+
+@functools.lru_cache(maxsize=256)
+def _max_pods(*instance_types: str) -> int | None:
+    return min((managed_max_pods(catalog.instance_type(name)) for name in instance_types), default=None)
 
 
 def _issues(name: str, group: Group | None) -> list[Document]:

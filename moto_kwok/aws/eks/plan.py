@@ -10,8 +10,9 @@ from moto_kwok.aws.core import catalog
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.images.spec import ImageSpec
 from moto_kwok.aws.ec2.launch_data import Data, LaunchSource, overlay, tag_specifications
+from moto_kwok.aws.ec2.launch_spec import user_data_bytes
 from moto_kwok.aws.eks import node_image
-from moto_kwok.aws.eks.faults import invalid
+from moto_kwok.aws.eks.faults import invalid, invalid_request
 
 _DEFAULT_TYPE = "t3.medium"
 _EFFECTS = ("NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE")
@@ -47,7 +48,7 @@ class Plan(NamedTuple):
 def make_plan(scope: Scope, request: NodegroupRequest) -> Plan:
     data = request.source.data if request.source else {}
     if data.get("InstanceType") and request.instance_types:
-        raise invalid("Cannot specify instance types in launch template and API request")
+        raise invalid_request("Cannot specify instance types in launch template and API request")
     if data.get("IamInstanceProfile"):
         raise invalid(
             "Launch template should not specify an instance profile. "
@@ -69,6 +70,12 @@ def make_plan(scope: Scope, request: NodegroupRequest) -> Plan:
         raise invalid(f"[{', '.join(unfit)}] is not a valid instance type for requested amiType {ami_type}")
     disk_size = None if request.source else request.disk_size or image.disks[-1][1]
     return Plan(request, ami_type, release, image, types, disk_size)
+
+
+def has_mergeable_user_data(plan: Plan) -> bool:
+    """Whether EKS can add its own part. For Amazon Linux that takes a MIME multi-part archive."""
+    user_data = user_data_bytes(plan.request.source and plan.request.source.data.get("UserData"))
+    return not (user_data and plan.ami_type.startswith("AL2")) or b"multipart/" in user_data.lower()
 
 
 def launch_data(plan: Plan, tags: dict[str, str]) -> Document:

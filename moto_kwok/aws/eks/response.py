@@ -39,7 +39,7 @@ class KwokEKSResponse(ExtendedResponse, EKSResponse):
         check_update_config(self.param("updateConfig") or {})
         answer = super().create_nodegroup()
         nodegroup = self.eks_backend.clusters[self.param("name")].nodegroups[self.param("nodegroupName")]
-        nodegroup.update_config = self.param("updateConfig")
+        nodegroup.update_config = self.param("updateConfig") or nodegroup.update_config
         nodegroup.node_repair_config = self.param("nodeRepairConfig")
         return answer
 

@@ -34,7 +34,8 @@ def _node_groups(eks: EKSBackend) -> dict[str, Nodegroup]:
 
 def _dump_node_group(eks: EKSBackend, nodegroup: Nodegroup) -> Json:
     managed = scope_of(eks)[NodeGroups].of(nodegroup)
-    return {"Updates": list(managed.updates), "UpdateInProgress": managed.rolling}
+    record = {"Updates": list(managed.updates), "UpdateInProgress": managed.rolling}
+    return record | {"Due": scope_of(eks).timers.pending(managed)}
 
 
 def _build_node_group(eks: EKSBackend, key: str, record: Json) -> Nodegroup:
@@ -51,6 +52,8 @@ def _resume_node_group(eks: EKSBackend, nodegroup: Nodegroup, record: Json) -> N
     managed = scope_of(eks)[NodeGroups].of(nodegroup)
     managed.updates.extend(map(parse_times, record["Updates"]))
     managed.rolling = record["UpdateInProgress"]
+    for deadline in record.get("Due", {}).values():
+        scope_of(eks)[NodeGroups].await_nodes(managed, deadline)
 
 
 NODE_GROUPS = Kind[EKSBackend, Nodegroup](

@@ -6,7 +6,7 @@ from moto.iam.models import InstanceProfile, iam_backends
 
 from moto_kwok.aws.compat import private
 from moto_kwok.aws.core.scope import Scope
-from moto_kwok.aws.ec2 import builder, capacity, lifecycle
+from moto_kwok.aws.ec2 import builder, capacity, lifecycle, persistent_requests
 from moto_kwok.aws.ec2.fleet import Fleet
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import ENDING, Disconnection, Instance, Simulated
@@ -39,6 +39,7 @@ _SETTINGS = Fields(
     InstanceMetadataTags="metadata_options.instance_metadata_tags",
     HourlyPrice="sim.price",
     WeightedCapacity="sim.weight",
+    CpuCredits="sim.cpu_credits",
     HasDefaultRoot="sim.default_root",
     EfaOnlyOnFirstCard="sim.efa_only_on_first_card",
 )
@@ -182,6 +183,7 @@ INSTANCES = Kind[EC2Backend, Instance](
 def _dump_request(ec2: EC2Backend, request: spot_requests.SpotInstanceRequest) -> Json:
     settings = _SPOT_REQUEST.dump(request)
     settings["SecurityGroups"] = network.refer_to_groups(request.launch_specification.groups)
+    settings["SpotFleetId"] = request.spot_fleet_id
     settings["LaunchedAvailabilityZone"] = getattr(request, "launched_availability_zone", None)
     return {"InstanceId": request.instance.id, "CreateTime": request.create_time, "Settings": settings}
 
@@ -191,6 +193,7 @@ def _build_request(ec2: EC2Backend, request_id: str, record: Json) -> SpotInstan
     if instance is None:
         return None
     request = _SPOT_REQUEST.load(SpotInstanceRequest(instance, request_id, settings["Type"]), settings)
+    request.spot_fleet_id = settings.get("SpotFleetId")
     request.created = parse_time(record["CreateTime"])
     request.launched_availability_zone = settings["LaunchedAvailabilityZone"]
     request.launch_specification.groups = network.referred_groups(ec2, settings["SecurityGroups"])
@@ -206,4 +209,5 @@ SPOT_REQUESTS = Kind[EC2Backend, spot_requests.SpotInstanceRequest](
     table=lambda ec2: ec2.spot_instance_requests,
     build=_build_request,
     dump=_dump_request,
+    resume=lambda ec2, request, record: persistent_requests.retry(request),
 )
