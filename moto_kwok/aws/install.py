@@ -40,7 +40,7 @@ from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.core.tokens import ClientTokens
 from moto_kwok.aws.ec2 import adoption, lifecycle, persistent_requests
 from moto_kwok.aws.ec2.addresses import Addresses
-from moto_kwok.aws.ec2.backend import DeletedVpcOptions, KwokEC2Backend
+from moto_kwok.aws.ec2.backend import KwokEC2Backend
 from moto_kwok.aws.ec2.fleets import Fleets
 from moto_kwok.aws.ec2.images.ssm import KwokSSMBackend
 from moto_kwok.aws.ec2.index import InstanceIndex
@@ -136,7 +136,6 @@ def _assemble(instances: dict[str, Instance], scope: Scope) -> None:
     scope[InstanceIndex] = InstanceIndex(instances)
     scope[Addresses] = Addresses()
     scope[ClientTokens] = ClientTokens()
-    scope[DeletedVpcOptions] = DeletedVpcOptions()
     scope[Usage] = Usage(scope.rules, scope.account, scope.region)
     scope[PlacementGroups] = PlacementGroups()
     scope[CapacityReservations] = CapacityReservations(scope, lifecycle.warn, lifecycle.reclaim)

@@ -206,7 +206,12 @@ class Steps:
 
     @step
     def bootstrap(
-        self, name: Text, region: OptionalText = None, account: OptionalText = None
+        self,
+        name: Text,
+        region: OptionalText = None,
+        account: OptionalText = None,
+        ipv6: Flag = False,
+        local_zone: Flag = False,
     ) -> dict[str, Any]:
         """Create an EKS cluster with its VPC, subnets, security group, node role, queue and rules."""
 

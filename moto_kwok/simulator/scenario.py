@@ -195,7 +195,9 @@ class Scenario:
                 if fnmatchcase(name, family):
                     provider.publish(self._tenant, self._scopes, name)
 
-    def bootstrap(self, name: str, region: str | None, account: str | None) -> dict[str, Any]:
+    def bootstrap(
+        self, name: str, region: str | None, account: str | None, ipv6: bool, local_zone: bool
+    ) -> dict[str, Any]:
         if not re.fullmatch(r"[0-9A-Za-z][-\w]{0,44}", name, re.ASCII):
             raise ScenarioError(
                 f"bootstrap: name: expected at most 45 letters, digits, - and _, not {name!r}"
@@ -203,8 +205,10 @@ class Scenario:
         region = one_of(region or self._tenant.settings.region, catalog.ZONES, "region")
         if not (account := self._account(account)).isdigit():
             raise ScenarioError(f"bootstrap: account: expected one account id, not {account!r}")
+        if local_zone and region not in catalog.LOCAL_ZONES:
+            raise ScenarioError(f"bootstrap: local_zone: only {', '.join(catalog.LOCAL_ZONES)} have one")
         with self._change():
-            return bootstrap(self._scopes.get(account, region), name)
+            return bootstrap(self._scopes.get(account, region), name, ipv6, local_zone)
 
     def _change(self) -> AbstractContextManager[None]:
         self._require_running()

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.autoscaling.support import NodeGroup, code_of, new_version
-from tests.support.aws import tags_of
+from tests.support.aws import encoded, tags_of
 
 
 @pytest.fixture
@@ -181,3 +181,65 @@ def test_after_a_failed_update_new_members_have_the_earlier_version(aws, kwok, c
     group.resize(3)
     assert versions_of(kwok) == [("1.31", "1.31")] * 3
     assert node_group.update(update_id)["status"] == "Failed"
+
+
+def state_of(node_group):
+    described = node_group.described()
+    return described["status"], [each["code"] for each in described["health"]["issues"]]
+
+
+def test_it_is_creating_until_its_nodes_join_and_then_stays_active(aws, kwok, cluster):
+    kwok.delay_registration(120)
+    node_group = NodeGroup.create(aws, cluster, size=2)
+    kwok.advance(119)
+    assert state_of(node_group) == ("CREATING", [])
+    kwok.advance(2)
+    kwok.delay_registration(None)
+    aws.ec2.terminate_instances(InstanceIds=aws.live_ids())
+    kwok.advance(3600)
+    assert (state_of(node_group), node_group.described()["updateConfig"]) == (
+        ("ACTIVE", []),
+        {"maxUnavailable": 1},
+    )
+
+
+@pytest.mark.parametrize(
+    ("obstruct", "code"),
+    [
+        (lambda kwok: kwok.delay_registration(1500), "NodeCreationFailure"),
+        (lambda kwok: kwok.set_capacity("t3.medium", 0), "AsgInstanceLaunchFailures"),
+    ],
+)
+def test_it_fails_to_create_without_its_nodes(aws, kwok, cluster, obstruct, code):
+    obstruct(kwok)
+    node_group = NodeGroup.create(aws, cluster)
+    kwok.advance(3600)
+    assert state_of(node_group) == ("CREATE_FAILED", [code])
+
+
+def test_an_update_whose_nodes_never_join_fails_and_keeps_the_old_ones(aws, kwok, cluster):
+    node_group = NodeGroup.create(aws, cluster, size=4)
+    old = aws.live_ids()
+    kwok.publish_image("al2023")
+    kwok.delay_registration(None)
+    update_id = node_group.update_nodegroup_version()["update"]["id"]
+    kwok.advance(901)
+    assert (node_group.update(update_id)["status"], aws.live_ids(), len(kwok.nodes())) == ("Failed", old, 4)
+
+
+@pytest.mark.parametrize(
+    ("types", "pods"), [(["m5.4xlarge"], "110"), (["m5.16xlarge"], "250"), (["m5.xlarge", "m5.large"], "29")]
+)
+def test_eks_limits_the_pods(aws, kwok, cluster, types, pods):
+    NodeGroup.create(aws, cluster, instanceTypes=types)
+    assert kwok.nodes()[0]["status"]["capacity"]["pods"] == pods
+
+
+@pytest.mark.kwok(strict=True)
+def test_under_strict_user_data_that_is_not_mime_launches_nothing(aws, kwok, cluster):
+    template = aws.template(ImageId=None, UserData=encoded("#!/bin/sh"))["LaunchTemplateId"]
+    node_group = NodeGroup.create(aws, cluster, launchTemplate={"id": template})
+    assert (state_of(node_group), kwok.nodes()) == (
+        ("CREATE_FAILED", ["Ec2LaunchTemplateInvalidConfiguration"]),
+        [],
+    )

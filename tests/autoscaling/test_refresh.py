@@ -93,7 +93,7 @@ def test_a_shortage_fails_it_after_an_hour_and_rolls_it_back(kwok, group, start)
 
 
 def test_without_a_desired_configuration_there_is_no_way_back(group):
-    group.start_instance_refresh()
+    group.start_instance_refresh(Preferences={"InstanceWarmup": 100})
     assert code_of(group.rollback_instance_refresh) == "IrreversibleInstanceRefresh"
 
 

@@ -255,10 +255,14 @@ def requests_with_tokens(aws, world):
         "CreateVolume": {"AvailabilityZone": "us-east-1a", "Size": 1},
         "CreateVpcEndpoint": vpc | {"ServiceName": "com.amazonaws.us-east-1.s3"},
         "CreateVpcEndpointServiceConfiguration": {"NetworkLoadBalancerArns": [balancer["LoadBalancerArn"]]},
+        "ModifyInstanceCreditSpecification": {
+            "InstanceCreditSpecifications": [{"InstanceId": world.ids[0], "CpuCredits": "standard"}]
+        },
         "ModifyLaunchTemplate": {"LaunchTemplateId": template, "DefaultVersion": "2"},
         "RequestSpotFleet": spot_fleet | {"LaunchSpecifications": [launch | {"InstanceType": "m5.large"}]},
         "RequestSpotInstances": {"LaunchSpecification": launch},
         "RunInstances": launch | {"MinCount": 1, "MaxCount": 1},
+        "CreateAccessEntry": {"clusterName": "demo", "principalArn": world.node_role_arn},
         "CreateCluster": {"name": "other", "roleArn": world.node_role_arn, "resourcesVpcConfig": {}},
         "CreateFargateProfile": {
             "clusterName": "demo",

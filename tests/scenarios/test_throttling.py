@@ -1,4 +1,8 @@
+import contextlib
+
 import pytest
+from botocore import xform_name
+from botocore.exceptions import ClientError
 
 import moto_kwok
 from tests.support.aws import error_of, where
@@ -61,3 +65,14 @@ def test_the_documented_buckets(aws, kwok, monkeypatch, call, size):
     for _ in range(size):
         call(aws)
     assert error_of(call, aws)["Code"] == "RequestLimitExceeded"
+
+
+@pytest.mark.kwok(rate_limits="aws")
+def test_actions_with_a_documented_bucket_of_their_own(kwok, aws):
+    table = {"CreateDefaultVpc": (1, {}), "DeleteVpcEndpoints": (4, {"VpcEndpointIds": ["vpce-1"]})}
+    for action, (size, arguments) in table.items():
+        for _ in range(size + 3):
+            with contextlib.suppress(ClientError):
+                getattr(aws.ec2, xform_name(action))(**arguments)
+        throttled = [call.error == "RequestLimitExceeded" for call in kwok.calls(action)]
+        assert (any(throttled[:size]), any(throttled)) == (False, True)

@@ -256,6 +256,17 @@ def cluster(aws, kwok):
     yield "bootstrap"
     aws.eks.tag_resource(resourceArn=made["cluster_arn"], tags={"team": "bees"})
     yield "a tag on the cluster"
+    aws.eks.create_access_entry(clusterName="demo", principalArn=made["node_role_arn"], type="EC2_LINUX")
+    yield "an access entry"
+    local = kwok.bootstrap("edge", ipv6=True, local_zone=True)["subnet_ids"][-1]
+    tracking = {"ConnectionTrackingSpecification": {"UdpTimeout": 45}}
+    interface = {"DeviceIndex": 0, "SubnetId": local, "PrimaryIpv6": True, **tracking}
+    aws.run(
+        InstanceType="t3.medium",
+        NetworkInterfaces=[interface],
+        CreditSpecification={"CpuCredits": "standard"},
+    )
+    yield "an instance with IPv6 in a Local Zone"
 
 
 @story("ec2", "iam", "sqs")

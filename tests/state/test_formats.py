@@ -37,8 +37,15 @@ def narrowed(actual, expected):
     return actual
 
 
+def corrected(answer):
+    """0.1.0 gave every fleet a ValidFrom, and EC2 does not."""
+    if "FleetState" in answer and answer.get("ValidFrom") == answer["CreateTime"]:
+        del answer["ValidFrom"]
+    return answer
+
+
 def test_the_file_gives_the_answers_that_it_gave_then(fixture, aws, state):
-    expected = json.loads((fixture / "answers.json").read_text())
+    expected = json.loads((fixture / "answers.json").read_text(), object_hook=corrected)
     without_addresses(expected["clusters"])
     with time_machine.travel(WRITTEN_AT, tick=False), mock_kwok(state=state) as kwok:
         answers = describe(aws) | {"nodes": sorted(node["metadata"]["name"] for node in kwok.nodes())}

@@ -246,3 +246,26 @@ def test_template_versions_come_back_in_order_and_go_with_their_template(aws, st
         before = versions()
     with mock_kwok(state=state):
         assert versions() == before
+
+
+def test_price_history_open_spot_requests_and_a_node_groups_deadline_survive(aws, state):
+    asked = {"InstanceTypes": ["m5.large"], "AvailabilityZone": "us-east-1a"}
+    with mock_kwok(state=state) as kwok:
+        for price in (0.03, 0.04):
+            kwok.advance(60)
+            kwok.set_price("m5.large", price, capacity_type="spot")
+        history = aws.ec2.describe_spot_price_history(**asked)["SpotPriceHistory"]
+        specification = {"ImageId": "ami-12345678", "InstanceType": "m5.large"}
+        aws.ec2.request_spot_instances(Type="persistent", LaunchSpecification=specification)
+        aws.ec2.terminate_instances(InstanceIds=aws.live_ids())
+        kwok.delay_registration(None, instance_type="t3.*")
+        made, key = kwok.bootstrap("demo"), {"clusterName": "demo", "nodegroupName": "late"}
+        aws.eks.create_nodegroup(**key, nodeRole=made["node_role_arn"], subnets=made["subnet_ids"])
+        policy = {"RoleName": made["node_role"], "PolicyArn": "arn:aws:iam::aws:policy/AmazonEKS_CNI_Policy"}
+        aws.iam.attach_role_policy(**policy)
+    with mock_kwok(state=state) as kwok:
+        aws.iam.detach_role_policy(**policy)  # raises if it was lost
+        assert aws.ec2.describe_spot_price_history(**asked)["SpotPriceHistory"] == history
+        kwok.advance(1201)
+        assert len(kwok.nodes()) == 1
+        assert aws.eks.describe_nodegroup(**key)["nodegroup"]["status"] == "CREATE_FAILED"

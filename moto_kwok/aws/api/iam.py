@@ -6,6 +6,7 @@ from moto.core.responses import ActionResult, PaginatedResult
 from moto.iam.exceptions import NotFoundException
 from moto.iam.responses import IamResponse
 
+from moto_kwok.aws.core import node_policies
 from moto_kwok.aws.core.response import ExtendedResponse
 
 
@@ -17,6 +18,10 @@ class KwokIamResponse(ExtendedResponse, IamResponse):
             profile for profile in self.backend.get_instance_profiles() if profile.path.startswith(prefix)
         ]
         return PaginatedResult({"InstanceProfiles": profiles})
+
+    def attach_role_policy(self) -> ActionResult:
+        node_policies.provide(self.backend, self.param("PolicyArn"))
+        return super().attach_role_policy()
 
     def add_role_to_instance_profile(self) -> ActionResult:
         """Karpenter tells a missing role from a missing profile by IAM's wording."""

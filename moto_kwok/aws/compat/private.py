@@ -40,6 +40,7 @@ spot_fleet_id = Private[str | None]("_spot_fleet_id")
 status_code = Private[str]("_status_code")
 
 # A subnet's record of its addresses, which we keep up so that moto never hands out one of ours.
+subnet_zone = Private[object]("_availability_zone")
 used_addresses = Private[dict[str, object]]("_subnet_ips")
 freed_addresses = Private[set[str]]("_unused_ips")
 address_count = Private[int]("_available_ip_addresses")

@@ -87,6 +87,7 @@ def mend(patches: Patches) -> None:
     patches.replace(core_responses, "method_names_from_class", _method_names)  # moto inspects on each call
     patches.replace(ec2_utils, "random_resource_id", random_hex)
     patches.replace(Subnet, "available_ip_address_count", property(_available_addresses))
+    patches.replace(NetworkInterface, "instance_ipv6_address_list", property(_ipv6_addresses))
     patches.wrap(Attachment, "__init__", _describe_attachment)
     if hasattr(Subnet, _ADDRESS_CURSOR):  # not in moto 5.2.0
         patches.replace(
@@ -115,6 +116,12 @@ def _kept_on_instance(method: Callable[[Subnet], object]) -> Callable[[Subnet], 
         return vars(subnet)["address_cursor"]
 
     return cached
+
+
+def _ipv6_addresses(interface: NetworkInterface) -> list[dict[str, object]]:
+    """moto calls none of them primary."""
+    primary = interface.ipv6_addresses[:1] if getattr(interface, "has_primary_ipv6", False) else ()
+    return [{"Ipv6Address": each, "IsPrimaryIpv6": each in primary} for each in interface.ipv6_addresses]
 
 
 def _describe_attachment(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ipaddress
 import json
 
 from moto.ec2.models import EC2Backend
@@ -12,7 +13,7 @@ from moto.events.models import events_backends
 from moto.iam.models import IAMBackend, Role, iam_backends
 from moto.sqs.models import sqs_backends
 
-from moto_kwok.aws.core import events
+from moto_kwok.aws.core import catalog, events
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.tags import tags_of
 from moto_kwok.aws.eks.backend import with_address
@@ -21,6 +22,7 @@ DISCOVERY_TAG = "karpenter.sh/discovery"
 
 # Three /18s hold only 49,137 addresses, so each subnet has one of the VPC's three blocks to itself.
 _BLOCKS = ("10.0.0.0/16", "10.1.0.0/16", "10.2.0.0/16")
+_LOCAL_BLOCK = "10.3.0.0/16"
 _RULES = {
     "StateChange": ("aws.ec2", events.STATE_CHANGE),
     "SpotWarning": ("aws.ec2", events.SPOT_WARNING),
@@ -30,12 +32,14 @@ _RULES = {
 }
 
 
-def bootstrap(scope: Scope, name: str) -> dict[str, object]:
+def bootstrap(scope: Scope, name: str, ipv6: bool = False, local_zone: bool = False) -> dict[str, object]:
     scope.report()
     tags = {DISCOVERY_TAG: name, f"kubernetes.io/cluster/{name}": "owned", "Name": name}
     vpc = _vpc(scope, name, tags)
-    ec2, blocks = scope[EC2Backend], zip(_BLOCKS, scope.zones, strict=False)
-    subnets = [_subnet(ec2, vpc, block, zone, tags) for block, zone in blocks]
+    ec2, blocks = scope[EC2Backend], dict(zip(scope.zones, _BLOCKS, strict=False))
+    if local_zone:
+        blocks[catalog.LOCAL_ZONES[scope.region]] = _LOCAL_BLOCK
+    subnets = [_subnet(ec2, vpc, block, zone, tags) for zone, block in blocks.items()]
     group = ec2.get_security_group_from_name(name, vpc.id)
     group = group or ec2.create_security_group(name, f"Nodes of {name}", vpc.id, dict(tags))
     iam = iam_backends[scope.account][scope.partition]
@@ -45,11 +49,14 @@ def bootstrap(scope: Scope, name: str) -> dict[str, object]:
     role, eks = _role(iam, f"EKSClusterRole-{name}", "eks"), eks_backends[scope.account][scope.region]
     network = {
         "vpcId": vpc.id,
-        "subnetIds": [subnet.id for subnet in subnets],
+        "subnetIds": [subnet.id for subnet in subnets[: len(_BLOCKS)]],
         "securityGroupIds": [group.id],
         "clusterSecurityGroupId": group.id,
     }
     cluster = eks.clusters.get(name) or eks.create_cluster(name, role.arn, network)
+    if ipv6:
+        _add_ipv6(ec2, vpc, subnets)
+        cluster.kubernetes_network_config = {"ipFamily": "ipv6", "serviceIpv6Cidr": "fd00:10:96::/108"}
     _create_queue(scope, name)
     return {
         "cluster_name": name,
@@ -75,15 +82,28 @@ def _vpc(scope: Scope, name: str, tags: dict[str, str]) -> VPC:
     vpc = backend.create_vpc(_BLOCKS[0])
     vpc.add_tags(tags)
     vpc.enable_dns_hostnames = True
-    for block in _BLOCKS[1:]:
-        backend.associate_vpc_cidr_block(vpc.id, block, False)
     return vpc
 
 
 def _subnet(ec2: EC2Backend, vpc: VPC, block: str, zone: str, tags: dict[str, str]) -> Subnet:
     if existing := ec2.describe_subnets(filters={"vpc-id": [vpc.id], "cidr-block": [block]}):
         return existing[0]
-    return ec2.create_subnet(vpc.id, block, availability_zone=zone, tags={"subnet": tags})
+    if all(each["cidr_block"] != block for each in vpc.get_cidr_block_association_set()):
+        ec2.associate_vpc_cidr_block(vpc.id, block, False)
+    name = f"{tags['Name']}/SubnetPrivate{zone.replace('-', '').upper()}"  # as eksctl names them
+    return ec2.create_subnet(vpc.id, block, availability_zone=zone, tags={"subnet": tags | {"Name": name}})
+
+
+def _add_ipv6(ec2: EC2Backend, vpc: VPC, subnets: list[Subnet]) -> None:
+    if not vpc.get_cidr_block_association_set(ipv6=True):
+        ec2.associate_vpc_cidr_block(vpc.id, "", True)
+    block = ipaddress.IPv6Network(
+        vpc.get_cidr_block_association_set(ipv6=True)[0]["cidr_block"], strict=False
+    )
+    for subnet, own in zip(subnets, block.subnets(new_prefix=64), strict=False):
+        if not subnet.ipv6_cidr_block_associations:
+            subnet.attach_ipv6_cidr_block_associations(str(own))
+        subnet.assign_ipv6_address_on_creation = True
 
 
 def _role(iam: IAMBackend, name: str, service: str) -> Role:

@@ -15,6 +15,25 @@ from moto_kwok.instance_type import InstanceType
 TYPES = {name: InstanceType.from_description(described) for name, described in INSTANCE_TYPES.items()}
 ZONES = {region: [zone.name for zone in zones] for region, zones in RegionsAndZonesBackend.zones.items()}
 ZONE_IDS = {zone.name: zone.zone_id for zones in RegionsAndZonesBackend.zones.values() for zone in zones}
+# One Local Zone of some regions, which is in `ZONE_IDS` and not in `ZONES`. Its types are modelled.
+LOCAL_ZONES = {
+    "us-east-1": "us-east-1-bos-1a",
+    "us-west-2": "us-west-2-lax-1a",
+    "eu-central-1": "eu-central-1-ham-1a",
+}
+ZONE_IDS |= zip(LOCAL_ZONES.values(), ("use1-bos1-az1", "usw2-lax1-az1", "euc1-ham1-az1"), strict=True)
+_LOCAL_TYPES = frozenset(
+    [
+        "t3.medium",
+        "t3.xlarge",
+        "c5.2xlarge",
+        "c5d.2xlarge",
+        "m5.2xlarge",
+        "r5.2xlarge",
+        "r5d.2xlarge",
+        "g4dn.2xlarge",
+    ]
+)
 
 
 def default_account() -> str:
@@ -42,6 +61,8 @@ def types_in_region(region: str) -> frozenset[str]:
 @functools.lru_cache(maxsize=1024)
 def types_in_zone(region: str, zone: str) -> frozenset[str]:
     """A zone that moto lists but has no offerings for offers all that its region does."""
+    if zone == LOCAL_ZONES.get(region):
+        return _LOCAL_TYPES
     offerings = INSTANCE_TYPE_OFFERINGS["availability-zone"].get(region, ())
     return frozenset(o["InstanceType"] for o in offerings if o["Location"] == zone) or types_in_region(region)
 

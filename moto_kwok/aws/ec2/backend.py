@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
@@ -14,6 +15,7 @@ from moto.ec2.exceptions import (
     OperationNotPermitted4,
 )
 from moto.ec2.models import instances as stock
+from moto.ec2.models.availability_zones_and_regions import Zone
 from moto.ec2.models.elastic_block_store import Volume
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface
 from moto.ec2.models.launch_templates import LaunchTemplate
@@ -23,7 +25,7 @@ from moto.ec2.models.vpcs import VPC
 
 from moto_kwok.aws.compat import private
 from moto_kwok.aws.core.errors import ec2_error, invalid_value
-from moto_kwok.aws.ec2 import addresses, capacity, lifecycle
+from moto_kwok.aws.ec2 import addresses, capacity, lifecycle, local_zones
 from moto_kwok.aws.ec2.addresses import Addresses
 from moto_kwok.aws.ec2.fleet import Fleet
 from moto_kwok.aws.ec2.fleets import Fleets
@@ -44,10 +46,6 @@ _FLEET_PARAMS = """ExcessCapacityTerminationPolicy LaunchTemplateConfigs OnDeman
     ReplaceUnhealthyInstances SpotOptions TagSpecifications TargetCapacitySpecification
     TerminateInstancesWithExpiration ValidFrom ValidUntil"""
 FLEET_ARGUMENTS = {"Type": "fleet_type"} | {p: camelcase_to_underscores(p) for p in _FLEET_PARAMS.split()}
-
-
-class DeletedVpcOptions(set[str]):
-    """The ids of the DHCP options that moto dropped with their VPCs."""
 
 
 class KwokEC2Backend(IndexedEC2Backend):
@@ -258,19 +256,34 @@ class KwokEC2Backend(IndexedEC2Backend):
                 del associations[key]
         return subnet
 
+    def describe_availability_zones(
+        self, filters: Any = None, zone_names: list[str] | None = None, zone_ids: list[str] | None = None
+    ) -> list[Zone]:
+        local = [
+            zone
+            for zone in local_zones.in_use(self)
+            if zone.name in (zone_names or [zone.name]) and zone.zone_id in (zone_ids or [zone.zone_id])
+        ]
+        return super().describe_availability_zones(filters, zone_names, zone_ids) + local
+
+    def create_subnet(self, *args: Any, **kwargs: Any) -> Subnet:
+        """moto knows no Local Zone, so a subnet there is made in the region's first zone, and moved."""
+        asked = inspect.signature(super().create_subnet).bind(*args, **kwargs).arguments
+        if (zone := local_zones.zone_named(self, asked.get("availability_zone"))) is None:
+            return super().create_subnet(**asked)
+        parent = f"{self.region_name}a"
+        subnet = super().create_subnet(**asked | {"availability_zone": parent})
+        private.subnet_zone.set(subnet, zone)
+        self.subnets[zone.name][subnet.id] = self.subnets[parent].pop(subnet.id)
+        return subnet
+
     def delete_vpc(self, vpc_id: str) -> VPC:
-        """Remember the DHCP options that moto drops. On EC2 they stay, so clients go on to delete them."""
+        """Keep the VPC's DHCP options, which moto drops."""
         options = getattr(self.vpcs.get(vpc_id), "dhcp_options", None)
         vpc = super().delete_vpc(vpc_id)
         if options:
-            self.scope[DeletedVpcOptions].add(options.id)
+            self.dhcp_options_sets[options.id] = options
         return vpc
-
-    def delete_dhcp_options_set(self, options_id: str | None) -> None:
-        if options_id and options_id in self.scope[DeletedVpcOptions]:
-            self.scope[DeletedVpcOptions].remove(options_id)
-        else:
-            super().delete_dhcp_options_set(options_id)
 
     def delete_volume(self, volume_id: str) -> Volume:
         volume = super().delete_volume(volume_id)

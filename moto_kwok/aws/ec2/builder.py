@@ -23,6 +23,11 @@ from moto_kwok.aws.ec2.launch_spec import LaunchSpec, fixed_addresses
 from moto_kwok.aws.ec2.tags import set_tags
 
 _GP3_IOPS = 3000
+# An interface's settings that moto lacks, each with the attribute that its answers read.
+_ECHOED = {
+    "ConnectionTrackingSpecification": "connection_tracking_configuration",
+    "PrimaryIpv6": "has_primary_ipv6",
+}
 _OPEN = Constant(CapacityReservationPreference="open")
 _NO_ENCLAVE, _NO_HIBERNATION = Constant(Enabled=False), Constant(Configured=False)
 _MAINTENANCE = Constant(AutoRecovery="default", RebootMigration="default")
@@ -157,6 +162,10 @@ def _add_interface(instance: Instance, specification: Data, spec: LaunchSpec) ->
         ipv6_address_count=int(ipv6_count),
     )
     interface.interface_type = specification.get("InterfaceType") or "interface"
+    if extras := {
+        attribute: specification[name] for name, attribute in _ECHOED.items() if specification.get(name)
+    }:
+        vars(interface).update(extras)
     instance.sim.efa_only_on_first_card += card == 0 and interface.interface_type == "efa-only"
     set_tags(scope, interface.id, spec.tags.get("network-interface"))
     attach_interface(instance, interface, card, device)

@@ -106,6 +106,7 @@ def _interfaces(scope: Scope, data: Data, subnet: Subnet) -> list[Data]:
         interfaces.insert(0, {"Description": "Primary network interface"})
     instance_level = ("PrivateIpAddress", "Ipv6AddressCount", "Ipv6Addresses", "AssociatePublicIpAddress")
     primary = overlay({name: data.get(name) for name in instance_level}, interfaces[0])
+    primary.setdefault("PrimaryIpv6", data.get("EnablePrimaryIpv6"))
     interfaces[0] = primary | {"SubnetId": subnet.id}
     for interface in interfaces:
         if interface_id := interface.get("NetworkInterfaceId"):

@@ -7,20 +7,20 @@ import json
 from moto.core.responses import ActionResult
 from moto.eks.exceptions import ResourceNotFoundException
 
-from moto_kwok.aws.compat.responses import EKSResponse
-from moto_kwok.aws.core.response import ExtendedResponse
+from moto_kwok.aws.eks import access_entries
 from moto_kwok.aws.eks.backend import KwokEKSBackend, with_address
 from moto_kwok.aws.eks.faults import invalid
 from moto_kwok.aws.eks.plan import check_update_config
 
 NEW_PATHS = (
+    *access_entries.PATHS,
     "{0}/clusters/(?P<name>[^/]+)/node-groups/(?P<nodegroupName>[^/]+)/update-version$",
     "{0}/clusters/(?P<name>[^/]+)/updates$",
     "{0}/clusters/(?P<name>[^/]+)/updates/(?P<updateId>[^/]+)$",
 )
 
 
-class KwokEKSResponse(ExtendedResponse, EKSResponse):
+class KwokEKSResponse(access_entries.AccessEntryActions):
     INVALID_CODE = MISSING_CODE = NEXT_TOKEN_CODE = CLIENT_TOKEN_CODE = "InvalidParameterException"
     eks_backend: KwokEKSBackend
 

@@ -27,6 +27,9 @@ _INTERFACE = Fields(
 _INTERFACE_SETTINGS = Fields(
     "Status Description InterfaceType DeviceIndex DeleteOnTermination SourceDestCheck RequesterManaged",
     AssociatePublicIpAddress="public_ip_auto_assign",
+    ConnectionTracking="connection_tracking_configuration",
+    PrimaryIpv6="has_primary_ipv6",
+    optional=["ConnectionTracking", "PrimaryIpv6"],  # only a launch that asks for them sets them
 )
 _VOLUME_SETTINGS = Fields("Size VolumeType SnapshotId Encrypted KmsKeyId Iops Throughput MultiAttachEnabled")
 _ATTACHMENT = Fields(AttachTime=("attach_time", parse_time))

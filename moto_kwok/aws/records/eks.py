@@ -23,6 +23,8 @@ CLUSTERS = Kind[EKSBackend, Cluster](
         Tags""",
         CreatedAt=("created_at", parse_time),
         PlatformVersion="platformVersion",
+        AccessEntries="entries_by_principal",
+        optional=["AccessEntries"],  # moto lacks them
     ),
 )
 

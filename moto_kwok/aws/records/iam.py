@@ -13,6 +13,7 @@ from moto.iam.models import (
 from moto.sts.models import AssumedRole, sts_backends
 
 from moto_kwok.aws.compat import private
+from moto_kwok.aws.core import node_policies
 from moto_kwok.aws.records.fields import Fields, Json, parse_time
 from moto_kwok.aws.records.kind import Kind
 
@@ -63,6 +64,7 @@ def _build_role(iam: IAMBackend, role_id: str, record: Json) -> Role:
         del iam.roles[replaced.id]
     role = Role(iam.account_id, iam.partition, role_id, "", "", "/", None, "", [], "3600")
     for arn in record["AttachedPolicyArns"]:
+        node_policies.provide(iam, arn)
         if policy := iam.managed_policies.get(arn):  # moto loads AWS's own only on request
             policy.attach_to(role)
     for stored in record.get("Sessions", ()):

@@ -9,6 +9,7 @@ from moto.ec2.models.subnets import Subnet, SubnetCidrReservation
 from moto.ec2.models.vpcs import VPC
 
 from moto_kwok.aws.compat import private
+from moto_kwok.aws.ec2 import local_zones
 from moto_kwok.aws.ec2.tags import set_tags, tags_of
 from moto_kwok.aws.records.fields import Fields, Json, Value
 from moto_kwok.aws.records.kind import Kind, scope_of
@@ -204,7 +205,9 @@ def _new_subnet(ec2: EC2Backend, record: Json) -> Subnet:
     name, ipv4, ipv6 = record["AvailabilityZone"], record["CidrBlock"], None
     if ":" in ipv4:
         ipv4, ipv6 = None, ipv4
-    zone = next(zone for zones in ec2.zones.values() for zone in zones if zone.name == name)
+    zone = local_zones.zone_named(ec2, name) or next(
+        zone for zones in ec2.zones.values() for zone in zones if zone.name == name
+    )
     return Subnet(ec2, record["SubnetId"], record["VpcId"], ipv4, ipv6, zone, False, False)
 
 

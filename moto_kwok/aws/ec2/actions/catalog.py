@@ -5,11 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from moto.ec2.exceptions import InvalidInstanceTypeError
+from moto.ec2.models import EC2Backend
 from moto.ec2.models.instance_types import INSTANCE_TYPE_OFFERINGS, InstanceTypeBackend
 
+from moto_kwok.aws.core import catalog
 from moto_kwok.aws.core.errors import invalid_value
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.core.wire.xml_writer import Constant
+from moto_kwok.aws.ec2 import local_zones
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.choices import types_meeting
 from moto_kwok.aws.ec2.launch_data import Data
@@ -33,7 +36,17 @@ def describe_instance_type_offerings(scope: Scope, params: Data) -> object:
     if location_type not in INSTANCE_TYPE_OFFERINGS:
         raise invalid_value(f"Invalid value '{location_type}' for LocationType.")
     stop_if_dry_run(params)
-    return {"InstanceTypeOfferings": INSTANCE_TYPE_OFFERINGS[location_type].get(scope.region, [])}
+    local = [
+        {"InstanceType": name, "LocationType": location_type, "Location": location}
+        for zone in local_zones.in_use(scope[EC2Backend])
+        if (
+            location := {"availability-zone": zone.name, "availability-zone-id": zone.zone_id}.get(
+                location_type
+            )
+        )
+        for name in sorted(catalog.types_in_zone(scope.region, zone.name))
+    ]
+    return {"InstanceTypeOfferings": [*INSTANCE_TYPE_OFFERINGS[location_type].get(scope.region, []), *local]}
 
 
 def get_instance_types_from_instance_requirements(scope: Scope, params: Data) -> object:

@@ -1,19 +1,20 @@
-"""Register and list images. moto drops most of what RegisterImage is given."""
+"""Register, copy, deprecate and list images. moto drops most of what a new image should have."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from moto.ec2.models import EC2Backend
+from moto.ec2.models import EC2Backend, ec2_backends
+from moto.ec2.models import amis as stock
 
 from moto_kwok.aws.core import ids
-from moto_kwok.aws.core.errors import invalid_value
+from moto_kwok.aws.core.errors import ec2_error, invalid_value
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2 import filters
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.images import provider
 from moto_kwok.aws.ec2.images.ami import Ami
-from moto_kwok.aws.ec2.launch_data import tags_by_type
+from moto_kwok.aws.ec2.launch_data import Data, tags_by_type
 from moto_kwok.aws.ec2.tags import set_tags
 
 if TYPE_CHECKING:
@@ -49,8 +50,61 @@ def register_image(scope: Scope, params: api.RegisterImageRequestTypeDef) -> obj
     return {"ImageId": image.id}
 
 
+def copy_image(scope: Scope, params: api.CopyImageRequestTypeDef) -> object:
+    stop_if_dry_run(params)
+    origin = ec2_backends[scope.account][params["SourceRegion"]]
+    source = _image(origin, params["SourceImageId"])
+    image = Ami(
+        scope[EC2Backend],
+        ids.resource_id("ami"),
+        source_ami=source,
+        name=params["Name"],
+        description=params.get("Description"),
+        hypervisor=source.hypervisor,
+        root_device_name=source.root_device_name,
+        root_device_type=source.root_device_type,
+    )
+    image.launch_mappings = getattr(source, "launch_mappings", None)
+    scope[EC2Backend].amis[image.id] = image
+    copied = origin.tags.get(source.id, {}) if params.get("CopyImageTags") else {}
+    set_tags(scope, image.id, copied | tags_by_type(params.get("TagSpecifications")).get("image", {}))
+    return {"ImageId": image.id}
+
+
+def enable_image_deprecation(scope: Scope, params: Data) -> object:
+    return _deprecate(scope, params, f"{params['DeprecateAt'].isoformat()[:16]}:00.000Z")
+
+
+def disable_image_deprecation(scope: Scope, params: Data) -> object:
+    return _deprecate(scope, params, None)
+
+
 def describe_images(scope: Scope, params: api.DescribeImagesRequestTypeDef) -> object:
     stop_if_dry_run(params)
     provider.provide_named(scope, filters.values_of(params, "name"))
     image_ids, users = list(params.get("ImageIds", ())), list(params.get("ExecutableUsers", ()))
-    return {"Images": scope[EC2Backend].describe_images(image_ids, {}, users, list(params.get("Owners", ())))}
+    images = scope[EC2Backend].describe_images(image_ids, {}, users, list(params.get("Owners", ())))
+    if scope.settings.strict and not (image_ids or params.get("IncludeDeprecated")):
+        now = scope.clock.timestamp().isoformat()
+        images = [
+            image
+            for image in images
+            if image.owner_id == scope.account
+            or (getattr(image, "deprecation_time", None) or "never")[:19] > now
+        ]
+    return {"Images": images}
+
+
+def _image(backend: EC2Backend, image_id: str) -> stock.Ami:
+    for image in backend.describe_images([image_id]):
+        return image
+    raise ec2_error("InvalidAMIID.Unavailable", f"The image id '[{image_id}]' is no longer available")
+
+
+def _deprecate(scope: Scope, params: Data, when: str | None) -> object:
+    image = _image(scope[EC2Backend], params["ImageId"])
+    if image.owner_id != scope.account:
+        raise ec2_error("AuthFailure", f"Not authorized for image:{image.id}")
+    stop_if_dry_run(params)
+    vars(image)["deprecation_time"] = when  # moto's own images lack the field
+    return {"Return": True}

@@ -8,9 +8,11 @@ import math
 import time
 from fnmatch import fnmatchcase
 
+from moto.ec2.models import EC2Backend
+
 from moto_kwok.aws.core import catalog
 from moto_kwok.aws.core.scope import Scope
-from moto_kwok.aws.ec2 import filters
+from moto_kwok.aws.ec2 import filters, local_zones
 from moto_kwok.aws.ec2.actions import stop_if_dry_run
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.clock import epoch_seconds
@@ -34,7 +36,7 @@ def describe_spot_price_history(scope: Scope, params: Data) -> object:
     origin = min(epoch_seconds(scope.clock.timestamp()), end, *(period.start for period in periods[:1]))
     zones = [
         zone
-        for zone in scope.zones
+        for zone in (*scope.zones, *(local.name for local in local_zones.in_use(scope[EC2Backend])))
         if product and params.get("AvailabilityZone", zone) == zone
         if params.get("AvailabilityZoneId", catalog.ZONE_IDS[zone]) == catalog.ZONE_IDS[zone]
     ]

@@ -55,6 +55,20 @@ def latest_paths(version: str) -> Iterator[str]:
         yield f"/aws/service/ami-windows-latest/Windows_Server-{edition}-EKS_Optimized-{version}/image_id"
 
 
+def paths_under(folder: str, default_version: str, releases: Releases) -> list[str]:
+    """The parameters below a folder: each kind's latest image, and the same one by its release."""
+    named_version = re.search(rf"[-/]{_K}(?!\d)", folder)
+    paths = set()
+    for path in latest_paths(named_version[1] if named_version else default_version):
+        if spec := at_path(path, releases):
+            release = spec.name.rpartition("-v")[2].partition("-")[0]
+            paths |= {
+                path,
+                path.replace("/recommended/", f"/{spec.name}/").replace("/latest/", f"/{release}/"),
+            }
+    return sorted(path for path in paths if path.startswith(folder.rstrip("/") + "/"))
+
+
 def candidates(pattern: str, default_version: str, releases: Releases) -> Iterator[ImageSpec]:
     """Images that a name filter could mean: the latest of each kind, or the pinned one that it spells out."""
     named_version = re.search(rf"-{_K}(?!\d)", pattern)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from moto.ec2.models import EC2Backend
 from moto.ssm.models import Parameter, SimpleSystemManagerBackend
 
@@ -18,8 +20,27 @@ class KwokSSMBackend(SimpleSystemManagerBackend, Scoped):
         usable = {name: self._usable(name, found.get(name)) for name in names}
         return found | {name: parameter for name, parameter in usable.items() if parameter}
 
+    def get_parameters_by_path(
+        self,
+        path: str,
+        recursive: bool,
+        filters: list[dict[str, Any]] | None = None,
+        next_token: str | None = None,
+        max_results: int = 10,
+    ) -> tuple[list[Parameter], str | None]:
+        stock = super().get_parameters_by_path(path, recursive, filters, next_token, max_results)
+        if not path.startswith(("/aws/service/eks", "/aws/service/bottlerocket")):
+            return stock
+        names = eks.paths_under(path, self.tenant.settings.kubernetes_minor, self.tenant.image_releases)
+        names = [name for name in names if recursive or name.rpartition("/")[0] == path.rstrip("/")]
+        end = int(next_token or 0) + max_results
+        return list(self.get_parameters(names[end - max_results : end]).values()), str(end) if end < len(
+            names
+        ) else None
+
     def _usable(self, name: str, stock: Parameter | None) -> Parameter | None:
         """A parameter whose image exists. moto's public ones name samples that it may not have loaded."""
+        name = name.partition("::parameter")[2] or name  # a public one's ARN has no account
         if not name.startswith("/aws/service/"):
             return stock
         with self.transaction():

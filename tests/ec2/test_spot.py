@@ -1,0 +1,87 @@
+"""Spot price history, persistent requests and Spot Fleets."""
+
+import datetime as dt
+
+import pytest
+
+from moto_kwok import mock_kwok
+from tests.support.aws import IMAGE, Account
+
+SPECIFICATION = {"ImageId": IMAGE, "InstanceType": "m5.large"}
+
+
+def history(aws, **bounds):
+    found = aws.ec2.describe_spot_price_history(
+        InstanceTypes=["m5.large"], AvailabilityZone="us-east-1a", **bounds
+    )
+    return [float(row["SpotPrice"]) for row in found["SpotPriceHistory"]]
+
+
+def request_of(aws):
+    (request,) = aws.ec2.describe_spot_instance_requests()["SpotInstanceRequests"]
+    return request
+
+
+def test_history_has_each_change_newest_first(kwok, aws):
+    (usual,), start = history(aws), kwok.now()
+    for pattern, price in (("m5.*", 0.01), ("m5.large", 0.02), ("c5.large", 0.03)):
+        kwok.advance(3600)
+        kwok.set_price(pattern, price, capacity_type="spot")
+    kwok.advance(3600)
+    kwok.clear_rules()
+    assert history(aws) == [usual, 0.02, 0.01, usual]
+    minutes = (dt.timedelta(minutes=90), dt.timedelta(minutes=150))
+    assert history(aws, StartTime=start + minutes[0], EndTime=start + minutes[1]) == [0.02, 0.01]
+
+
+def test_a_start_time_of_now_gives_the_present_price_by_either_clock(kwok, aws):
+    for price in (0.01, 0.02):
+        kwok.advance(3600)
+        kwok.set_price("m5.large", price, capacity_type="spot")
+    assert (
+        history(aws, StartTime=kwok.now())
+        == history(aws, StartTime=dt.datetime.now(dt.timezone.utc))
+        == [0.02]
+    )
+
+
+def test_history_has_a_price_files_rows(boto_session, tmp_path):
+    rows = [f"m5.large,us-east-1a,spot,0.0{day},2026-07-0{day}T00:00:00Z" for day in (2, 1, 3)]
+    (tmp_path / "prices.csv").write_text(
+        "\n".join(["instance_type,zone,capacity_type,price,timestamp", *rows])
+    )
+    with mock_kwok(price_file=tmp_path / "prices.csv") as kwok:
+        aws = Account(boto_session)
+        kwok.set_price("m5.large", 0.09, capacity_type="spot")
+        assert history(aws) == [0.09, 0.03, 0.02, 0.01]
+        assert history(aws, EndTime=dt.datetime(2026, 7, 2, 12)) == [0.02, 0.01]
+
+
+def test_a_persistent_request_waits_for_capacity_and_relaunches_until_cancelled(kwok, aws):
+    aws.ec2.request_spot_instances(Type="persistent", LaunchSpecification=SPECIFICATION)
+    kwok.set_capacity("m5.large", 0)
+    kwok.interrupt(aws.live_ids()[0])
+    kwok.advance(4000)
+    assert (request_of(aws)["State"], request_of(aws)["Status"]["Code"]) == ("open", "capacity-not-available")
+    kwok.set_capacity("m5.large", None)
+    kwok.advance(4000)
+    assert ([request_of(aws)["InstanceId"]], request_of(aws)["State"]) == (aws.live_ids(), "active")
+    aws.ec2.cancel_spot_instance_requests(SpotInstanceRequestIds=[request_of(aws)["SpotInstanceRequestId"]])
+    aws.ec2.terminate_instances(InstanceIds=aws.live_ids())
+    kwok.advance(60)
+    assert aws.live_ids() == []
+
+
+@pytest.mark.parametrize("kind", ["one-time", "persistent"])
+def test_a_one_time_or_expired_request_closes(kwok, aws, kind):
+    until = kwok.now() + dt.timedelta(seconds=10)
+    aws.ec2.request_spot_instances(Type=kind, ValidUntil=until, LaunchSpecification=SPECIFICATION)
+    aws.ec2.terminate_instances(InstanceIds=aws.live_ids())
+    kwok.advance(60)
+    assert (request_of(aws)["State"], aws.live_ids()) == ("closed", [])
+
+
+def test_a_spot_fleet_needs_no_strategy(kwok, aws):
+    config = {"IamFleetRole": "fleet", "TargetCapacity": 2, "LaunchSpecifications": [SPECIFICATION]}
+    aws.ec2.request_spot_fleet(SpotFleetRequestConfig=config)
+    assert len(kwok.nodes()) == 2

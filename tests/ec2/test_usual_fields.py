@@ -1,0 +1,68 @@
+"""What real answers have, though no request asked for it."""
+
+from tests.support.aws import IMAGE
+
+
+def test_an_instance_has_its_default_options(kwok, aws):
+    (instance_id,) = aws.run(
+        InstanceType="m5.xlarge", PrivateDnsNameOptions={"EnableResourceNameDnsARecord": True}
+    )
+    aws.ec2.stop_instances(InstanceIds=[instance_id])
+    instance = aws.instance(instance_id)
+    assert instance["CpuOptions"] == {"CoreCount": 2, "ThreadsPerCore": 2}
+    assert (instance["EnclaveOptions"], instance["HibernationOptions"]) == (
+        {"Enabled": False},
+        {"Configured": False},
+    )
+    assert instance["MaintenanceOptions"]["AutoRecovery"] == "default"
+    assert list(instance["PrivateDnsNameOptions"].values()) == ["ip-name", True, False]
+    assert instance["StateTransitionReason"].endswith(" GMT)")
+
+
+def test_credits_follow_the_type_the_launch_and_changes(kwok, aws):
+    t2, t3 = aws.run(InstanceType="t2.small") + aws.run(InstanceType="t3.small")
+    aws.run(InstanceType="t3.small", CreditSpecification={"CpuCredits": "standard"})
+
+    def unlimited():
+        found = aws.ec2.describe_instance_credit_specifications()["InstanceCreditSpecifications"]
+        return [each["InstanceId"] for each in found]
+
+    assert unlimited() == [t3]
+    change = [{"InstanceId": t2, "CpuCredits": "unlimited"}]
+    aws.ec2.modify_instance_credit_specification(InstanceCreditSpecifications=change)
+    assert unlimited() == [t2, t3]
+
+
+def test_a_fleet_has_its_default_options_and_names_its_template_by_id(kwok, aws):
+    template = aws.template()
+    made = aws.fleet(template=template)
+    named = made["Instances"][0]["LaunchTemplateAndOverrides"]["LaunchTemplateSpecification"]
+    assert named == template | {"Version": "1"}
+    (fleet,) = aws.ec2.describe_fleets(FleetIds=[made["FleetId"]])["Fleets"]
+    assert (fleet["SpotOptions"]["AllocationStrategy"], "ValidFrom" in fleet) == ("lowestPrice", False)
+
+
+def test_a_group_and_its_launch_configuration_have_their_defaults(kwok, aws):
+    scaling, name = aws.autoscaling, {"LaunchConfigurationName": "old"}
+    scaling.create_launch_configuration(**name, ImageId=IMAGE, InstanceType="t3.small")
+    scaling.create_auto_scaling_group(
+        AutoScalingGroupName="g", **name, MinSize=0, MaxSize=1, AvailabilityZones=["us-east-1a"]
+    )
+    (group,) = scaling.describe_auto_scaling_groups()["AutoScalingGroups"]
+    assert group["HealthCheckGracePeriod"] == 0
+    assert group["AvailabilityZoneDistribution"] == {"CapacityDistributionStrategy": "balanced-best-effort"}
+    assert scaling.describe_launch_configurations()["LaunchConfigurations"][0]["InstanceMonitoring"][
+        "Enabled"
+    ]
+
+
+def test_an_instance_with_a_disabled_disk_key_says_why_it_ended(kwok, aws):
+    key = aws.kms.create_key()["KeyMetadata"]
+    disks = [
+        {"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": 20, "Encrypted": True, "KmsKeyId": key["Arn"]}}
+    ]
+    healthy = aws.run(BlockDeviceMappings=disks)
+    aws.kms.disable_key(KeyId=key["KeyId"])
+    (doomed,) = aws.run(BlockDeviceMappings=disks)
+    assert aws.instance(doomed)["StateReason"]["Code"] == "Client.InvalidKMSKey.InvalidState"
+    assert aws.live_ids() == healthy
