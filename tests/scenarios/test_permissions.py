@@ -75,6 +75,14 @@ def test_a_launch_needs_each_resource_that_it_uses_or_makes(aws, kwok):
     assert ids_in(as_role(aws, *fleets, *needed.values()).fleet(template=template, market="spot"))
 
 
+def test_a_fleets_dry_run_needs_no_permission_to_run_instances(aws):
+    template, role = aws.template(), as_role(aws, allow("ec2:*"), deny("ec2:RunInstances"))
+    assert error_of(role.fleet, template=template, DryRun=True)["Code"] == "DryRunOperation"
+    assert error_of(role.fleet, template=template)["Code"] == "UnauthorizedOperation"
+    role = as_role(aws, allow("ec2:*"), deny("ec2:CreateFleet"))
+    assert error_of(role.fleet, template=template, DryRun=True)["Code"] == "UnauthorizedOperation"
+
+
 def test_every_override_of_a_fleet_counts(aws):
     template, subnets = aws.template(), [aws.subnet("a"), aws.subnet("b")]
     role = as_role(aws, allow("ec2:*"), deny("ec2:*", f"{EC2}subnet/{subnets[1]}"))

@@ -34,6 +34,8 @@ def accesses(scope: Scope, request: Request) -> list[Access] | None:
         documents = _launches(scope, request) if action in _LAUNCHES else [request.params]
     except ServiceException:
         return []
+    if action == "ec2:CreateFleet" and request.params.get("DryRun"):  # it never gets as far as launching
+        rows = [row for row in rows if row.action != "ec2:RunInstances"]
     return [access for each in documents for row in rows for access in _apply(scope, action, row, each)]
 
 
