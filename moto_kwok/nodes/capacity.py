@@ -18,6 +18,7 @@ from moto_kwok.nodes.view import InstanceView
 KUBELET_MAX_PODS = 110
 
 _GRAVITON_RESERVED_MIB = 64
+_HUGE_PAGE = 2 * MIB
 _DEFAULT_EVICTION = {
     "cpu": Threshold(),
     "memory": Threshold(amount=Fraction(100 * MIB)),
@@ -108,9 +109,13 @@ def _resources(
     }
     eviction = _DEFAULT_EVICTION | kubelet.eviction_hard
 
-    capacity, allocatable = {}, {}
+    huge_bytes = min(kubelet.huge_pages, totals["memory"] // _HUGE_PAGE) * _HUGE_PAGE
+
+    capacity = {"hugepages-2Mi": format_bytes(huge_bytes)} if huge_bytes else {}
+    allocatable = dict(capacity)
     for name, total in totals.items():
         withheld = kube_reserved[name] + kubelet.system_reserved.get(name, 0) + eviction[name].of(total)
+        withheld += huge_bytes if name == "memory" else 0
         formatted = format_cpu if name == "cpu" else format_bytes
         capacity[name], allocatable[name] = formatted(total), formatted(max(total - withheld, 0))
     counts = {"pods": pods, **extended_resources(instance_type, efa_interfaces, family is Family.WINDOWS)}

@@ -68,6 +68,7 @@ class KubeletOptions:
     system_reserved: dict[str, Fraction] = field(default_factory=dict)
     eviction_hard: dict[str, Threshold] = field(default_factory=dict)  # by resource
     instance_store_share: Fraction = Fraction(0)  # of the instance store, that holds the kubelet's data
+    huge_pages: int = 0  # of 2 MiB
     problems: list[str] = field(default_factory=list)
 
     def add_label(self, key: str, value: str) -> None:

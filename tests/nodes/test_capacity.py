@@ -171,6 +171,23 @@ def test_ephemeral_storage_follows_the_disk(user_data, root, disks, size):
     assert capacity(built)["ephemeral-storage"] == size
 
 
+@pytest.mark.parametrize(
+    ("user_data", "huge", "memory"),
+    [
+        ("#!/bin/sh\nsudo sysctl -w vm.nr_hugepages=512", "1Gi", "5879Mi"),
+        ("#!/bin/sh\necho 512 | sudo tee /proc/sys/vm/nr_hugepages", "1Gi", "5879Mi"),
+        ("#cloud-config\nbootcmd: ['echo vm.nr_hugepages = 512 >> /etc/sysctl.conf']", "1Gi", "5879Mi"),
+        ('[settings.kernel.sysctl]\n"vm.nr_hugepages" = "512"', "1Gi", "5879Mi"),
+        ("#!/bin/sh\nsysctl vm.nr_hugepages=999999", "7576Mi", "0"),
+        ("#!/bin/sh\n# sysctl vm.nr_hugepages=512", None, "6903Mi"),
+    ],
+)
+def test_huge_pages_come_out_of_allocatable_memory(user_data, huge, memory):
+    built = node(user_data=user_data)
+    assert capacity(built).get("hugepages-2Mi") == allocatable(built).get("hugepages-2Mi") == huge
+    assert (capacity(built)["memory"], allocatable(built)["memory"]) == ("7577Mi", memory)
+
+
 def test_karpenters_custom_image_gets_its_last_disk():
     built = node(tags={"karpenter.sh/nodepool": "x"}, disks=(Disk("/dev/sdf", 500), Disk("/dev/sdg", 1024)))
     assert capacity(built)["ephemeral-storage"] == "1Ti"

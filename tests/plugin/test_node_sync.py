@@ -150,6 +150,12 @@ def test_two_instances_with_one_address_get_different_names(aws, kwok):
     ]
 
 
+def test_a_node_has_the_huge_pages_that_its_user_data_reserves(aws, kwok):
+    aws.run(InstanceType="m5.large", UserData="#!/bin/bash\nsysctl -w vm.nr_hugepages=2048")
+    (node,) = kwok.nodes()
+    assert node["status"]["allocatable"]["hugepages-2Mi"] == "4Gi"
+
+
 @pytest.mark.kwok(startup_taints="cni.example/*", startup_taint_delay=20)
 def test_startup_taints_are_lifted_after_their_delay(aws, kwok):
     flags = "--register-with-taints=cni.example/wait=true:NoExecute,keep=true:NoSchedule"

@@ -12,6 +12,7 @@ from moto_kwok.nodes.kubelet import KubeletOptions
 from moto_kwok.nodes.userdata import (
     bottlerocket,
     cloud_config,
+    huge_pages,
     kubelet_flags,
     mime,
     places,
@@ -69,6 +70,7 @@ def _read_text(text: str, content_type: str, state: ParseState) -> None:
     if header := _JINJA_HEADER.match(text):
         text = _JINJA_TAG.sub(_render, text[header.end() :])
     state.texts.append(text)
+    huge_pages.read(text, state.options)
     if reader := _READERS_BY_CONTENT_TYPE.get(content_type):
         reader(text, state)
     elif text.lstrip().startswith(("#!", "#cloud-boothook")):
