@@ -13,6 +13,10 @@ from moto_kwok.local.workspace import find_program, free_ports
 _INSTALL_KWOK = "`brew install kwok`, or `go install sigs.k8s.io/kwok/cmd/{kwok,kwokctl}@v0.8.0`"
 _INSTALL_KUBERNETES = "`micromamba install -c conda-forge kubernetes-server kubernetes-client etcd`"
 
+# Once elected, the controller manager gives the API server only 10 s to be healthy. So its lease is in a
+# namespace that we create when that is so.
+ELECTION_NAMESPACE = "kube-election"
+
 _PROGRAM_OPTIONS = {
     "etcd": "etcdBinary",
     "kube-apiserver": "kubeApiserverBinary",
@@ -36,13 +40,14 @@ _FLAGS = {
         "advertise-address": "127.0.0.1",
         "endpoint-reconciler-type": "none",
         "feature-gates": "WatchList=false",  # an etcd before 3.4.31 cannot stream lists, and watches fail
-        "service-cluster-ip-range": "10.100.0.0/16",
+        "service-cluster-ip-range": "10.100.0.0/16,fd00:10:96::/108",
     },
     "kube-controller-manager": {
         "secure-port": "0",
         # Only its election makes it wait for a slow API server. A busy machine must not cost it the lease.
         "leader-elect-lease-duration": "24h",
         "leader-elect-renew-deadline": "23h",
+        "leader-elect-resource-namespace": ELECTION_NAMESPACE,
         "leader-elect-retry-period": "1s",
     },
     "kube-scheduler": {"secure-port": "0", "leader-elect": "false"},
