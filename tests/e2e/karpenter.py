@@ -25,16 +25,16 @@ def find_karpenter():
 class Karpenter:
     """Karpenter with the given flags."""
 
-    def __init__(self, stack, *flags):
+    def __init__(self, stack, *flags, role=None):
         self._binary, crds = find_karpenter()
-        self.stack, self.kube, self._flags = stack, stack.kube, flags
-        self._log_offset = 0
+        self.stack, self.kube, self.flags = stack, stack.kube, flags
+        self._role, self._log_offset = role, 0
         stack.kubectl("apply", "--server-side", "-f", crds)
         stack.kubectl("wait", "--for=condition=Established", "--timeout=100s", "crd", "--all")
         self.restart()
 
     def restart(self):
-        self.stack.start_autoscaler("karpenter", self._binary, self._flags)
+        self.stack.start_autoscaler("karpenter", self._binary, self.flags, self._role)
 
     def add_class(self, name, alias="al2023@latest", **spec):
         """Returns the EC2NodeClass once it is Ready."""

@@ -41,7 +41,8 @@ class Stack:
             cleanup.callback(self._stop_everything)
             self.start_server(*self._server_flags)
             self.kubeconfig = self.server.kubeconfig
-            self.kube = Kube(cleanup.enter_context(Objects(str(self.kubeconfig))))
+            self.objects = cleanup.enter_context(Objects(str(self.kubeconfig)))
+            self.kube = Kube(self.objects)
             self.aws = Account(boto3.Session("testing", "testing"), self.server.url)
             self._cleanup = cleanup.pop_all()
         return self
@@ -62,7 +63,7 @@ class Stack:
             server.process.kill()
         server.stop()
 
-    def start_autoscaler(self, name, program, flags):
+    def start_autoscaler(self, name, program, flags, role=None):
         """As `--autoscaler` does, but later, and in place of one that runs."""
         require_isolation()
         if self.autoscaler:
@@ -73,6 +74,7 @@ class Stack:
                 autoscaler=name,
                 autoscaler_program=str(program),
                 autoscaler_args=flags,
+                autoscaler_role=role,
                 autoscaler_log=str(self.directory / f"{name}.log"),
             )
             self.autoscaler = Autoscaler(kwok, settings)

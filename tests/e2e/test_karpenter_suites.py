@@ -1,0 +1,45 @@
+"""Each spec of Karpenter's own end-to-end suites, unmodified and under `strict`."""
+
+import os
+
+import pytest
+
+from tests.e2e.karpenter_suites import SuiteCluster, specs_of
+from tests.e2e.stack import Stack
+
+SUITES = "ami consolidation drift integration interruption nodeclaim scheduling storage ipv6 localzone"
+SECONDS = int(os.environ.get("E2E_SPEC_SECONDS", "600"))
+# A part of a spec's text, and what the spec needs.
+OUT_OF_REACH = {
+    "integration: Metrics": "Karpenter's own pod, to forward a port to",
+    "receiving an instance status failure": "a kernel that panics",
+    "when pods go terminal": "a container that runs its command",
+}
+
+pytestmark = pytest.mark.timeout(0)
+
+
+def pytest_generate_tests(metafunc):
+    cases = [
+        pytest.param(spec, suite if suite in ("ipv6", "localzone") else "plain", id=str(spec))
+        for suite in SUITES.split()
+        for spec in specs_of(suite)
+    ]
+    metafunc.parametrize(("spec", "cluster"), cases, indirect=["cluster"], scope="module")
+
+
+@pytest.fixture(scope="module")
+def cluster(request, tmp_path_factory):
+    with Stack(tmp_path_factory.mktemp("stack"), ("--strict", "--enforce-iam")) as stack:
+        yield SuiteCluster(stack, network=request.param)
+
+
+def test_spec(spec, cluster, tmp_path):
+    for part, need in OUT_OF_REACH.items():
+        if part in str(spec):
+            pytest.skip(f"needs {need}")
+    result = cluster.run(spec, tmp_path, SECONDS)
+    failure = result.get("Failure", {})
+    if result["State"] == "skipped" and failure:
+        pytest.skip(failure["Message"])
+    assert result["State"] == "passed", f"{failure.get('Message')} (see {tmp_path}/suite.log)"
