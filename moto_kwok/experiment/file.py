@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from moto_kwok.autoscaler import find_autoscaler
+from moto_kwok.autoscaler.process import find_autoscaler
 from moto_kwok.cluster.manifests import Manifest, read_manifests
 from moto_kwok.errors import SettingsError
 from moto_kwok.experiment import timeline

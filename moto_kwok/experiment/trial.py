@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 from botocore.exceptions import BotoCoreError, ClientError
 
-from moto_kwok.autoscaler import Autoscaler
+from moto_kwok.autoscaler.process import Autoscaler
 from moto_kwok.clock import real_seconds, wait_until
 from moto_kwok.cluster.manifests import Manifest
 from moto_kwok.cluster.protocol import ApiError, Json

@@ -24,7 +24,10 @@ class Server:
 
     def __init__(self, settings: Settings) -> None:
         if settings.autoscaler:
-            from moto_kwok.autoscaler import Autoscaler, find_autoscaler  # which Windows cannot import
+            from moto_kwok.autoscaler.process import (  # which Windows cannot import
+                Autoscaler,
+                find_autoscaler,
+            )
 
             find_autoscaler(settings)  # before all that takes time
         self.autoscaler: Autoscaler | None = None

@@ -10,7 +10,7 @@ import boto3
 import psutil
 
 import moto_kwok
-from moto_kwok.autoscaler import Autoscaler
+from moto_kwok.autoscaler.process import Autoscaler
 from moto_kwok.cluster.real.objects import Objects
 from tests.e2e.kube import Kube, poll
 from tests.e2e.programs import require_isolation

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from moto_kwok import mock_kwok
-from moto_kwok.autoscaler import Autoscaler
+from moto_kwok.autoscaler.process import Autoscaler
 from moto_kwok.cluster.real.objects import Objects
 from moto_kwok.errors import SettingsError
 from moto_kwok.local.workspace import Workspace

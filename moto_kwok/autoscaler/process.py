@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from moto_kwok.autoscaler_role import AutoscalerRole
+from moto_kwok.autoscaler.role import AutoscalerRole
 from moto_kwok.cluster.kubeconfig import Kubeconfig
 from moto_kwok.errors import ProgramError
 from moto_kwok.handle import clients

@@ -1,0 +1,1 @@
+"""The user's autoscaler, run beside a server."""
