@@ -10,10 +10,11 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from moto_kwok.errors import SettingsError
+from moto_kwok.market import price_cli_output
 from moto_kwok.settings.values import suggest
 
 # Each column, and its other names once all but their letters and digits are gone.
@@ -21,7 +22,8 @@ _COLUMNS = {
     "instance_type": "instance type instancename apiname ec2instancetype",
     "price": "usd cost rate hourly pricehourly hourlyprice hourlycost hourlyrate priceperunit",
     "on_demand_price": "ondemand ondemandcost linuxondemandcost",
-    "spot_price": "spot spotcost linuxspotcost",
+    "spot_price": "spot spotcost linuxspotcost linuxspotaveragecost",
+    "lowest_spot_price": "linuxspotminimumcost",
     "region": "regioncode regionname awsregion",
     "zone": "az availabilityzone zonename",
     "capacity_type": "capacity market markettype lifecycle purchaseoption",
@@ -34,12 +36,18 @@ _COLUMN_OF = {
     for spelling in (column.replace("_", ""), *others.split())
 }
 _UNITS = re.compile(r"usd|(?:per)?(?:hour|hr)$")
-_PRICE_COLUMNS = {"price": "", "on_demand_price": "on-demand", "spot_price": "spot"}
+_PRICE_COLUMNS = {
+    "price": "",
+    "on_demand_price": "on-demand",
+    "spot_price": "spot",
+    "lowest_spot_price": "spot",
+}
 _CAPACITY_TYPES = {"ondemand": "on-demand", "od": "on-demand", "spot": "spot"}
 _EVERYWHERE = ("", "*", "all", "any", "-")
 _NO_PRICE = ("", "-", "na", "n/a", "null", "unavailable")
 _OTHER_PRODUCTS = re.compile(r"windows|suse|red hat|rhel|ubuntu pro|sql|mac")
 _MAX_LINES_ABOVE_HEADER = 20
+_CLI_TABLE = re.compile(r"^\| +DescribeSpotPriceHistory +\|", re.MULTILINE)
 _CURRENCY = re.compile(r"us\$|\$|usd|/ ?h(?:ou)?r?\b|per hour|hourly|\s")
 _DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2014\u2212"), "-")
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
@@ -62,8 +70,7 @@ _Record = tuple[int, Mapping[str, str]]  # its line, and its cleaned cells by co
 
 
 def read_rows(path: str, text: str) -> list[PriceRow]:
-    is_json = text.lstrip().startswith(("{", "["))
-    records = list(_json_records(path, text) if is_json else _csv_records(path, text))
+    records = list(_records(path, text))
     decimal_mark = _decimal_mark(records)
     rows: list[PriceRow] = []
     for line, cells in records:
@@ -72,6 +79,27 @@ def read_rows(path: str, text: str) -> list[PriceRow]:
         except ValueError as error:
             raise SettingsError(f"{path}, line {line}: {error}") from None
     return rows
+
+
+def _records(path: str, text: str) -> Iterator[_Record]:
+    if text.lstrip().startswith(("{", "[")):
+        return _priced(_json_entries(path, text))
+    if price_cli_output.TEXT.search(text):
+        return _priced(price_cli_output.text_entries(path, text))
+    if price_cli_output.YAML.search(text):
+        return _priced(price_cli_output.yaml_entries(path, text))
+    if _CLI_TABLE.search(text):
+        raise SettingsError(f"{path}: the AWS CLI's table output is not read; use --output json")
+    return _csv_records(path, text)
+
+
+def _priced(entries: Iterable[tuple[int, Mapping[str, object]]]) -> Iterator[_Record]:
+    """Those of a document's mappings that give a price, or should."""
+    for line, entry in entries:
+        cells = {_column(key): _clean(value) for key, value in entry.items() if isinstance(value, str)}
+        record = {column: cell for column, cell in cells.items() if column}
+        if "instance_type" in record or not record.keys().isdisjoint(_PRICE_COLUMNS):
+            yield line, record
 
 
 def _rows(line: int, cells: Mapping[str, str], decimal_mark: str | None) -> Iterator[PriceRow]:
@@ -88,8 +116,10 @@ def _rows(line: int, cells: Mapping[str, str], decimal_mark: str | None) -> Iter
     region, zone = ("" if cells.get(key, "") in _EVERYWHERE else cells[key] for key in ("region", "zone"))
     time = _time(cells["timestamp"]) if cells.get("timestamp") else None
     for column in given:
-        if len(given) > 1 and cells[column] in _NO_PRICE:
-            continue  # the type is sold in only one of the markets
+        if cells[column] == "unavailable" or (len(given) > 1 and cells[column] in _NO_PRICE):
+            continue  # the type is not sold in that market
+        if column == "lowest_spot_price" and cells.get("spot_price", "") not in _NO_PRICE:
+            continue  # Vantage's export may have both, and the average suits more zones
         capacity_type = _PRICE_COLUMNS[column] or _capacity_type(cells.get("capacity_type", ""))
         price = _price(cells[column], decimal_mark)
         yield PriceRow(line, cells["instance_type"], region, zone, capacity_type, price, time)
@@ -157,7 +187,7 @@ def _column(name: str) -> str | None:
     return "price" if squeezed and not unitless else _COLUMN_OF.get(unitless)
 
 
-def _json_records(path: str, text: str) -> Iterator[_Record]:
+def _json_entries(path: str, text: str) -> Iterator[tuple[int, dict[str, object]]]:
     entries = []
 
     def collect(entry: dict[str, object]) -> dict[str, object]:
@@ -175,11 +205,7 @@ def _json_records(path: str, text: str) -> Iterator[_Record]:
     except RecursionError:
         raise SettingsError(f"{path}: nested too deeply") from None
 
-    for line, entry in zip(_object_lines(text), entries, strict=True):
-        cells = {_column(key): _clean(value) for key, value in entry.items() if isinstance(value, str)}
-        record = {column: cell for column, cell in cells.items() if column}
-        if "instance_type" in record or not record.keys().isdisjoint(_PRICE_COLUMNS):
-            yield line, record
+    return zip(_object_lines(text), entries, strict=True)
 
 
 def _object_lines(text: str) -> Iterator[int]:
@@ -234,7 +260,8 @@ def _find_header(path: str, lines: list[str]) -> tuple[int, str, list[str]]:
     best = max(candidates, key=lambda found: len({_column(name) for name in found[2]} - {None}), default=None)
     if best is None or not any(map(_column, best[2])):
         line = f", line {best[0] + 1}" if best else ""
-        raise SettingsError(f"{path}{line}: expected a header such as instance_type,price")
+        hint = "; with the AWS CLI's --query, use --output json" if best and "\t" in lines[best[0]] else ""
+        raise SettingsError(f"{path}{line}: expected a header such as instance_type,price{hint}")
     return best
 
 

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import yaml
 
 from moto_kwok.errors import SettingsError
 from moto_kwok.market.price_file import read_price_file
@@ -186,3 +187,57 @@ def test_a_mistake_names_the_file_and_the_line(read, tmp_path, content, message)
 def test_a_missing_file(tmp_path):
     with pytest.raises(SettingsError, match=r"absent\.csv: No such file"):
         read_price_file(tmp_path / "absent.csv", TYPES, ZONES)
+
+
+@pytest.mark.parametrize(("average", "spot"), [("$0.0400 hourly", 0.04), ("unavailable", 0.03)])
+def test_vantages_export(read, average, spot):
+    prices = read(
+        "Name,API Name,On Demand,Linux Reserved cost,Linux Spot Minimum cost,Linux Spot Average cost,"
+        "RHEL Spot Minimum cost,Windows On Demand cost\n"
+        f"M5 Large,m5.large,$0.0960 hourly,$0.0600 hourly,$0.0300 hourly,{average},$1 hourly,$2 hourly\n"
+        "C5 Large,c5.large,unavailable,unavailable,unavailable,unavailable,unavailable,unavailable\n"
+    )
+    assert prices.prices == {("m5.large", "on-demand", ""): 0.096, ("m5.large", "spot", ""): spot}
+
+
+HISTORY = history(
+    ("m5.large", "us-east-1a", "0.040000", "2026-07-20T11:00:00+00:00"),
+    ("m5.large", "us-east-1a", "0.030000", "2026-07-20T10:00:00+00:00"),
+    ("m5.large", "us-east-1a", "0.900000", "2026-07-20T12:00:00+00:00", "Red Hat Enterprise Linux"),
+    ("c5.large", "us-east-1b", "0.020000", "2026-07-20T10:00:00+00:00", "Linux/UNIX (Amazon VPC)"),
+)
+
+
+def as_text(**more):
+    rows = (sorted((entry | more).items()) for entry in json.loads(HISTORY)["SpotPriceHistory"])
+    return "".join("\t".join(["SPOTPRICEHISTORY", *(value for _, value in row)]) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        as_text(),
+        as_text(AvailabilityZoneId="use1-az1") + "NEXTTOKEN\tabc\n",
+        as_text().expandtabs(),
+        yaml.safe_dump(json.loads(HISTORY)) * 2,
+        yaml.safe_dump([json.loads(HISTORY)]),
+        yaml.safe_dump(json.loads(HISTORY)["SpotPriceHistory"]),
+    ],
+)
+def test_the_clis_other_outputs_read_as_its_json(read, printed):
+    assert read(printed).prices == read(HISTORY).prices
+
+
+@pytest.mark.parametrize(
+    ("printed", "message"),
+    [
+        ("-----\n|  DescribeSpotPriceHistory  |\n+---+\n", "--output json"),
+        ("us-east-1a\tm5.large\t0.04\n", "--output json"),
+        (as_text() + "SPOTPRICEHISTORY\tus-east-1a\n", "line 5: .*--output json"),
+        ("SpotPriceHistory:\n- InstanceType: m5.large\n  SpotPrice: x\n", "line 2: expected a price"),
+        ("SpotPriceHistory:\n- InstanceType: 'm5", "not valid YAML"),
+    ],
+)
+def test_the_clis_output_that_cannot_be_read(read, printed, message):
+    with pytest.raises(SettingsError, match=message):
+        read(printed)
