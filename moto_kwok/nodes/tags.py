@@ -61,12 +61,13 @@ class TagOptions:
             self.problems.append(f"resource {syntax.quoted(f'{name}={text}')} in tags: {error}")
 
 
-def read_tags(view: InstanceView) -> TagOptions:
+def read_tags(view: InstanceView, strict: bool) -> TagOptions:
     """Merge the group's tags, the instance's own, then the EKS node group. Later sources win."""
     found = TagOptions()
     tags = view.tags
     if view.group:
-        _read_predicted_eks_labels(view.group.tags, found)
+        if not strict:  # real Nodes lack these
+            _read_predicted_eks_labels(view.group.tags, found)
         tags = {**view.group.tags, **view.tags}
     _read_kops(tags, view, found)
     _read_node_template(tags, found)

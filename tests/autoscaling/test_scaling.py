@@ -205,3 +205,13 @@ def test_the_node_is_the_one_that_the_tags_predict(aws, kwok):
     assert node["status"]["allocatable"]["example.com/dongle"] == "2"
     group.resize(0)
     assert kwok.nodes() == []
+
+
+def test_members_of_like_groups_have_one_price_label_in_all_zones(aws, kwok):
+    kwok.set_price("m5.large", 0.03, capacity_type="spot")
+    kwok.set_price("m5.large", 0.09, zone="us-east-1b", capacity_type="spot")
+    template = aws.template(InstanceType="m5.large", InstanceMarketOptions={"MarketType": "spot"})
+    for zone in ("us-east-1a", "us-east-1b"):
+        Group.create(aws, 1, LaunchTemplate=template, AvailabilityZones=[zone])
+    labels = [node["metadata"]["labels"]["eks-node-viewer/instance-price"] for node in kwok.nodes()]
+    assert labels == ["0.04", "0.04"]  # the mean of six zones

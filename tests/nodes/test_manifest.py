@@ -4,6 +4,7 @@ import json
 import pytest
 
 from moto_kwok.nodes.manifest import KWOK_KEY, OWNER_LABEL, build_node, fallback_name
+from moto_kwok.nodes.view import GroupView
 from moto_kwok.settings import Settings
 from tests.nodes.support import NOW, bootstrap, info, labels, node, node_config, powershell, taints, view
 
@@ -199,3 +200,11 @@ def test_windows(fields, build):
     built = node(**fields)
     assert labels(built)["kubernetes.io/os"] == info(built)["operatingSystem"] == "windows"
     assert labels(built)["node.kubernetes.io/windows-build"] == build
+
+
+def test_under_strict_like_node_groups_differ_only_in_their_name():
+    one, other = (
+        labels(node(settings=Settings(strict=True), group=GroupView(tags), tags=tags, hourly_price=price))
+        for tags, price in (({"eks:nodegroup-name": "a"}, 0.03), ({"eks:nodegroup-name": "b"}, 0.04))
+    )
+    assert {key for key, _ in one.items() ^ other.items()} == {"eks.amazonaws.com/nodegroup"}

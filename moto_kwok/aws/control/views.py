@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Collection, Iterable, Mapping
 
 from moto_kwok.aws.autoscaling.group import Groups
@@ -82,10 +83,16 @@ def _view(instance: Instance) -> InstanceView:
         disks=tuple(Disk(device, int(volume.size)) for device, volume in volumes.items() if volume),
         efa_interfaces=sum(nic.interface_type in ("efa", "efa-only") for nic in instance.nics.values()),
         efa_only_on_first_card=sim.efa_only_on_first_card,
-        hourly_price=sim.price,
+        hourly_price=_regional_price(instance) if group else sim.price,
         group=sim.scope[NodeGroups].view_of(group, group.members[instance.id]) if group else None,
         faults=_faults(instance) if sim.disconnection or sim.conditions else None,
     )
+
+
+def _regional_price(instance: Instance) -> float:
+    """The mean over the zones. Cluster Autoscaler balances only groups whose Nodes have equal labels."""
+    scope, pool = instance.sim.scope, instance.sim.pool
+    return statistics.fmean(scope.price(pool._replace(zone=zone)) for zone in scope.zones or [pool.zone])
 
 
 def _faults(instance: Instance) -> Faults:
