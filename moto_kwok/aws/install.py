@@ -28,7 +28,7 @@ from moto_kwok.aws.api.iam import KwokIamResponse
 from moto_kwok.aws.api.pricing import PricingResponse
 from moto_kwok.aws.api.zonal_shift import ZonalShiftResponse
 from moto_kwok.aws.autoscaling import adoption as group_adoption
-from moto_kwok.aws.autoscaling import convergence, stacks
+from moto_kwok.aws.autoscaling import convergence
 from moto_kwok.aws.autoscaling.backend import FORWARDED, KwokAutoScalingBackend
 from moto_kwok.aws.autoscaling.group import Groups
 from moto_kwok.aws.autoscaling.response import KwokAutoScalingResponse
@@ -57,6 +57,7 @@ from moto_kwok.aws.fis import response as fis
 from moto_kwok.aws.fis.experiments import Experiments
 from moto_kwok.aws.load_balancers.backends import KwokELBBackend, KwokELBv2Backend
 from moto_kwok.aws.load_balancers.membership import LoadBalancers
+from moto_kwok.aws.stacks import install as stacks
 from moto_kwok.clock import ACTIVE_CLOCK, Clock
 
 _RESPONSES: dict[type[BaseResponse], type[ExtendedResponse]] = {
@@ -177,7 +178,7 @@ def _substitute_backends(patches: Patches, scopes: Scopes) -> None:
     seams.intercept_spot_launches(
         patches, lambda request: launch_for_spot_request(request.ec2_backend.scope, request)
     )
-    seams.intercept_stack_groups(patches, stacks.create, stacks.update)
+    stacks.attach(patches)
 
 
 def _adopt(scopes: Scopes) -> None:

@@ -27,10 +27,13 @@ def coerce(value: Any, shape: Shape) -> Any:
     """The value with the shape's types. Stacks and moto's callers may give numbers and booleans as text."""
     try:
         if shape.type_name == "structure":
-            given = {name: item for name, item in value.items() if item is not None and name in shape.members}
-            return {name: coerce(item, shape.members[name]) for name, item in given.items()}
+            names = {name.lower(): name for name in shape.members}  # a stack capitalises those of EKS
+            given = {names.get(name.lower()): item for name, item in value.items() if item is not None}
+            return {name: coerce(item, shape.members[name]) for name, item in given.items() if name}
+        if shape.type_name == "map":
+            return {str(key): coerce(item, shape.value) for key, item in value.items()}
         if shape.type_name == "list":
             return [coerce(item, shape.member) for item in value]
-        return _SCALARS.get(shape.type_name, str)(value)
+        return _SCALARS.get(shape.type_name, str)(str(value).lower() if isinstance(value, bool) else value)
     except (AttributeError, TypeError, ValueError):
         raise invalid(f"{value!r} is not a valid {shape.name}.") from None

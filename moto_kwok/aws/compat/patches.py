@@ -51,7 +51,7 @@ class Patches:
         require(owner, name)
         self.add(owner, name, value)
 
-    def wrap(self, owner: type, name: str, wrapper: Callable[..., Any]) -> None:
+    def wrap(self, owner: object, name: str, wrapper: Callable[..., Any]) -> None:
         """`wrapper` gets moto's method first, then that method's own arguments."""
         require(owner, name)
         stock = getattr(owner, name)

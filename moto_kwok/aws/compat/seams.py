@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import threading
 from collections.abc import Callable
 
 from moto.autoscaling.models import FakeAutoScalingGroup
@@ -62,6 +63,19 @@ def intercept_requests(
 def intercept_spot_launches(patches: Patches, launch: Callable[[SpotInstanceRequest], Instance]) -> None:
     """moto's spot requests would launch an on-demand instance, and then relabel it."""
     patches.replace(SpotInstanceRequest, "launch_instance", launch)
+
+
+def before_first_stack(patches: Patches, prepare: Callable[[], None]) -> None:
+    """moto loads CloudFormation on its first request. It is slow to load, and may not be installed."""
+    once, lock = functools.cache(prepare), threading.Lock()
+
+    def around(stock: Callable[[BaseResponse], TYPE_RESPONSE], response: BaseResponse) -> TYPE_RESPONSE:
+        if response.service_name == "cloudformation":
+            with lock:
+                once()
+        return stock(response)
+
+    patches.wrap(BaseResponse, "call_action", around)
 
 
 def intercept_stack_groups(

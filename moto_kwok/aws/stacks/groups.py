@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from moto.autoscaling.models import FakeAutoScalingGroup, autoscaling_backends
 
-from moto_kwok.aws.autoscaling import hooks, shapes
-from moto_kwok.aws.autoscaling.actions import groups, tags, traffic
+from moto_kwok.aws.autoscaling import hooks, refresh, shapes
+from moto_kwok.aws.autoscaling.actions import groups, refreshes, tags, traffic
 from moto_kwok.aws.autoscaling.actions.lifecycle_hooks import delete_lifecycle_hook
 from moto_kwok.aws.autoscaling.backend import LiveGroup
 from moto_kwok.aws.autoscaling.group import Group, Groups
 from moto_kwok.aws.core.scope import Scope, Scoped
-from moto_kwok.aws.ec2.launch_data import Data
+from moto_kwok.aws.ec2.launch_data import Data, is_true
 
 _HOOKS = "LifecycleHookSpecificationList"
+_LAUNCH_SETTINGS = ("LaunchTemplate", "LaunchConfigurationName", "MixedInstancesPolicy", "VPCZoneIdentifier")
 
 
 def create(
@@ -40,7 +41,10 @@ def update(
     scope, request = Scoped.scopes.get(account_id, region_name), _request(name, properties)
     with scope.tenant.transaction():
         before = vars(original_resource).get("stack_request", {})
-        _update_in_place(scope[Groups].to_change(name), before, request)
+        group = scope[Groups].to_change(name)
+        _update_in_place(group, before, request)
+        if any(before.get(key) != request.get(key) for key in _LAUNCH_SETTINGS):
+            _replace_members(group, cloudformation_json.get("UpdatePolicy", {}))
     return _resource(scope, request)
 
 
@@ -64,6 +68,15 @@ def _update_in_place(group: Group, before: Data, request: Data) -> None:
     }
     traffic.detach_traffic_sources(group.scope, {"AutoScalingGroupName": group.name, **dropped})
     traffic.attach_traffic_sources(group.scope, request)
+
+
+def _replace_members(group: Group, policy: Data) -> None:
+    """An instance refresh stands in for both of CloudFormation's ways to replace them."""
+    will_replace = is_true(policy.get("AutoScalingReplacingUpdate", {}).get("WillReplace"))
+    if will_replace or "AutoScalingRollingUpdate" in policy:
+        if group.refresh:
+            refresh.finish(group, group.refresh, "Cancelled", "The stack was updated again.")
+        refresh.start(group, refreshes.checked_preferences(group, {}), None)
 
 
 def _resource(scope: Scope, request: Data) -> LiveGroup:

@@ -1,0 +1,117 @@
+"""Mends moto's CloudFormation. It needs moto's extra of that name, so import this only once it is in use."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import yaml
+from moto.cloudformation import models, parsing, responses
+from moto.cloudformation.exceptions import ValidationError
+from moto.cloudformation.parsing import ResourceMap
+
+from moto_kwok.aws.compat.patches import Patches
+
+# Each may refer to those before it. moto updates in the template's order, and sees a change only in a
+# resource's own text or in a parameter that it names with `Ref`.
+_UPDATED_IN_ORDER = (
+    "AWS::IAM::ManagedPolicy",
+    "AWS::EKS::Cluster",
+    "AWS::EC2::LaunchTemplate",
+    "AWS::AutoScaling::LaunchConfiguration",
+    "AWS::AutoScaling::AutoScalingGroup",
+    "AWS::EKS::Nodegroup",
+)
+_SSM_REFERENCE = re.compile(r"\{\{resolve:ssm:([^{}]+)\}\}")
+_stock_parse_template = models.Stack.parse_template
+_update_resource = parsing.parse_and_update_resource
+
+
+def mend(patches: Patches, resource_types: Mapping[str, Any]) -> None:
+    for name, model in resource_types.items():
+        patches.add_item(parsing.get_model_map(), name, model)
+        patches.add_item(parsing.get_name_type_map(), name, model.NAME_PROPERTY)
+    for module in (models, responses):
+        patches.replace(module, "yaml_tag_constructor", _short_form)
+    patches.replace(models.Stack, "parse_template", staticmethod(_parse_template))
+    patches.wrap(parsing, "clean_json", _resolve)
+    patches.replace(parsing, "parse_and_update_resource", _update_or_defer)
+    patches.wrap(ResourceMap, "parse_ssm_parameter", _ssm_parameter)
+    patches.wrap(ResourceMap, "update", _update)
+
+
+def _short_form(loader: yaml.Loader, tag: str, node: yaml.Node) -> dict[str, object]:
+    """moto takes no mapping after a tag, as in `!Base64 {Fn::Sub: ...}`, and no `!Condition`."""
+    value: object = node.value
+    if isinstance(node, yaml.MappingNode):
+        value = loader.construct_mapping(node, deep=True)
+    elif isinstance(node, yaml.SequenceNode):
+        value = loader.construct_sequence(node, deep=True)
+    return {tag[1:] if tag in ("!Ref", "!Condition") else f"Fn::{tag[1:]}": value}
+
+
+def _parse_template(text: str) -> dict[str, Any]:
+    template = _stock_parse_template(text)
+    _split_attributes(template)
+    for output in (template.get("Outputs") or {}).values():
+        if isinstance(output.get("Value"), (bool, int, float)):  # moto takes only text
+            output["Value"] = str(output["Value"]).lower()
+    return template
+
+
+def _split_attributes(value: object) -> None:
+    """moto takes `Fn::GetAtt` only with a list, and not with `Resource.Attribute`."""
+    if isinstance(value, dict) and isinstance(value.get("Fn::GetAtt"), str):
+        value["Fn::GetAtt"] = value["Fn::GetAtt"].split(".", 1)
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _split_attributes(item)
+
+
+def _resolve(stock: Callable[[object, ResourceMap], Any], value: Any, resources: ResourceMap) -> Any:
+    """The value with its functions applied. moto calls this again for each value within it."""
+    if isinstance(value, dict) and isinstance(value.get("Fn::GetAZs"), dict):
+        value = {"Fn::GetAZs": stock(value["Fn::GetAZs"], resources)}
+    value = stock(value, resources)
+    if isinstance(value, list):
+        return [item for item in value if item is not None]  # AWS::NoValue
+    if isinstance(value, str):
+        return _SSM_REFERENCE.sub(lambda found: resources.parse_ssm_parameter(found[1], "String"), value)
+    return value.isoformat() if isinstance(value, dt.date) else value  # `Version: 2012-10-17`
+
+
+def _ssm_parameter(stock: Callable[..., object], resources: ResourceMap, name: str, kind: str) -> object:
+    try:
+        return stock(resources, name, kind)
+    except AttributeError:
+        message = f"Unable to fetch parameters [{name}] from parameter store for this account."
+        raise ValidationError(message=message) from None
+
+
+def _update_or_defer(
+    key: str, declared: Mapping[str, object], resources: ResourceMap, **where: str
+) -> object:
+    """moto forgets a resource that it cannot update."""
+    is_deferred = declared["Type"] in _UPDATED_IN_ORDER
+    updated = None if is_deferred else _update_resource(key, dict(declared), resources, **where)
+    return updated or resources[key]
+
+
+def _update(stock: Callable[..., None], resources: ResourceMap, *arguments: object) -> None:
+    """Update each resource whose properties resolve to something new, such as a template's latest version."""
+    before = {key: parsing.clean_json(declared, resources) for key, declared in _in_order(resources)}
+    stock(resources, *arguments)
+    for key, declared in _in_order(resources):
+        if key in before and parsing.clean_json(declared, resources) != before[key]:
+            where = resources._account_id, resources._region_name
+            resources._parsed_resources[key] = _update_resource(key, declared, resources, *where)
+
+
+def _in_order(resources: ResourceMap) -> list[tuple[str, dict[str, Any]]]:
+    return [
+        (key, declared)
+        for kind in _UPDATED_IN_ORDER
+        for key, declared in resources._resource_json_map.items()
+        if declared["Type"] == kind and resources._parsed_resources.get(key)
+    ]

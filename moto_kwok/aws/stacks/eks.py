@@ -1,0 +1,130 @@
+"""`AWS::EKS::Cluster` and `AWS::EKS::Nodegroup`, which moto ignores."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any, cast
+
+from moto.core.utils import camelcase_to_underscores, get_service_model
+from moto.eks.models import EKSBackend, eks_backends
+
+from moto_kwok.aws.autoscaling import shapes
+from moto_kwok.aws.autoscaling.faults import invalid
+from moto_kwok.aws.ec2.launch_data import Data
+from moto_kwok.aws.eks.backend import KwokEKSBackend, with_address
+from moto_kwok.aws.eks.plan import check_update_config
+from moto_kwok.aws.stacks.resource import Resource
+
+
+class _EKSResource(Resource):
+    @property
+    def _eks(self) -> KwokEKSBackend:
+        return cast(KwokEKSBackend, eks_backends[self.scope.account][self.scope.region])
+
+
+class Cluster(_EKSResource):
+    NAME_PROPERTY = "Name"
+    ATTRIBUTES = (
+        "Arn",
+        "Endpoint",
+        "CertificateAuthorityData",
+        "ClusterSecurityGroupId",
+        "OpenIdConnectIssuerUrl",
+    )
+    REPLACED_BY = ("RoleArn",)
+
+    def create(self) -> None:
+        tags = {tag["Key"]: tag["Value"] for tag in self.properties.get("Tags", ())}
+        request = _request("CreateCluster", {**self.properties, "Name": self.name, "Tags": tags})
+        created = self._eks.create_cluster(**_taken_by(EKSBackend.create_cluster, request))
+        cluster = with_address(self.scope.tenant, created)
+        self.physical_resource_id = self.name
+        self.attributes = {
+            "Arn": cluster.arn,
+            "Endpoint": cluster.endpoint,
+            "CertificateAuthorityData": cluster.certificate_authority["data"],
+            "ClusterSecurityGroupId": cluster.resources_vpc_config.get("clusterSecurityGroupId"),
+            "OpenIdConnectIssuerUrl": cluster.identity["oidc"]["issuer"],
+        }
+
+    def update(self, properties: Data) -> None:
+        cluster = self._eks.describe_cluster(self.name)
+        cluster.version = str(properties.get("Version", cluster.version))
+
+    def remove(self) -> None:
+        if self.name in self._eks.clusters:
+            self._eks.delete_cluster(self.name)
+
+
+class Nodegroup(_EKSResource):
+    NAME_PROPERTY = "NodegroupName"
+    ATTRIBUTES = ("Arn", "ClusterName", "NodegroupName", "Id")
+    REPLACED_BY = (
+        *("AmiType", "CapacityType", "ClusterName", "DiskSize"),
+        *("InstanceTypes", "NodeRole", "RemoteAccess", "Subnets"),
+    )
+
+    def create(self) -> None:
+        request = self._request(self.properties)
+        self._key = cluster, _ = request["cluster_name"], self.name
+        nodegroup = self._eks.create_nodegroup(**_taken_by(EKSBackend.create_nodegroup, request))
+        nodegroup.update_config = request.get("update_config", nodegroup.update_config)
+        nodegroup.node_repair_config = request.get("node_repair_config")
+        self.physical_resource_id = "/".join(self._key)
+        self.attributes = {
+            "Arn": nodegroup.arn,
+            "ClusterName": cluster,
+            "NodegroupName": self.name,
+            "Id": self.physical_resource_id,
+        }
+
+    def update(self, properties: Data) -> None:
+        old, new = self._request(self.properties), self._request(properties)
+        config = {
+            name: new.get(name)
+            for name in ("scaling_config", "update_config", "node_repair_config")
+            if new.get(name) != old.get(name)
+        }
+        if (labels := new.get("labels", {})) != old.get("labels", {}):
+            dropped = [key for key in old.get("labels", ()) if key not in labels]
+            config["labels"] = {"addOrUpdateLabels": labels, "removeLabels": dropped}
+        if (taints := new.get("taints", [])) != old.get("taints", []):
+            kept = [(taint.get("key"), taint.get("effect")) for taint in taints]
+            dropped = [
+                taint for taint in old.get("taints", ()) if (taint["key"], taint["effect"]) not in kept
+            ]
+            config["taints"] = {"addOrUpdateTaints": taints, "removeTaints": dropped}
+        if config:
+            self._eks.update_nodegroup_config(*self._key, **config)
+        if self.changes(properties, "Version", "ReleaseVersion", "LaunchTemplate"):
+            self._eks.update_nodegroup_version(*self._key, _typed("UpdateNodegroupVersion", properties))
+        self._eks.untag_resource(arn := str(self.attributes["Arn"]), list(old.get("tags", ())))
+        self._eks.tag_resource(arn, new.get("tags", {}))
+
+    def remove(self) -> None:
+        cluster = self._eks.clusters.get(self._key[0])
+        if cluster and self.name in cluster.nodegroups:
+            self._eks.delete_nodegroup(*self._key)
+
+    def _request(self, properties: Data) -> dict[str, Any]:
+        request = _request("CreateNodegroup", {**properties, "NodegroupName": self.name})
+        check_update_config(request.get("update_config", {}))
+        return request
+
+
+def _typed(action: str, properties: Data) -> Any:
+    return shapes.coerce(properties, get_service_model("eks").shape_for(f"{action}Request"))
+
+
+def _request(action: str, properties: Data) -> dict[str, Any]:
+    """The properties, by the names of the backend's arguments."""
+    request = _typed(action, properties)
+    for name in get_service_model("eks").shape_for(f"{action}Request").required_members:
+        if name not in request:
+            raise invalid(f"Property {name[0].upper()}{name[1:]} cannot be empty.")
+    return {camelcase_to_underscores(name): value for name, value in request.items()}
+
+
+def _taken_by(method: Callable[..., object], request: Data) -> dict[str, object]:
+    return {name: value for name, value in request.items() if name in inspect.signature(method).parameters}

@@ -1,0 +1,95 @@
+"""A stack's resource, in the form that moto's CloudFormation asks for."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import ClassVar
+
+from moto.core.exceptions import ServiceException
+
+from moto_kwok.aws.autoscaling.faults import invalid
+from moto_kwok.aws.core.scope import Scope, Scoped
+from moto_kwok.aws.ec2.launch_data import Data
+
+
+class Resource:
+    """A subclass gives `create`, `update` and `remove`, each of which runs in a transaction."""
+
+    NAME_PROPERTY: ClassVar[str]
+    ATTRIBUTES: ClassVar[tuple[str, ...]]  # for Fn::GetAtt
+    REPLACED_BY: ClassVar[tuple[str, ...]]  # the properties, beside its name, that cannot change in place
+
+    physical_resource_id: str
+    attributes: dict[str, object]
+
+    def __init__(self, scope: Scope, name: str, properties: Data) -> None:
+        self.scope, self.name, self.properties = scope, name, properties
+
+    def create(self) -> None:
+        """Create it, and set its id and attributes."""
+        raise NotImplementedError
+
+    def update(self, properties: Data) -> None:
+        raise NotImplementedError
+
+    def remove(self) -> None:
+        """Delete it, if it still exists."""
+        raise NotImplementedError
+
+    @classmethod
+    def create_from_cloudformation_json(
+        cls, resource_name: str, cloudformation_json: Data, account_id: str, region_name: str, **_: object
+    ) -> Resource:
+        scope = Scoped.scopes.get(account_id, region_name)
+        resource = cls(scope, resource_name, cloudformation_json["Properties"])
+        with resource.changing():
+            resource.create()
+        return resource
+
+    @classmethod
+    def update_from_cloudformation_json(
+        cls, original_resource: Resource, new_resource_name: str, cloudformation_json: Data, **_: object
+    ) -> Resource:
+        old, properties = original_resource, cloudformation_json["Properties"]
+        with old.changing():
+            if not old.changes(properties, cls.NAME_PROPERTY, *cls.REPLACED_BY):
+                old.update(properties)
+                old.properties = properties
+                return old
+            if new_resource_name == old.name:
+                raise invalid(
+                    "CloudFormation cannot update a stack when a custom-named resource requires replacing. "
+                    f"Rename {old.name} and update the stack again."
+                )
+            new = cls(old.scope, new_resource_name, properties)
+            new.create()
+            old.remove()
+            return new
+
+    def delete(self, account_id: str, region_name: str) -> None:
+        with self.changing():
+            self.remove()
+
+    def changes(self, properties: Data, *names: str) -> bool:
+        return any(properties.get(name) != self.properties.get(name) for name in names)
+
+    def is_created(self) -> bool:
+        return True
+
+    @classmethod
+    def has_cfn_attr(cls, name: str) -> bool:
+        return name in cls.ATTRIBUTES
+
+    def get_cfn_attribute(self, name: str) -> object:
+        if name not in self.ATTRIBUTES:
+            raise invalid(f"Template error: {self.name} has no attribute {name}")
+        return self.attributes[name]
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[None]:
+        try:
+            with self.scope.tenant.transaction():
+                yield
+        except ServiceException as error:  # of another service, whose codes the caller does not expect
+            raise invalid(f"{self.name}: {error.message}") from None
