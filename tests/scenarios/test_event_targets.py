@@ -32,13 +32,13 @@ def published(aws):
 
 
 def test_a_topic_gets_the_event_or_the_input_that_it_asks_for(aws, topic):
-    transformer = {"InputPathsMap": {"id": "$.detail.instance-id"}, "InputTemplate": '"<id> is up"'}
+    transformer = {"InputPathsMap": {"id": "$.detail.instance-id"}, "InputTemplate": '["<id> is up", <id>]'}
     inputs = [{}, {"Input": "[1]"}, {"InputPath": "$.detail.instance-id"}, {"InputTransformer": transformer}]
     send_launches_to(aws, *({"Arn": topic, **each} for each in inputs))
     (instance_id,) = aws.run()
     event, *others = published(aws)
     assert (event["account"], event["detail"]["instance-id"]) == ("123456789012", instance_id)
-    assert others == [[1], instance_id, f"{instance_id} is up"]
+    assert others == [[1], instance_id, [f"{instance_id} is up", instance_id]]
 
 
 def test_a_lifecycle_hook_notifies_its_topic(aws, topic):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
@@ -11,7 +12,6 @@ from types import SimpleNamespace
 from typing import Any
 
 from moto.events.models import Rule, events_backends
-from moto.events.utils import EventTemplateParser
 from moto.sns.models import sns_backends
 from moto.sqs.models import sqs_backends
 
@@ -32,7 +32,7 @@ def deliver(scope: Scope, rule: Rule, target: Target, event: dict[str, Any]) -> 
             _leave_to_moto(rule, target, event)
         else:
             group_id = target.get("SqsParameters", {}).get("MessageGroupId")
-            _send(scope, arn, _input(scope, target, event), group_id)
+            _send(scope, arn, _input(target, event), group_id)
 
 
 def notify(scope: Scope, arn: str, message: str) -> None:
@@ -53,17 +53,29 @@ def _counting_failure(scope: Scope, arn: str) -> Iterator[None]:
                 log.warning("Events do not reach %r: %s", arn, getattr(error, "message", None) or error)
 
 
-def _input(scope: Scope, target: Target, event: dict[str, Any]) -> str:
+def _input(target: Target, event: dict[str, Any]) -> str:
     """The text that the target asks for."""
     if "Input" in target:
         return str(target["Input"])
-    if path := target.get("InputPath"):
-        return json.dumps(import_module("jsonpath_ng").parse(path).find(event)[0].value)
-    if transformer := target.get("InputTransformer"):
-        ingested: Any = event | {"ingestion-time": scope.clock.timestamp()}
-        paths = transformer.get("InputPathsMap", {})
-        return json.dumps(EventTemplateParser.parse(transformer["InputTemplate"], paths, ingested))
-    return json.dumps(event)
+    if not (transformer := target.get("InputTransformer")):
+        return json.dumps(_at(event, target["InputPath"]) if target.get("InputPath") else event)
+    template: str = transformer["InputTemplate"]
+    values = {name: _at(event, path) for name, path in transformer.get("InputPathsMap", {}).items()}
+    values |= {"aws.events.event.json": event, "aws.events.event.ingestion-time": event["time"]}
+
+    def fill(found: re.Match[str]) -> str:
+        """Text gets quotes, unless it stands within some."""
+        if found[1] not in values:
+            return found[0]
+        value = values[found[1]]
+        is_quoted = template[: found.start()].replace('\\"', "").count('"') % 2
+        return json.dumps(value)[1:-1] if is_quoted and isinstance(value, str) else json.dumps(value)
+
+    return re.sub(r"<([-.\w]+)>", fill, template)
+
+
+def _at(event: dict[str, Any], path: str) -> object:
+    return next((found.value for found in import_module("jsonpath_ng.ext").parse(path).find(event)), "")
 
 
 def _send(scope: Scope, arn: str, message: str, group_id: str | None = None) -> None:
