@@ -4,7 +4,7 @@ import sys
 
 from benchmarks.report import Report
 
-PARTS = ["versus_stock", "scale", "growth", "memory", "node_rate", "one_test", "sandboxes"]
+PARTS = ["versus_stock", "scale", "growth", "stalls", "memory", "node_rate", "one_test", "sandboxes"]
 
 parser = argparse.ArgumentParser(
     prog="python -m benchmarks", description="Exits with 1 if a target is missed."

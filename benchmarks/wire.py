@@ -32,25 +32,30 @@ def values(tag, xml):
 class Server:
     def __init__(self, process, port):
         self.process = psutil.Process(process.pid)
+        self.last_exchange = None  # the bodies of the latest AWS request and of its answer
         self._connection = http.client.HTTPConnection("127.0.0.1", port, timeout=900)
 
     def another_client(self):
         return Server(self.process, self._connection.port)
 
-    def send(self, body, key="testing", service="ec2"):
+    def send(self, body, key="testing", service="ec2", read=bytes.decode):
         headers = {
             "Content-Type": "application/x-www-form-urlencoded; charset=utf-8",
             "Authorization": f"AWS4-HMAC-SHA256 Credential={key}/20260101/us-east-1/{service}/aws4_request",
         }
-        return self._exchange("POST", "/", body, headers)
+        self.last_exchange = body, self._exchange("POST", "/", body, headers)
+        return read(self.last_exchange[1])
 
-    def get(self, route):
-        return json.loads(self._exchange("GET", f"/moto-kwok/{route}"))
+    def get(self, route, read=json.loads):
+        return read(self._exchange("GET", f"/moto-kwok/{route}"))
+
+    def put(self, body):
+        self._exchange("PUT", "/", body)
 
     def _exchange(self, *request):
         self._connection.request(*request)
         response = self._connection.getresponse()
-        answer = response.read().decode()
+        answer = response.read()
         if response.status != 200:
             raise RuntimeError(f"HTTP {response.status}: {answer[:500]}")
         return answer
@@ -98,6 +103,10 @@ def _wait_for(server):
 
 def stock_moto():
     return _running("moto.server")
+
+
+def floor():
+    return _running("benchmarks.floor")
 
 
 def moto_kwok(*flags):

@@ -7,7 +7,7 @@ import datetime as dt
 import functools
 import json
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from moto_kwok.settings import Settings, load_settings
@@ -18,9 +18,11 @@ PREFIX = "/moto-kwok/"
 
 
 def dumps(value: object) -> str:
-    if isinstance(value, list):  # json would write a named tuple as a list
-        value = [item.to_json() if hasattr(item, "to_json") else item for item in value]
-    return json.dumps(value, default=_plain)
+    if isinstance(value, (list, Iterator)):  # item by item, since json holds the interpreter until it is done
+        # json would write a named tuple as a list.
+        items = (item.to_json() if hasattr(item, "to_json") else item for item in value)
+        return f"[{', '.join(map(_encode, items))}]"
+    return _encode(value)
 
 
 def load(hint: Any, value: Any) -> Any:
@@ -55,3 +57,6 @@ def _plain(value: Any) -> object:
     if isinstance(value, Mapping):
         return dict(value)
     return vars(value) if dataclasses.is_dataclass(value) else str(value)
+
+
+_encode = json.JSONEncoder(default=_plain).encode

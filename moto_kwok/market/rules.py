@@ -267,6 +267,8 @@ class Rules:
 
     def capacity(self, account: str, pool: Pool) -> tuple[int | None, Rule | None]:
         """The pool's size, if it has one, and the rule that says so."""
+        if not (self._rules[OutageRule] or self._rules[CapacityRule]):  # asked for each of a fleet's pools
+            return None, None
         if outage := self.outage(account, pool.zone):
             return 0, outage
         rule = self.latest(CapacityRule, account, *pool)

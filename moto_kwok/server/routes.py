@@ -71,6 +71,8 @@ class ControlRoutes:
             "recent_calls": lambda engine, request: Status(engine).recent_calls(
                 request.args.get("q", ""), _count(request, "number", 0) or None
             ),
+            # One at a time: all of them decoded would bring on a collection, which stops every thread.
+            "nodes": lambda engine, request: engine.each_node(request.args.get("cluster") or None),
             "history": self._history,
             "metrics": lambda engine, request: Response(
                 metrics.Metrics(Status(engine)).render(), content_type=metrics.CONTENT_TYPE

@@ -7,7 +7,7 @@ import json
 import logging
 import uuid
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from typing import Any, cast
 
@@ -124,6 +124,10 @@ class Engine(Timeline):
         return About(self.settings, self.owner, *keys, self.name, self.cluster_description, *store)
 
     def nodes(self, cluster: str | None) -> list[dict[str, Any]]:
+        return list(self.each_node(cluster))
+
+    def each_node(self, cluster: str | None) -> Iterator[dict[str, Any]]:
+        self._tenant.last_used = real_seconds()
         reconciler = self._reconciler.only(cluster and self.settings.cluster_named(cluster))
         self._run_timers()
         reconciler.sync()

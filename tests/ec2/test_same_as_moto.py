@@ -1,5 +1,6 @@
 """Each faster parser, index and serialiser gives moto's own result, while the registry changes."""
 
+import io
 import random
 
 import pytest
@@ -10,8 +11,10 @@ from moto.core.responses import BaseResponse
 from moto.core.utils import get_service_model
 from moto.ec2.models import EC2Backend, ec2_backends
 from moto.ec2.models.subnets import Subnet
+from werkzeug.formparser import FormDataParser
 
 from moto_kwok.aws.core.response import ExtendedResponse
+from moto_kwok.aws.core.wire.form_parser import FormParser
 from moto_kwok.aws.core.wire.query_parser import QueryParser
 from tests.support.aws import IMAGE, ids_in, tag_list, tag_specs, where
 
@@ -164,3 +167,14 @@ def assert_same_lookups(ours, stock, chance):
         )
     for wanted in (*(group for groups in stock.groups.values() for group in groups), "sg-0"):
         assert ours.get_security_group_from_id(wanted) is stock.get_security_group_from_id(wanted)
+
+
+def test_forms_are_split_as_werkzeug_splits_them():
+    chance, pieces = random.Random(1), [*b"a b = = & & + % %20 %C3 %A9 %ff".split(), "é".encode(), b"\xff"]
+    for _ in range(2000):
+        body = b"".join(chance.choices(pieces, k=chance.randrange(12)))
+        ours, theirs = (
+            list(parser().parse(io.BytesIO(body), "application/x-www-form-urlencoded", len(body))[1].items())
+            for parser in (FormParser, FormDataParser)
+        )
+        assert ours == theirs, body

@@ -45,7 +45,7 @@ def serve(
     try:
         response.setup_class(http, full_url, headers)
     except ServiceException as error:
-        code, message = error.code, error.message
+        code, message = errors.caught(error)
     except (ValueError, TypeError, KeyError, OSError, EOFError, zlib.error, RecursionError) as error:
         code, message = response.INVALID_CODE, f"The request is malformed: {error}"
     except HTTPException as error:
@@ -63,7 +63,7 @@ def _answer(response: ExtendedResponse) -> TYPE_RESPONSE:
         omissions = _check(response)
         return response.call_action()
     except ServiceException as error:
-        code, message = error.code, error.message
+        code, message = errors.caught(error)
     except FilterNotImplementedError as error:
         code, message = response.INVALID_CODE, str(error)
     except NotImplementedError as error:

@@ -20,6 +20,7 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from werkzeug.exceptions import HTTPException
 
 from moto_kwok.aws.core import errors
+from moto_kwok.aws.core.wire.form_parser import FormParser
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +58,12 @@ class _Dispatcher(DomainDispatcherApplication):
         with self._loading:
             if service not in self.app_instances:
                 app = create_backend_app(service)
+                # In moto's debug mode, Flask ties each form into a cycle that only a collection frees.
+                app.config.update(DEBUG=False, PROPAGATE_EXCEPTIONS=True)
+                if service == "ec2":
+                    app.request_class = type(
+                        "Request", (app.request_class,), {"form_data_parser_class": FormParser}
+                    )
                 if service not in self._cors_services:
                     app.after_request_funcs.clear()  # flask-cors, which allows every origin
                 if service == "sqs":

@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping
 
 from moto.core.common_types import TYPE_RESPONSE
+from moto.core.exceptions import ServiceException
 from moto.core.utils import get_service_model
 from moto.ec2.exceptions import EC2ClientError
 
@@ -95,6 +96,12 @@ def error_document(protocol: str, code: str, message: str, status: int | None = 
         headers |= {"Content-Type": kind, "x-amzn-errortype": code}
         body = json.dumps({"__type": code, "message": message})
     return status, headers, body
+
+
+def caught(error: ServiceException) -> tuple[str, str]:
+    """An error's code and message. Its frames go: one that holds it would keep the whole request alive."""
+    error.__traceback__ = None
+    return error.code, error.message
 
 
 def code_in(response: TYPE_RESPONSE) -> str | None:

@@ -16,7 +16,7 @@ from moto.core.responses import ActionResult
 from moto.core.utils import get_service_model, get_value
 
 from moto_kwok.aws.compat.responses import Response
-from moto_kwok.aws.core import ids, paging, tokens
+from moto_kwok.aws.core import errors, ids, paging, tokens
 from moto_kwok.aws.core.scope import Scope, Scoped
 from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.core.wire.xml_writer import XmlWriter
@@ -119,6 +119,8 @@ class ExtendedResponse(Response):
         self.tenant.strictness.aws_refuses(error)
 
     def serialized(self, action_result: ActionResult) -> TYPE_RESPONSE:
+        if isinstance(action_result.result, ServiceException):
+            errors.caught(action_result.result)
         if self._cut_page and isinstance(action_result.result, Mapping):
             action_result = ActionResult(self._cut_page(action_result.result))
         action, result = self.action, action_result.result
@@ -132,7 +134,10 @@ class ExtendedResponse(Response):
             return super().serialized(action_result)
         request_id, writer = ids.uuid(), self._xml_writer(self.boto3_service_name, action)
         headers = {**self.response_headers, "Content-Type": "text/xml", "x-amzn-requestid": request_id}
-        return 200, headers, writer.document(result, request_id)
+        return 200, headers, self.document(writer, result, request_id)
+
+    def document(self, writer: XmlWriter, result: object, request_id: str) -> str:
+        return writer.document(result, request_id)
 
     @classmethod
     @functools.cache

@@ -67,6 +67,7 @@ class Transactions:
         self._held = _Held()
         self._follow_ups: dict[Hashable, Callable[[], None]] = {}
         self._outbox: list[Callable[[], object]] = []
+        self._listeners: dict[int, list[Change]] = {}  # by thread
 
     @contextmanager
     def open(self, *, writes: bool = True) -> Iterator[None]:
@@ -117,7 +118,23 @@ class Transactions:
                 with self.open():
                     self._changes.update(held)
 
+    @contextmanager
+    def released(self) -> Iterator[list[Change]]:
+        """Let others in, from a transaction that only reads. Gives the changes that they report meanwhile."""
+        heard: list[Change] = []
+        self._listeners = {**self._listeners, threading.get_ident(): heard}  # some report without the lock
+        self._is_open = False
+        self.lock.release()
+        try:
+            yield heard
+        finally:
+            self.lock.acquire()
+            self._is_open = True
+            self._listeners = {key: other for key, other in self._listeners.items() if other is not heard}
+
     def report(self, change: Change) -> None:
+        for heard in self._listeners.values():
+            heard.append(change)
         held = self._held.changes
         (self._changes if held is None else held)[change] = None
 

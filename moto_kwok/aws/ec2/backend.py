@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
 from collections.abc import Callable
 from datetime import datetime
@@ -311,7 +310,7 @@ def _check_ipv6_count(count: int | None) -> None:
 
 
 def _change_all(instances: list[Instance], step: Callable[[Instance], None]) -> StateChanges:
-    changes: StateChanges = [(instance, copy.copy(instance.instance_state)) for instance in instances]
+    changes: StateChanges = [(each, stock.InstanceState(each.state, each.state_code)) for each in instances]
     for instance in instances:
         step(instance)
     return changes

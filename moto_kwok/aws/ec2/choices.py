@@ -97,7 +97,7 @@ class Chooser:
         if not found:
             pool = Pool("", "", self._terms.capacity_type)
             return [Choice(pool, 0.0, blocked=_NO_MATCH, source=source, override=overrides[0])]
-        if self._terms.capacity_type == SPOT:
+        if self._terms.capacity_type == SPOT or not self._may_use_reservations(source):
             return found
         return [with_reservation for choice in found for with_reservation in self._with_reservations(choice)]
 
@@ -208,6 +208,10 @@ class Chooser:
         if zone and zone not in subnets:
             raise InvalidInputError(f"No default subnet for availability zone: '{zone}'.")
         return [subnets[zone]] if zone else [subnets[name] for name in sorted(subnets)]
+
+    def _may_use_reservations(self, source: LaunchSource) -> bool:
+        is_asked = self._terms.reservations_only or source.data.get("CapacityReservationSpecification")
+        return bool(is_asked or self._scope[CapacityReservations].by_id)
 
     def _with_reservations(self, choice: Choice) -> Sequence[Choice]:
         terms = self._terms

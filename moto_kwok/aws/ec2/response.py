@@ -16,7 +16,8 @@ from moto_kwok.aws.core.actions import operation_names
 from moto_kwok.aws.core.paging import as_lazy, is_list
 from moto_kwok.aws.core.response import ExtendedResponse
 from moto_kwok.aws.core.wire.query_parser import FieldError, QueryParser
-from moto_kwok.aws.ec2 import addresses, answer_filters, leniencies, tags
+from moto_kwok.aws.core.wire.xml_writer import XmlWriter
+from moto_kwok.aws.ec2 import addresses, answer_filters, leniencies, long_listing, tags
 from moto_kwok.aws.ec2.actions import (
     actions_in,
     catalog,
@@ -100,7 +101,7 @@ class KwokEC2Response(ExtendedResponse, _LazyTags):
 
     def serialized(self, action_result: ActionResult) -> TYPE_RESPONSE:
         if isinstance(error := action_result.result, ServiceException):  # moto sends every one as HTTP 400
-            return errors.error_document("ec2", error.code, error.message)
+            return errors.error_document("ec2", *errors.caught(error))
         if self._test and isinstance(result := action_result.result, dict):
             passes = self._test()
             lists = {key: as_lazy(value).only(passes) for key, value in result.items() if is_list(value)}
@@ -108,6 +109,12 @@ class KwokEC2Response(ExtendedResponse, _LazyTags):
                 result | (lists if self._cut_page else {k: list(v) for k, v in lists.items()})
             )
         return super().serialized(action_result)
+
+    def document(self, writer: XmlWriter, result: object, request_id: str) -> str:
+        if self.action == "DescribeInstances" and long_listing.is_long(scope := self.scope, result):
+            list_again = functools.partial(instances.describe_instances, scope, self.params)
+            return long_listing.document(scope, writer, result, list_again, request_id)
+        return super().document(writer, result, request_id)
 
     def create_launch_template(self) -> ActionResult:
         user_data = self.params.get("LaunchTemplateData", {}).get("UserData")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from queue import SimpleQueue
 
 from moto_kwok.clock import real_seconds
-from moto_kwok.cluster.protocol import NODES, ApiError, Cluster, Json, Unreachable, list_all
+from moto_kwok.cluster.protocol import NODES, ApiError, Cluster, Json, Unreachable, pages
 from moto_kwok.cluster.reconciler.health import Health
 from moto_kwok.cluster.reconciler.informer import Informer
 from moto_kwok.cluster.reconciler.inventory import Inventory
@@ -109,8 +109,9 @@ class Reconciler:
         self.start()
         self._settle(SYNC_TIMEOUT)
 
-    def nodes(self) -> list[Json]:
-        return list_all(self._cluster, NODES, label_selector=self._inventory.selector)
+    def nodes(self) -> Iterator[Json]:
+        for page in pages(self._cluster, NODES, label_selector=self._inventory.selector):
+            yield from page.items
 
     def node_names(self) -> Mapping[str, str]:
         return self._inventory.names()

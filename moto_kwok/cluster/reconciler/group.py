@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
 
 from moto_kwok.cluster.protocol import Json
@@ -47,8 +47,8 @@ class Reconcilers:
         for reconciler in self._all:  # an embedded API takes its Nodes with it
             reconciler.stop(remove_nodes and not reconciler.in_process)
 
-    def nodes(self) -> list[Json]:
-        return [node for reconciler in self._all for node in reconciler.nodes()]
+    def nodes(self) -> Iterator[Json]:
+        return (node for reconciler in self._all for node in reconciler.nodes())
 
     def node_names(self) -> Mapping[str, str]:
         return {key: name for reconciler in self._all for key, name in reconciler.node_names().items()}

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import base64
 import datetime as dt
+import functools
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from moto.core.serialize import AttributePickerContext, TimestampSerializer, XFormedAttributePicker
 
@@ -21,6 +22,12 @@ class Constant(dict[str, Any]):
     """A structure that never changes and appears in one place only, so that its XML can be kept."""
 
     xml: str | None = None
+
+
+class Written(str):
+    """A structure's XML, in place of the structure."""
+
+    __slots__ = ()
 
 
 def escape(value: object) -> str:
@@ -66,6 +73,7 @@ class XmlWriter:
     def __init__(self, operation: Any, transformers: Transformers) -> None:
         self._operation = operation
         self._transformers = transformers
+        self._parts: dict[tuple[str, ...], Render] = {}
         self._is_ec2 = operation.service_model.protocol == "ec2"
         shape = operation.output_shape
         self._render = self._renderer(shape, f"{operation.name}.{shape.name}") if shape else None
@@ -84,9 +92,21 @@ class XmlWriter:
         metadata = f"<ResponseMetadata><RequestId>{request_id}</RequestId></ResponseMetadata>"
         return f"{opening}{body}{metadata}</{name}>"
 
+    def part(self, *lists: str) -> Render:
+        """The writer of the entries of a nested list, which is given by the names that lead to it."""
+        if lists not in self._parts:
+            shape = self._operation.output_shape
+            path = f"{self._operation.name}.{shape.name}"
+            for name in lists:
+                shape = shape.members[name].member
+                path += f".{name}.{shape.name}"
+            self._parts[lists] = self._renderer(shape, path)
+        return self._parts[lists]
+
     def _renderer(self, shape: Any, path: str) -> Render:
         if shape.type_name == "structure":
-            return self._structure(shape, path)
+            render = self._structure(shape, path)
+            return _remembering(render) if shape.name == "Tag" else render
         if shape.type_name == "list":
             return self._list(shape, path)
         if shape.type_name == "timestamp":
@@ -100,16 +120,17 @@ class XmlWriter:
 
         def render(value: Any) -> str:
             kind = type(value)
-            if kind is Constant:
+            read: Callable[[Any, Any, Any], Any]
+            if kind is dict:
+                names, read = tuple(value), dict.get
+            elif kind is Written:
+                return cast(str, value)
+            elif kind is Constant:
                 value.xml = xml = value.xml or render(dict(value))
                 return xml
-            read: Callable[[Any, Any, Any], Any]
-            if isinstance(value, dict):
-                names, read = tuple(value), dict.get
-            elif hasattr(value, "__getitem__"):
-                names, read = None, _item
             else:
-                names, read = None if hasattr(kind, "__getattr__") else _attribute_names(value), getattr
+                read, names_of = _access(kind)
+                names = names_of(value)
             members = layouts.get((kind, names))
             if members is None:
                 if len(layouts) > _MAX_LAYOUTS:
@@ -190,8 +211,22 @@ class XmlWriter:
         return render
 
 
-def _attribute_names(value: object) -> tuple[str, ...]:
-    return tuple(getattr(value, "__dict__", ()))
+def _remembering(render: Render) -> Render:
+    """For tags, which are a third of an instance's structures, and mostly the same on the next."""
+    remembered = functools.lru_cache(maxsize=256)(lambda *items: render(dict(items)))
+    return lambda tag: remembered(*tag.items()) if type(tag) is dict else render(tag)
+
+
+@functools.cache
+def _access(kind: type) -> tuple[Callable[[Any, Any, Any], Any], Callable[[Any], tuple[str, ...] | None]]:
+    """How to read a member of such an object, and the names that it has, if they can be known."""
+    if issubclass(kind, dict):
+        return dict.get, tuple
+    if hasattr(kind, "__getitem__"):
+        return _item, lambda value: None
+    if hasattr(kind, "__getattr__"):
+        return getattr, lambda value: None
+    return getattr, lambda value: tuple(getattr(value, "__dict__", ()))
 
 
 def _item(value: Any, key: str, default: object) -> Any:

@@ -1,0 +1,48 @@
+"""A long listing lets others in, and still shows one moment."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from moto_kwok.aws.ec2 import long_listing
+from moto_kwok.aws.ec2.instance import Instance
+from tests.support.aws import tag_list, where
+
+
+def associate_address(aws, ids):
+    aws.ec2.associate_address(AllocationId=aws.ec2.allocate_address()["AllocationId"], InstanceId=ids[0])
+
+
+CHANGES = {
+    "nothing": lambda aws, ids: aws.instance(ids[0]),
+    "tags": lambda aws, ids: aws.ec2.create_tags(Resources=ids, Tags=tag_list({"team": "blue"})),
+    "members": lambda aws, ids: (aws.ec2.terminate_instances(InstanceIds=[ids[0], ids[2]]), aws.run()),
+    "by moto": associate_address,
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_a_call_in_the_middle_is_answered_and_shows_whole(aws, monkeypatch, change):
+    monkeypatch.setattr(long_listing, "MIN_INSTANCES", 2)
+    aws.run(3)
+    running = where("instance-state-name", "running")
+    ids = [instance["InstanceId"] for instance in aws.instances()]
+    in_the_middle, changed = threading.Event(), threading.Event()
+
+    def pause_at_the_second(instance):
+        if instance.id == ids[1] and not in_the_middle.is_set():
+            in_the_middle.set()
+            changed.wait(60)
+        return "Linux/UNIX"
+
+    monkeypatch.setattr(Instance, "platform_details", property(pause_at_the_second))
+    with ThreadPoolExecutor(2) as pool:
+        listing = pool.submit(aws.instances, running)
+        try:
+            assert in_the_middle.wait(30)
+            pool.submit(change, aws, ids).result(30)
+        finally:
+            changed.set()
+    monkeypatch.setattr(long_listing, "MIN_INSTANCES", 100)
+    assert listing.result() == aws.instances(running)
