@@ -13,7 +13,7 @@ from benchmarks.wire import moto_kwok
 from benchmarks.workload import Workload
 from tests.support.control_plane import ControlPlane
 
-NODES, CONNECTIONS, ROUNDS = 5_000, 16, 7
+NODES, CONNECTIONS, ROUNDS = 5_000, 16, 3
 
 
 def through_plugin(control_plane, launched_before):
@@ -88,9 +88,9 @@ def run(report):
     rounds = []
     for _ in range(ROUNDS):
         sync_alone, nodes = on_new_control_plane(through_plugin, True)
-        reference = on_new_control_plane(bare, nodes)
-        rounds.append((sync_alone, on_new_control_plane(through_plugin, False)[0], reference))
-    sync_alone, with_launches, reference = map(statistics.median, zip(*rounds, strict=True))
+        rounds.append((sync_alone, on_new_control_plane(bare, nodes)))
+    sync_alone, reference = map(statistics.median, zip(*rounds, strict=True))
+    with_launches, _ = on_new_control_plane(through_plugin, False)
     detail = f"{sync_alone:.0f} against {reference:.0f} a second"
     report.at_least("5,000 Nodes, of a bare client", 100 * sync_alone / reference, 80, "%", detail)
     # No target: on few cores, the launches take their processor time from the control plane.

@@ -13,8 +13,8 @@ class Report:
 
     def _line(self, name, value, target, met, unit, detail):
         self.missed += not met
-        print(f"{'ok  ' if met else 'MISS'} {name:<46}{value:8.2f} {unit:<3}{target:<8} {detail}", flush=True)
+        print(f"{'ok  ' if met else 'MISS'} {name:<48}{value:8.2f} {unit:<3}{target:<8} {detail}", flush=True)
 
 
 def ms(seconds):
-    return f"{seconds * 1000:,.1f} ms"
+    return f"{seconds * 1000:,.{1 if seconds > 0.001 else 2}f} ms"

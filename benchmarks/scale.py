@@ -7,7 +7,7 @@ from benchmarks.wire import encode, moto_kwok, values
 from benchmarks.workload import LIST_FILTERS, Workload, compare, median_seconds
 
 SMALL, LARGE = 5_000, 50_000
-IDLE_SECONDS = 30
+IDLE_SECONDS = 15
 
 
 def calls(work):

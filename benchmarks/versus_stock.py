@@ -3,17 +3,17 @@
 import tempfile
 
 from benchmarks.report import ms
-from benchmarks.wire import encode, moto_kwok, stock_moto
+from benchmarks.wire import encode, floor, moto_kwok, stock_moto
 from benchmarks.workload import LIST_FILTERS, Workload, median_seconds
 
 EXISTING = 1000
 TARGETS = {
-    "Karpenter's list of 1,000": 50,
-    "DescribeInstances of 100 ids": 25,
+    "Karpenter's list of 1,000": 250,
+    "DescribeInstances of 100 ids": 100,
     "DescribeInstanceTypes, all": 10,
-    "CreateFleet of 1": 15,
-    "CreateFleet of 100": 15,
-    "TerminateInstances of 100": 25,
+    "CreateFleet of 1": 35,
+    "CreateFleet of 100": 45,
+    "TerminateInstances of 100": 60,
 }
 STORE_ALLOWANCE = 1.5
 
@@ -35,12 +35,20 @@ def measurements(server, repeats):
     yield median_seconds(server.send, max(5, repeats), lambda: work.take_newest(100))
 
 
+def ready_made(floor_server, request, answer):
+    """The floor: the time that it takes only to carry these bytes."""
+    floor_server.reconnect()
+    floor_server.put(answer)
+    return median_seconds(lambda _: floor_server.send(request), 11)
+
+
 def run(report):
     with (
         tempfile.TemporaryDirectory() as directory,
         stock_moto() as stock_server,
         moto_kwok() as plain_server,
         moto_kwok("--state", f"{directory}/state.db") as storing_server,
+        floor() as floor_server,
     ):
         turns = (
             measurements(stock_server, 1),
@@ -51,3 +59,5 @@ def run(report):
             for suffix, ours, allowance in (("", plain, 1), (", with --state", storing, STORE_ALLOWANCE)):
                 detail = f"{ms(ours)} against {ms(stock)}"
                 report.at_least(name + suffix, stock / ours, round(target / allowance, 1), "x", detail)
+            least = ready_made(floor_server, *plain_server.last_exchange)
+            print(f"     The same bytes ready-made: {ms(least)}, {stock / least:,.0f} x", flush=True)

@@ -92,7 +92,7 @@ def _running(module, *flags):
 
 
 def _wait_for(server):
-    for _ in range(600):
+    for _ in range(1200):
         try:
             return server.call("DescribeVpcs")
         except OSError:
