@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from moto_kwok.cluster.protocol import Json
@@ -42,14 +43,7 @@ _FLAGS = {
         "feature-gates": "WatchList=false",  # an etcd before 3.4.31 cannot stream lists, and watches fail
         "service-cluster-ip-range": "10.100.0.0/16,fd00:10:96::/108",
     },
-    "kube-controller-manager": {
-        "secure-port": "0",
-        # Only its election makes it wait for a slow API server. A busy machine must not cost it the lease.
-        "leader-elect-lease-duration": "24h",
-        "leader-elect-renew-deadline": "23h",
-        "leader-elect-resource-namespace": ELECTION_NAMESPACE,
-        "leader-elect-retry-period": "1s",
-    },
+    "kube-controller-manager": {"secure-port": "0", "leader-elect": "false"},
     "kube-scheduler": {"secure-port": "0", "leader-elect": "false"},
     "kwok-controller": {
         "manage-all-nodes": "false",  # or a stopped instance's Node would turn Ready again
@@ -71,7 +65,7 @@ def missing_programs() -> list[str]:
     return [name for name in _PROGRAM_OPTIONS if not find_program(name)]
 
 
-def download_failure(missing: list[str], log: str) -> ProgramError:
+def download_failure(missing: Sequence[str], log: str) -> ProgramError:
     causes = re.findall(r'"err":"(.*?)"[,}]', log)[-1:]
     ways = dict.fromkeys(_INSTALL_KWOK if name == "kwok" else _INSTALL_KUBERNETES for name in missing)
     failure = ": ".join([f"kwokctl could not download {', '.join(missing)}", *causes])

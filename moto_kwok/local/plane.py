@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import json
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from moto_kwok.clock import real_seconds, wait_until
 from moto_kwok.cluster.protocol import Json
@@ -17,7 +18,9 @@ from moto_kwok.local.workspace import Workspace, last_lines
 
 log = logging.getLogger(__name__)
 
-_COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kwok-controller")
+_SERVERS = ("etcd", "kube-apiserver")
+_CONTROLLERS = ("kube-controller-manager", "kube-scheduler", "kwok-controller")
+_MAX_RESTARTS = 10
 _START_SECONDS = 300
 _DOWNLOAD_SECONDS = 1800
 _PROBE = "moto-kwok-probe"
@@ -55,7 +58,7 @@ class LocalPlane:
     """A running control plane, on which a pod has been seen to run."""
 
     def __init__(self, kubernetes_version: str) -> None:
-        program = kwokctl.find_kwokctl()
+        self._kwokctl = kwokctl.find_kwokctl()
         self.kubernetes_version = kubernetes_version
         started = real_seconds()
         with contextlib.ExitStack() as cleanup:
@@ -64,10 +67,10 @@ class LocalPlane:
             self._folder = self.workspace.folder / ".kwok" / "clusters" / "local"
             self.kubeconfig = str(self._folder / "kubeconfig.yaml")
             log.info("Starting a local control plane; its logs are in %s", self._folder / "logs")
-            self._create(program)
+            self._create()
             log.info("Waiting for the scheduler, the controller manager and kwok")
             self._objects = cleanup.enter_context(Objects(self.kubeconfig))
-            self._wait(self._runs_a_pod, _START_SECONDS)
+            self._wait_for_controllers()
             self._baseline = Baseline(self._objects, without=_PROBE)
             self._baseline.restore()
             self._cleanup = cleanup.pop_all()
@@ -80,33 +83,51 @@ class LocalPlane:
             return self._baseline.restore()
         return False
 
-    def check(self) -> None:
+    def check(self, names: Sequence[str] = _SERVERS + _CONTROLLERS) -> None:
         """Raise if one of the programs has exited."""
-        started = [name for name in _COMPONENTS if (self._folder / "pids" / f"{name}.pid").exists()]
-
-        def exited() -> list[str]:
-            running = self.workspace.processes()
-            return [name for name in started if name not in running]
-
-        if not wait_until(lambda: not exited(), 1):  # a pid file may be half written
-            name = exited()[0]
-            raise ProgramError(f"{name} has exited", last_lines(self._folder / "logs" / f"{name}.log"))
+        if not wait_until(lambda: not self._exited(names), 1):  # a pid file may be half written
+            for name in self._exited(names):
+                raise ProgramError(f"{name} has exited", last_lines(self._folder / "logs" / f"{name}.log"))
 
     def close(self) -> None:
         self._cleanup.close()
 
-    def _create(self, program: str) -> None:
-        config, output = self.workspace.folder / "kwokctl.json", self.workspace.folder / "kwokctl.log"
+    def _create(self) -> None:
+        config = self.workspace.folder / "kwokctl.json"
         config.write_text(json.dumps(kwokctl.configuration(self.kubernetes_version)))
         if missing := kwokctl.missing_programs():
             log.info("kwokctl downloads what is not installed, the first time: %s", ", ".join(missing))
-        command = [program, "create", "cluster", "--name=local", f"--config={config}", "--kubeconfig="]
-        child = self.workspace.start("kwokctl", command, kwokctl.download_variables(), output)
+        self._run_kwokctl("create", f"--config={config}", "--kubeconfig=", missing=missing)
+
+    def _run_kwokctl(self, verb: str, *flags: str, missing: Sequence[str] = ()) -> None:
+        output, command = (
+            self.workspace.folder / "kwokctl.log",
+            [self._kwokctl, verb, "cluster", "--name=local"],
+        )
+        child = self.workspace.start("kwokctl", [*command, *flags], kwokctl.download_variables(), output)
         self._wait(lambda: child.poll() is not None, _DOWNLOAD_SECONDS if missing else _START_SECONDS)
         if child.returncode and missing and not self._folder.exists():  # it removes what it could not set up
             raise kwokctl.download_failure(missing, output.read_text(errors="replace"))
         if child.returncode:
             raise ProgramError("kwokctl could not start the control plane", last_lines(output))
+
+    def _wait_for_controllers(self) -> None:
+        """They start with the API server, and give up on a slow one: the controller manager after 10 s."""
+        for restarts in range(_MAX_RESTARTS + 1):
+            self._wait(lambda: self._exited(_CONTROLLERS) or self._runs_a_pod(), _START_SECONDS)
+            if restarts == _MAX_RESTARTS or not (exited := self._exited(_CONTROLLERS)):
+                return self.check()
+            for name in exited:
+                self._pid_file(name).unlink()  # kwokctl takes a zombie for a running process
+            self._run_kwokctl("start")
+
+    def _exited(self, names: Sequence[str]) -> list[str]:
+        started = [name for name in names if self._pid_file(name).exists()]
+        running = self.workspace.processes()
+        return [name for name in started if name not in running]
+
+    def _pid_file(self, name: str) -> Path:
+        return self._folder / "pids" / f"{name}.pid"
 
     def _runs_a_pod(self) -> bool:
         with contextlib.suppress(ClusterError):  # until the API server and the default service account exist
@@ -116,9 +137,9 @@ class LocalPlane:
             return bool(self._objects.apply(_PROBE_POD)["status"]["phase"] == "Running")
         return False
 
-    def _wait(self, is_done: Callable[[], bool], seconds: float) -> None:
-        def checked() -> bool:
-            self.check()
+    def _wait(self, is_done: Callable[[], object], seconds: float) -> None:
+        def checked() -> object:
+            self.check(_SERVERS)
             return is_done()
 
         if not wait_until(checked, seconds, pause=0.2):

@@ -94,7 +94,13 @@ def test_tests_share_a_plane_and_start_clean(tmp_path, boto_session):
 
 
 def test_it_listens_on_loopback_and_the_next_start_clears_up_after_a_kill(start, tmp_path, monkeypatch):
-    server = start().wait_until_ready(seconds=180)
+    impatient = tmp_path / "kube-controller-manager"  # which gives up once, as it does on a busy machine
+    gives_up = f'[ "$1" != --version ] && mkdir {tmp_path}/tried && exit 1'
+    impatient.write_text(f'#!/bin/sh\n{gives_up}\nexec {find_binary(impatient.name)} "$@"\n')
+    impatient.chmod(0o755)
+    path = f"{Path(find_binary('etcd')).parent}:{os.environ['PATH']}"
+    server = start(KUBE_BIN_DIR=str(tmp_path), PATH=path).wait_until_ready(seconds=180)
+    assert (tmp_path / "tried").exists()
     processes = list(server.plane_processes().values())
     listening = {c.laddr.ip for p in processes for c in p.net_connections() if c.status == "LISTEN"}
     assert (len(processes), listening) == (5, {"127.0.0.1"})
