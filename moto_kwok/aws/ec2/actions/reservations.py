@@ -136,6 +136,8 @@ def describe_capacity_block_offerings(scope: Scope, params: Data) -> object:
     stop_if_dry_run(params)
     now = scope.clock.timestamp()
     start = max(now, params.get("StartDateRange", now)).replace(microsecond=0)
+    if start.year > 9000:
+        raise invalid_value("StartDateRange is too far in the future.")
     begins, end = start.isoformat(), start + dt.timedelta(hours=hours)
     offerings = [
         {

@@ -1,0 +1,59 @@
+"""Bad input is refused whole, and in AWS's words."""
+
+import json
+import random
+
+import pytest
+
+from tests.input.mutations import Trial, mutations
+from tests.support.aws import error_of, tags_of
+
+
+def test_no_mutation_gives_a_500_or_is_half_done(boto_session, tmp_path):
+    chosen = random.Random(1).sample(list(mutations()), 300)
+    results = list(Trial(boto_session, tmp_path).run(chosen))
+    assert [(mutation, fault) for mutation, _, fault in results if fault] == []
+    assert 50 < sum(code is None for _, code, _ in results) < 250
+
+
+def create_nodegroup(aws, kwok, **raw):
+    def spoil(params, **_):
+        params["body"] = json.dumps(json.loads(params["body"]) | raw).encode()
+
+    made = kwok.bootstrap("demo")
+    aws.eks.meta.events.register("before-call.eks.CreateNodegroup", spoil)
+    try:
+        names = {"clusterName": "demo", "nodegroupName": "a", "nodeRole": made["node_role_arn"]}
+        return aws.eks.create_nodegroup(**names, subnets=made["subnet_ids"])["nodegroup"]
+    finally:
+        aws.eks.meta.events.unregister("before-call.eks.CreateNodegroup", spoil)
+
+
+def test_a_wrong_type_is_named_and_launches_nothing(aws, kwok):
+    error = error_of(create_nodegroup, aws, kwok, labels="team=blue")
+    assert (error["Code"], error["Message"]) == ("InvalidParameterException", "labels must be an object.")
+    assert aws.instances() == kwok.nodes() == aws.eks.list_nodegroups(clusterName="demo")["nodegroups"] == []
+
+
+def test_a_type_whose_meaning_is_plain_is_converted(aws, kwok):
+    nodegroup = create_nodegroup(aws, kwok, diskSize="30", labels={"tier": 1})
+    assert (nodegroup["diskSize"], nodegroup["labels"]) == (30, {"tier": "1"})
+
+
+@pytest.mark.kwok(strict=True)
+def test_strict_converts_nothing(aws, kwok):
+    assert error_of(create_nodegroup, aws, kwok, diskSize="30")["Message"] == "diskSize must be an integer."
+
+
+def test_what_boto3_lets_one_leave_out(aws):
+    ec2, subnet = aws.ec2, aws.subnet()
+    bare = [{"ResourceType": "network-interface", "Tags": [{"Key": "a"}]}]
+    interface = ec2.create_network_interface(SubnetId=subnet, TagSpecifications=bare)["NetworkInterface"]
+    assert interface["TagSet"] == [{"Key": "a", "Value": ""}]
+    template = aws.template(TagSpecifications=[bare[0] | {"ResourceType": "instance"}])
+    assert tags_of(aws.instance(aws.run(LaunchTemplate=template)[0]))["a"] == ""
+    assert error_of(ec2.delete_tags, Resources=[subnet], Tags=[{"Value": "a"}])["Status"] == 400
+    unnamed = [{"IsPrimaryIpv6": True}]
+    assert error_of(ec2.create_network_interface, SubnetId=subnet, Ipv6Addresses=unnamed)["Status"] == 400
+    aws.eks.create_cluster(name="a", roleArn="arn:aws:iam::123456789012:role/a", resourcesVpcConfig={})
+    assert error_of(aws.eks.list_nodegroups, clusterName="a", nextToken="junk")["Status"] == 400
