@@ -68,6 +68,14 @@ class Faults:
 
 
 @dataclass(frozen=True)
+class NodeOrigin:
+    """The sources of a Node's labels and taints that can change once it has registered."""
+
+    tags: Mapping[str, str]
+    group: GroupView | None
+
+
+@dataclass(frozen=True)
 class InstanceView:
     """A snapshot of one instance."""
 

@@ -9,6 +9,8 @@ _INSTANCE_ATTRIBUTES = ("userData", "disableApiTermination", "instanceInitiatedS
 
 
 def describe(aws, services=None):
+    if "elb" in (services or _SERVICES):
+        aws.elbv2.describe_load_balancers()  # moto makes one active when it is first described
     seen = {}
     for service in services or _SERVICES:
         seen |= _SERVICES[service](aws)
@@ -66,16 +68,32 @@ def _autoscaling(aws):
     return {
         "groups": scaling.describe_auto_scaling_groups(),
         "members": scaling.describe_auto_scaling_instances(),
+        "policies": scaling.describe_policies(),
+        "schedules": scaling.describe_scheduled_actions(),
         "configurations": scaling.describe_launch_configurations(),
     }
+
+
+def _load_balancers(aws):
+    elb, v2 = aws.elb, aws.elbv2
+    seen = [elb.describe_load_balancers(), v2.describe_load_balancers(), v2.describe_target_groups()]
+    for name in [balancer["LoadBalancerName"] for balancer in seen[0]["LoadBalancerDescriptions"]]:
+        seen += [elb.describe_load_balancer_attributes(LoadBalancerName=name)]
+        seen += [elb.describe_tags(LoadBalancerNames=[name])]
+    for arn in [balancer["LoadBalancerArn"] for balancer in seen[1]["LoadBalancers"]]:
+        listeners = v2.describe_listeners(LoadBalancerArn=arn)["Listeners"]
+        seen += [listeners, *(v2.describe_rules(ListenerArn=each["ListenerArn"]) for each in listeners)]
+        seen += [v2.describe_tags(ResourceArns=[arn])]
+    for arn in [group["TargetGroupArn"] for group in seen[2]["TargetGroups"]]:
+        seen += [v2.describe_target_health(TargetGroupArn=arn), v2.describe_tags(ResourceArns=[arn])]
+    return {"balancers": seen}
 
 
 def _sqs(aws):
     sqs, seen = aws.sqs, {}
     for url in sqs.list_queues().get("QueueUrls", []):
         attributes = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["All"])["Attributes"]
-        kept = {name: value for name, value in attributes.items() if not name.startswith("Approximate")}
-        seen[url.rpartition("/")[2]] = [kept, sqs.list_queue_tags(QueueUrl=url)]
+        seen[url.rpartition("/")[2]] = [attributes, sqs.list_queue_tags(QueueUrl=url)]
     return {"queues": seen}
 
 
@@ -118,6 +136,7 @@ _SERVICES = {
     "iam": _iam,
     "eks": _eks,
     "autoscaling": _autoscaling,
+    "elb": _load_balancers,
     "sqs": _sqs,
     "events": _events,
     "ssm": _ssm,

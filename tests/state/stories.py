@@ -243,6 +243,12 @@ def messaging(aws, kwok):
     ssm.put_parameter(Name="/team/image", Value=IMAGE, Type="String", Tags=tag_list({"a": "b"}))
     ssm.put_parameter(Name="secret", Value="hush", Type="SecureString")
     yield "queues, rules and parameters"
+    attributes = {"raw": {"DataType": "Binary", "BinaryValue": b"\xff"}}
+    for body in ("read", "unread"):
+        sqs.send_message(QueueUrl=url, MessageBody=body, MessageAttributes=attributes)
+    read = sqs.receive_message(QueueUrl=url)["Messages"][0]
+    sqs.delete_message(QueueUrl=url, ReceiptHandle=read["ReceiptHandle"])
+    yield "messages"
     sqs.delete_queue(QueueUrl=sqs.get_queue_url(QueueName="ordered.fifo")["QueueUrl"])
     events.disable_rule(Name="r")
     ssm.put_parameter(Name="/team/image", Value="ami-1", Type="String", Overwrite=True)
@@ -341,3 +347,56 @@ def experiments(aws, kwok):
     yield "two experiments"
     aws.fis.stop_experiment(id=first["experiment"]["id"])
     yield "a stopped one"
+
+
+@story("autoscaling", "elb")
+def traffic(aws, kwok):
+    scaling, elb, v2, made = aws.autoscaling, aws.elb, aws.elbv2, kwok.bootstrap("demo")
+    old, group, subnets = {"LoadBalancerName": "old"}, {"AutoScalingGroupName": "served"}, made["subnet_ids"]
+    tags = tag_list({"a": "b"})
+    elb.create_load_balancer(
+        **old,
+        Listeners=[{"Protocol": "http", "LoadBalancerPort": 80, "InstancePort": 81}],
+        Subnets=subnets,
+        Tags=tags,
+    )
+    check = {"Target": "TCP:81", "Interval": 9, "Timeout": 3, "UnhealthyThreshold": 2, "HealthyThreshold": 4}
+    elb.configure_health_check(**old, HealthCheck=check)
+    elb.create_app_cookie_stickiness_policy(**old, PolicyName="app", CookieName="c")
+    elb.create_lb_cookie_stickiness_policy(**old, PolicyName="lb", CookieExpirationPeriod=60)
+    elb.create_load_balancer_policy(**old, PolicyName="proxy", PolicyTypeName="ProxyProtocolPolicyType")
+    targets = v2.create_target_group(Name="web", Protocol="HTTP", Port=80, VpcId=made["vpc_id"], Tags=tags)
+    arn = targets["TargetGroups"][0]["TargetGroupArn"]
+    balancer = v2.create_load_balancer(Name="new", Subnets=subnets, Tags=tags)["LoadBalancers"][0]
+    forward = [{"Type": "forward", "TargetGroupArn": arn}]
+    listener = v2.create_listener(
+        LoadBalancerArn=balancer["LoadBalancerArn"], Protocol="HTTP", Port=80, DefaultActions=forward
+    )["Listeners"][0]["ListenerArn"]
+    paths = [{"Field": "path-pattern", "Values": ["/a"]}]
+    v2.create_rule(ListenerArn=listener, Priority=5, Conditions=paths, Actions=forward)
+    scaling.create_auto_scaling_group(
+        **group,
+        LaunchTemplate=aws.template(),
+        MinSize=1,
+        MaxSize=3,
+        VPCZoneIdentifier=subnets[0],
+        LoadBalancerNames=["old"],
+        TargetGroupARNs=[arn],
+    )
+    tracking = {"PredefinedMetricSpecification": {"PredefinedMetricType": "ASGAverageCPUUtilization"}}
+    scaling.put_scaling_policy(
+        **group,
+        PolicyName="track",
+        PolicyType="TargetTrackingScaling",
+        TargetTrackingConfiguration=tracking | {"TargetValue": 50},
+    )
+    scaling.put_scaling_policy(
+        **group, PolicyName="up", AdjustmentType="ChangeInCapacity", ScalingAdjustment=1
+    )
+    scaling.put_scheduled_update_group_action(
+        **group, ScheduledActionName="night", StartTime=dt.datetime(2099, 1, 1), MinSize=0
+    )
+    yield "a group behind two load balancers, with policies and a schedule"
+    member = v2.describe_target_health(TargetGroupArn=arn)["TargetHealthDescriptions"][0]["Target"]["Id"]
+    aws.ec2.terminate_instances(InstanceIds=[member])
+    yield "a replacement, which no load balancer's request made"

@@ -146,13 +146,12 @@ def test_a_full_disk_fails_changes_and_loses_nothing(aws, state, as_after_a_cras
         assert len(kwok.rules()) == len(aws.sqs.list_queues()["QueueUrls"]) == 1
 
 
-def test_reads_and_messages_write_nothing(aws, state, writes):
+def test_reads_write_nothing(aws, state, writes):
     with mock_kwok(state=state, bootstrap="demo"):
         aws.run()
         writes.clear()
         url = aws.sqs.get_queue_url(QueueName="demo")["QueueUrl"]
-        aws.sqs.send_message(QueueUrl=url, MessageBody="{}")
-        assert aws.drain_events("demo")
+        assert aws.sqs.receive_message(QueueUrl=url)["Messages"]
         aws.instances()
         assert writes == []
 

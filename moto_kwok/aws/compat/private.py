@@ -13,8 +13,10 @@ from moto.ec2.models.network_acls import NetworkAclAssociation
 from moto.ec2.models.route_tables import Route
 from moto.ec2.models.security_groups import SecurityGroup
 from moto.ec2.models.subnets import SubnetCidrReservation
+from moto.elbv2.models import FakeRule
 from moto.events.models import EventBusPolicyStatement
 from moto.moto_api._internal import mock_random as mock_random  # the source of ids, which users can seed
+from moto.sqs.models import Message
 from moto.ssm.models import Parameter
 
 Value = TypeVar("Value")
@@ -54,6 +56,8 @@ routes = Private[dict[str, Route]]("_routes")
 cidr_associations = Private[dict[str, dict[str, Any]]]("_cidr_block_association_set")
 security_groups = Private[list[SecurityGroup]]("_group_set")
 linked_service = Private[str | None]("_linked_service")
+default_rule = Private[dict[int, FakeRule]]("_default_rule")
+messages = Private[list[Message]]("_messages")
 statements = Private[dict[str, EventBusPolicyStatement]]("_statements")
 parameters = Private[dict[str, list[Parameter]]]("_parameters")
 resource_tags = Private[dict[str, dict[str, dict[str, str]]]]("_resource_tags")

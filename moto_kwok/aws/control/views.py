@@ -11,9 +11,9 @@ from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.core.transactions import Change
 from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.aws.ec2.launch_spec import user_data_bytes
-from moto_kwok.aws.eks.node_groups import NodeGroups
+from moto_kwok.aws.eks.node_origin import current_origin
 from moto_kwok.nodes.membership import cluster_of, joins
-from moto_kwok.nodes.view import GRACE_PERIOD, Disk, Faults, InstanceView, Phase
+from moto_kwok.nodes.view import GRACE_PERIOD, Disk, Faults, InstanceView, NodeOrigin, Phase
 
 
 class InstanceViews:
@@ -51,7 +51,7 @@ def changed_instances(changes: Iterable[Change]) -> list[str]:
 
 def _view(instance: Instance) -> InstanceView:
     sim, backend = instance.sim, instance.ec2_backend
-    group = sim.scope[Groups].of_instance.get(instance.id)
+    origin = _origin(instance)
     image = backend.amis.get(instance.image_id)
     volumes = {
         device: backend.volumes.get(block.volume_id)
@@ -77,14 +77,14 @@ def _view(instance: Instance) -> InstanceView:
         image_id=instance.image_id,
         image_name=getattr(image, "name", None) or "",
         windows=instance.is_windows,
-        tags=dict(instance.tags_by_key),
+        tags=origin.tags,
         user_data=user_data_bytes(instance.user_data),
         root_device=instance.root_device_name,
         disks=tuple(Disk(device, int(volume.size)) for device, volume in volumes.items() if volume),
         efa_interfaces=sum(nic.interface_type in ("efa", "efa-only") for nic in instance.nics.values()),
         efa_only_on_first_card=sim.efa_only_on_first_card,
-        hourly_price=_regional_price(instance) if group else sim.price,
-        group=sim.scope[NodeGroups].view_of(group, group.members[instance.id]) if group else None,
+        hourly_price=_regional_price(instance) if origin.group else sim.price,
+        group=origin.group,
         faults=_faults(instance) if sim.disconnection or sim.conditions else None,
     )
 
@@ -103,6 +103,17 @@ def _faults(instance: Instance) -> Faults:
         if "go_unreachable" not in sim.scope.timers.pending(instance):  # timers outrun a frozen time
             silent_for = max(silent_for, GRACE_PERIOD)
     return Faults(now, silent_for, sim.conditions)
+
+
+def _origin(instance: Instance) -> NodeOrigin:
+    """The current one, unless a restart must make the Node again as it was."""
+    sim, settings = instance.sim, instance.sim.scope.settings
+    if sim.origin and sim.boot == sim.restored_boot:
+        return sim.origin
+    origin = current_origin(instance)
+    if sim.registered and (settings.state or settings.backup_namespace):
+        sim.origin = sim.origin or origin
+    return origin
 
 
 def _phase(instance: Instance) -> Phase:

@@ -21,6 +21,7 @@ from moto_kwok.aws.core.scope import Scope
 
 log = logging.getLogger(__name__)
 
+MESSAGE_RECORD = "Message"
 Target = Mapping[str, Any]  # as PutTargets takes it
 
 
@@ -100,6 +101,9 @@ def _send(scope: Scope, arn: str, message: str, group_id: str | None = None) -> 
         machines.start_execution(arn, "", message)
     else:
         raise NotImplementedError(f"{service} targets are not simulated")
+    if scope.settings.state or scope.settings.backup_namespace:
+        with scope.tenant.lock:
+            scope.report(kind=MESSAGE_RECORD)
 
 
 def _leave_to_moto(rule: Rule, target: Target, event: dict[str, Any]) -> None:

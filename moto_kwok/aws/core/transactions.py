@@ -22,7 +22,7 @@ class Change(NamedTuple):
     account: str
     region: str
     resource_id: str = ""  # without one: whatever `request` can reach, or else anything
-    kind: str = ""  # of a resource that has no EC2 id
+    kind: str = ""  # of a resource that has no EC2 id, or alone: some of this kind have come or gone
     request: Request | None = None
 
 
@@ -97,6 +97,9 @@ class Transactions:
             for send in outbox:
                 self.failures.run(send)
             ACTIVE_CLOCK.reset(outer_clock)
+            if outbox and self._changes:  # what was sent is stored before the caller has its answer
+                with self.open(writes=False):
+                    pass
 
     @contextmanager
     def unlocked(self) -> Iterator[None]:

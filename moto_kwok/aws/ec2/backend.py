@@ -15,7 +15,7 @@ from moto.ec2.exceptions import (
 )
 from moto.ec2.models import instances as stock
 from moto.ec2.models.availability_zones_and_regions import Zone
-from moto.ec2.models.elastic_block_store import Volume
+from moto.ec2.models.elastic_block_store import Volume, VolumeAttachment
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface
 from moto.ec2.models.launch_templates import LaunchTemplate
 from moto.ec2.models.spot_requests import SpotFleetRequest, SpotInstanceRequest
@@ -26,13 +26,13 @@ from moto_kwok.aws.compat import private
 from moto_kwok.aws.core.errors import ec2_error, invalid_value
 from moto_kwok.aws.ec2 import addresses, capacity, lifecycle, local_zones
 from moto_kwok.aws.ec2.addresses import Addresses
+from moto_kwok.aws.ec2.elastic_ips import ElasticIpBackend
 from moto_kwok.aws.ec2.fleet import Fleet
 from moto_kwok.aws.ec2.fleets import Fleets
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.aws.ec2.launch_data import version_id
 from moto_kwok.aws.ec2.launcher import Origin, all_or_nothing
-from moto_kwok.aws.ec2.lookups import IndexedEC2Backend
 from moto_kwok.aws.ec2.run_request import RunRequest, data_from_moto
 from moto_kwok.aws.ec2.usage import require_room
 
@@ -47,7 +47,7 @@ _FLEET_PARAMS = """ExcessCapacityTerminationPolicy LaunchTemplateConfigs OnDeman
 FLEET_ARGUMENTS = {"Type": "fleet_type"} | {p: camelcase_to_underscores(p) for p in _FLEET_PARAMS.split()}
 
 
-class KwokEC2Backend(IndexedEC2Backend):
+class KwokEC2Backend(ElasticIpBackend):
     """Our EC2 backend. `create_fleet` and `terminate_instances` are the way in; the rest keeps step."""
 
     def reset(self) -> None:
@@ -169,6 +169,12 @@ class KwokEC2Backend(IndexedEC2Backend):
                 self.scope.report(request.instance.id)
         return requests
 
+    def describe_iam_instance_profile_associations(self, *args: Any, **kwargs: Any) -> Any:
+        """In the order of the instances, which a restart keeps."""
+        table = self.iam_instance_profile_associations
+        table.update({key: table.pop(key) for key in self.scope[InstanceIndex].by_id if key in table})
+        return super().describe_iam_instance_profile_associations(*args, **kwargs)
+
     def create_tags(self, resource_ids: list[str], tags: dict[str, str]) -> bool:
         done = super().create_tags(resource_ids, tags)
         self._retagged(resource_ids)
@@ -242,6 +248,7 @@ class KwokEC2Backend(IndexedEC2Backend):
         interface = self.get_network_interface(eni_id)
         if interface.instance is not None:
             raise ec2_error("InvalidNetworkInterface.InUse", f"Interface: [{eni_id}] in use.")
+        self.release_elastic_ips(interface)
         super().delete_network_interface(eni_id)
         addresses.release_interface(interface)
         self.tags.pop(eni_id, None)
@@ -283,6 +290,21 @@ class KwokEC2Backend(IndexedEC2Backend):
         if options:
             self.dhcp_options_sets[options.id] = options
         return vpc
+
+    def attach_volume(self, volume_id: str, *args: Any, **kwargs: Any) -> VolumeAttachment | None:
+        """Move a volume that is attached already. moto would go on showing it on the earlier instance."""
+        volume = self.get_volume(volume_id)
+        old = None if volume.multi_attach_enabled else volume.attachment
+        block = old and old.instance.block_device_mapping.get(old.device)
+        attachment = super().attach_volume(volume_id, *args, **kwargs)
+        if (
+            old
+            and block
+            and block.volume_id == volume_id
+            and old.instance.block_device_mapping[old.device] is block
+        ):
+            del old.instance.block_device_mapping[old.device]
+        return attachment
 
     def delete_volume(self, volume_id: str) -> Volume:
         volume = super().delete_volume(volume_id)

@@ -17,10 +17,10 @@ Params = dict[str, Any]
 _MAX_SPOT_FLEET = 1_000_000  # instances; moto counts them out one by one before any limit of ours applies
 
 
-def complete(scope: Scope, action: str, params: Params, is_ours: bool) -> None:
+def complete(scope: Scope, action: str, params: Params) -> None:
     """Fill in `params` in place, before anything has changed."""
     _complete_tags(params.get("LaunchTemplateData", {}), needs_type=True)
-    if not is_ours:
+    if action not in ("RunInstances", "CreateFleet"):  # the launch path reads its own
         _complete_tags(params)
     if action in _BY_ACTION:
         _BY_ACTION[action](scope, params)

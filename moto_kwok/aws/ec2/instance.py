@@ -15,7 +15,7 @@ from moto_kwok.aws.core.wire.xml_writer import Constant
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.ec2.tags import tags_of
 from moto_kwok.market.pool import Pool
-from moto_kwok.nodes.view import Condition
+from moto_kwok.nodes.view import Condition, NodeOrigin
 
 ACTIVE = ("pending", "running")
 ENDING = ("shutting-down", "terminated")
@@ -46,6 +46,8 @@ class Simulated:
     cpu_credits: str | None = None  # where it is not its type's default
     boot: int = 0
     registered: bool = False  # its kubelet would have reached the cluster by now
+    origin: NodeOrigin | None = None  # as its Node first registered; kept only with a store
+    restored_boot: int | None = None  # the one that was running when the state was restored
     startup_finished: bool = False
     at_risk: bool = False  # it had a rebalance recommendation
     warned: bool = False  # it had its two-minute warning

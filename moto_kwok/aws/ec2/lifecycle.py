@@ -54,6 +54,7 @@ def start(instance: Instance) -> None:
         return
     capacity.hold_again(instance)
     stock.Instance.start(instance)
+    _keep_elastic_ips(instance)
     instance.launch_time = instance.sim.scope.clock.timestamp()
     instance.sim.boot += 1
     spot_requests.follow(instance, "active", "fulfilled")
@@ -75,6 +76,7 @@ def stop(instance: Instance, reason: tuple[str, str] = _USER) -> None:
     instance.sim.scope.timers.cancel_all(instance)
     set_state(instance, "stopping")
     stock.Instance.stop(instance)
+    _keep_elastic_ips(instance)
     capacity.release(instance)
     sim = instance.sim
     sim.impaired, sim.scheduled_events, sim.at_risk, sim.warned = None, (), False, False  # a new host
@@ -213,6 +215,13 @@ def _release_resources(instance: Instance) -> None:
     instance.iam_instance_profile = None
     stock.Instance.terminate(instance)
     capacity.release(instance)
+
+
+def _keep_elastic_ips(instance: Instance) -> None:
+    """moto's stop and start replace any public address."""
+    for address in instance.sim.scope[EC2Backend].addresses:
+        if address.eni and address.eni.instance is instance:
+            address.eni.public_ip = address.public_ip
 
 
 def _maintain(instance: Instance) -> None:

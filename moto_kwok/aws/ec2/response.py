@@ -17,7 +17,7 @@ from moto_kwok.aws.core.paging import as_lazy, is_list
 from moto_kwok.aws.core.response import ExtendedResponse
 from moto_kwok.aws.core.wire.query_parser import FieldError, QueryParser
 from moto_kwok.aws.core.wire.xml_writer import XmlWriter
-from moto_kwok.aws.ec2 import addresses, answer_filters, leniencies, long_listing, tags
+from moto_kwok.aws.ec2 import addresses, answer_filters, completion, leniencies, long_listing, tags
 from moto_kwok.aws.ec2.actions import (
     actions_in,
     catalog,
@@ -31,6 +31,7 @@ from moto_kwok.aws.ec2.actions import (
     spot_prices,
     templates,
 )
+from moto_kwok.aws.ec2.backend import KwokEC2Backend
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.ec2.launch_spec import check_user_data, fixed_addresses
@@ -73,6 +74,7 @@ class KwokEC2Response(ExtendedResponse, _LazyTags):
             scope = self.scope
         except KeyError:  # moto refuses an unknown region in its own words
             return super().call_action()
+        completion.complete(scope, self.action, self.params)
         scope.aws_refuses(*leniencies.in_request(scope, self.action, self.params))
         self._all_params = self.params
         if self.action not in self.OWN_PAGES and (listing := answer_filters.listing_of(self.action)):
@@ -125,6 +127,15 @@ class KwokEC2Response(ExtendedResponse, _LazyTags):
         user_data = self.params.get("UserData", {}).get("Value", b"")
         check_user_data(user_data.decode(errors="replace"), "InvalidParameterValue")
         return super().modify_instance_attribute()
+
+    def associate_address(self) -> ActionResult:
+        """A private address has one Elastic IP, so a new one ends the old one's association."""
+        answer, backend = super().associate_address(), self.scope[KwokEC2Backend]
+        wanted = self.params.get("PublicIp") or self.params["AllocationId"]
+        new = next(each for each in backend.addresses if wanted in (each.public_ip, each.allocation_id))
+        if self.params.get("PrivateIpAddress") in (None, new.private_ip_address):
+            backend.release_elastic_ips(new.eni, but=new.public_ip)
+        return answer
 
     def create_network_interface(self) -> ActionResult:
         """Check the addresses here: other services reserve one first, and then ask the backend for it."""

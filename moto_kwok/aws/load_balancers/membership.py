@@ -13,6 +13,8 @@ from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.instance import ENDING, Instance
 from moto_kwok.aws.ec2.launch_data import Data
 
+CLASSIC_RECORD = "ClassicLoadBalancer"
+TARGET_GROUP_RECORD = "TargetGroup"
 _DELAY = "deregistration_delay.timeout_seconds"
 
 
@@ -45,14 +47,22 @@ class LoadBalancers:
     def join(self, attached: Data, instance_ids: Collection[str]) -> None:
         for balancer in filter(None, map(self.classic.get, attached["LoadBalancerNames"])):
             _group_members(balancer).extend(instance_ids)
+            self._scope.report(balancer.name, CLASSIC_RECORD)
         for target_group in filter(None, map(self.target_groups.get, attached["TargetGroupARNs"])):
             target_group.targets.update({key: {"Id": key, "Port": target_group.port} for key in instance_ids})
+            self._scope.report(target_group.arn, TARGET_GROUP_RECORD)
 
     def leave(self, attached: Data, instance_ids: Collection[str]) -> None:
         for balancer in filter(None, map(self.classic.get, attached["LoadBalancerNames"])):
             deregister_classic(balancer, instance_ids)
+            self._scope.report(balancer.name, CLASSIC_RECORD)
         for target_group in filter(None, map(self.target_groups.get, attached["TargetGroupARNs"])):
             deregister_targets(target_group, instance_ids)
+            self._scope.report(target_group.arn, TARGET_GROUP_RECORD)
+
+    def drain_until(self, target_group: FakeTargetGroup, target_id: str, deadline: float) -> None:
+        self._scope.timers.set(target_group, target_id, deadline, self._end_draining)
+        self._scope.report(target_group.arn, TARGET_GROUP_RECORD)
 
     def follow_instance(self, instance: Instance) -> None:
         if instance.state in ENDING:
@@ -64,12 +74,17 @@ class LoadBalancers:
         ended, self._ended = self._ended, set()
         for balancer in self.classic.values():
             deregister_classic(balancer, ended)
+            self._scope.report(balancer.name, CLASSIC_RECORD)
         for target_group in self.target_groups.values():
             for key in ended & target_group.targets.keys():
                 target_group.terminated_targets[key] = target_group.targets.pop(key)
                 delay = str(target_group.attributes.get(_DELAY))
                 deadline = self._scope.clock.now() + (int(delay) if delay.isdecimal() else 0)
-                self._scope.timers.set(target_group, key, deadline, _end_draining)
+                self.drain_until(target_group, key, deadline)
+
+    def _end_draining(self, target_group: FakeTargetGroup, target_id: str) -> None:
+        target_group.terminated_targets.pop(target_id, None)
+        self._scope.report(target_group.arn, TARGET_GROUP_RECORD)
 
 
 def deregister_classic(balancer: LoadBalancer, instance_ids: Collection[str]) -> None:
@@ -87,10 +102,6 @@ def deregister_targets(target_group: FakeTargetGroup, target_ids: Iterable[str])
         target = target_group.targets.pop(key, None)
         if target and not key.startswith("i-"):  # moto needs the note only to call an address `unused`
             target_group.deregistered_targets[key] = target
-
-
-def _end_draining(target_group: FakeTargetGroup, key: str) -> None:
-    target_group.terminated_targets.pop(key, None)
 
 
 def _group_members(balancer: Any) -> InstanceIds:

@@ -1,9 +1,13 @@
 """Instances and their spot requests. What a launch gives all its instances alike is stored once."""
 
+import dataclasses
+from collections.abc import Collection
+
 from moto.ec2.models import EC2Backend, ec2_backends, spot_requests
 from moto.ec2.models import instances as stock
 from moto.iam.models import InstanceProfile, iam_backends
 
+from moto_kwok.aws.autoscaling.group import Groups
 from moto_kwok.aws.compat import private
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2 import builder, capacity, lifecycle, persistent_requests
@@ -11,15 +15,24 @@ from moto_kwok.aws.ec2.fleet import Fleet
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import ENDING, Disconnection, Instance, Simulated
 from moto_kwok.aws.ec2.spot_requests import SpotInstanceRequest
+from moto_kwok.aws.eks.node_origin import current_origin
 from moto_kwok.aws.records import attachments, network
 from moto_kwok.aws.records.capacity import dump_token, load_token
 from moto_kwok.aws.records.fields import Fields, Json, parse_time, parse_times, parse_user_data
 from moto_kwok.aws.records.kind import Kind, scope_of
 from moto_kwok.market.pool import Pool
-from moto_kwok.nodes.view import Condition
+from moto_kwok.nodes.view import Condition, GroupView, NodeOrigin, Taint
 
 # These actions name only the association, not its instance.
 _BY_ASSOCIATION = ("DisassociateIamInstanceProfile", "ReplaceIamInstanceProfileAssociation")
+# These change what a group would give the Nodes of its members.
+_ON_NODE_ORIGINS = (
+    "UpdateNodegroupConfig",
+    "TagResource",
+    "UntagResource",
+    "CreateOrUpdateTags",
+    "DeleteTags",
+)
 
 _SETTINGS = Fields(
     """ImageId InstanceType KeyName Architecture Platform VirtualizationType KernelId Kernel Ramdisk
@@ -118,6 +131,8 @@ def _dump_instance(ec2: EC2Backend, instance: Instance) -> Json:
             "Subnet": network.refer_to_subnet(last.subnet),
             **_LAST_INTERFACE.dump(last),
         }
+    if sim.origin and instance.state not in ENDING and sim.origin != current_origin(instance):
+        record["NodeOrigin"] = dataclasses.asdict(sim.origin)
     record["ReservationId"] = sim.reservation.id
     record["Settings"], record["Status"] = settings, _STATUS.dump(instance)
     return record | dump_token(sim.scope, sim.reservation.id)
@@ -134,6 +149,12 @@ def _build_instance(ec2: EC2Backend, instance_id: str, record: Json) -> Instance
     _SETTINGS.load(instance, settings)
     _STATUS.load(instance, record["Status"])
     _PLACEMENT.load(instance.placement, settings.get("Placement", {}))
+    if origin := record.get("NodeOrigin"):
+        group = origin["group"]
+        group = group and GroupView(
+            group["tags"], group["labels"], tuple(Taint(**t) for t in group["taints"])
+        )
+        sim.origin, sim.restored_boot = NodeOrigin(origin["tags"], group), sim.boot
     builder.register(instance)
     load_token(scope, reservation_id, record)
     if association_id := record.get("IamInstanceProfileAssociationId"):
@@ -165,18 +186,24 @@ def _parts(instance: Instance) -> tuple[str, ...]:
     return (*parts, request_id) if (request_id := instance.spot_instance_request_id) else tuple(parts)
 
 
+def _affected_by(ec2: EC2Backend, action: str) -> Collection[str]:
+    if action in _ON_NODE_ORIGINS:
+        return scope_of(ec2)[Groups].members
+    return scope_of(ec2)[InstanceIndex].by_id if action in _BY_ASSOCIATION else ()
+
+
 INSTANCES = Kind[EC2Backend, Instance](
     "Instance",
     ec2_backends,
     prefix="i",
     is_numerous=True,
-    shared=("Settings", "Status", "UserData", "Tags"),
+    shared=("Settings", "Status", "UserData", "Tags", "NodeOrigin"),
     table=lambda ec2: scope_of(ec2)[InstanceIndex].by_id,
     build=_build_instance,
     dump=_dump_instance,
     load_order=lambda record: record["Serial"],
     parts=_parts,
-    affected_by=lambda ec2, action: scope_of(ec2)[InstanceIndex].by_id if action in _BY_ASSOCIATION else (),
+    affected_by=_affected_by,
 )
 
 

@@ -61,7 +61,7 @@ class Kind(Generic[Backend, Resource]):
     # Top-level fields that many records have in common. Each value is stored once, so `build` must copy
     # one that will be changed in place.
     shared: tuple[str, ...] = ()
-    # Too many to dump after each request: a change needs `Scope.report`, and `table` must be no copy.
+    # Too many to dump after each request: a change needs `Scope.report`, and `table` should be no copy.
     is_numerous: bool = False
     # The ids of those of a numerous kind that an action may have changed without naming or reporting them.
     affected_by: Callable[[Backend, str], Iterable[str]] = lambda backend, action: ()

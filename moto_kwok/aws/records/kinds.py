@@ -9,16 +9,18 @@ from moto_kwok.aws.records import (
     iam,
     images,
     instances,
+    load_balancers,
     messaging,
     network,
     parameters,
+    policies,
     routing,
     templates,
 )
 from moto_kwok.aws.records.kind import Kind, StoredKind
 
 _EC2 = (network, images, templates, capacity, instances, attachments, routing)
-_MODULES = (iam, *_EC2, messaging, parameters, groups, eks, fis)
+_MODULES = (iam, *_EC2, messaging, parameters, load_balancers, groups, policies, eks, fis)
 KINDS: list[StoredKind] = [
     kind for module in _MODULES for kind in vars(module).values() if isinstance(kind, Kind)
 ]

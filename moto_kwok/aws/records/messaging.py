@@ -1,9 +1,10 @@
-"""Queues, without their messages, and event buses with their rules."""
+"""Queues with their messages, and event buses with their rules."""
 
 from moto.events.models import EventBus, EventBusPolicyStatement, EventsBackend, Rule, events_backends
-from moto.sqs.models import Queue, SQSBackend, sqs_backends
+from moto.sqs.models import Message, Queue, SQSBackend, sqs_backends
 
 from moto_kwok.aws.compat import private
+from moto_kwok.aws.core.targets import MESSAGE_RECORD
 from moto_kwok.aws.records.fields import Fields, Json, parse_time
 from moto_kwok.aws.records.kind import Kind
 
@@ -27,6 +28,32 @@ QUEUES = Kind[SQSBackend, Queue](
         ReceiveMessageWaitTimeSeconds VisibilityTimeout FifoQueue ContentBasedDeduplication
         DeduplicationScope FifoThroughputLimit KmsMasterKeyId KmsDataKeyReusePeriodSeconds
         SqsManagedSseEnabled Policy RedrivePolicy Tags""",
+    ),
+)
+
+
+def _messages(sqs: SQSBackend) -> dict[str, Message]:
+    queues = list(sqs.queues.items())
+    return {f"{name}/{each.id}": each for name, queue in queues for each in list(private.messages.of(queue))}
+
+
+def _build_message(sqs: SQSBackend, key: str, record: Json) -> Message | None:
+    name, _, message_id = key.partition("/")
+    if name not in sqs.queues:  # SQS runs unlocked, so a queue may be stored only after its first message
+        return None
+    private.messages.of(sqs.queues[name]).append(message := Message(message_id, ""))
+    return message
+
+
+MESSAGES = Kind[SQSBackend, Message](
+    MESSAGE_RECORD,
+    sqs_backends,
+    is_numerous=True,  # what is stored of one never changes, and a received one comes back as unread
+    table=_messages,
+    build=_build_message,
+    fields=Fields(
+        """Body MessageAttributes SystemAttributes SentTimestamp DelayedUntil DeduplicationId GroupId
+        SequenceNumber"""
     ),
 )
 

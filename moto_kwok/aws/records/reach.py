@@ -31,13 +31,13 @@ _STORED_SERVICES = {
     "autoscaling": "",
     "fis": "",
     "iam": "",
-    "sqs": r"(Create|Delete|Tag|Untag)Queue|SetQueueAttributes|\w+Permission",
+    "sqs": r"(Create|Delete|Tag|Untag)Queue|SetQueueAttributes|(Send|Delete)Message|Purge|\w+Permission",
     "events": r"(?!Put(Partner)?Events)",
     "ssm": r"\w*(Parameter|Tags)",
 }
 # Services that make security groups, interfaces, roles or rules of their own in the stored ones.
 _NEIGHBOURS = re.compile(
-    "batch|ds|ebs|ecs|efs|elasticache|elb|elbv2|emr|memorydb|osis|rds|redshift|route53resolver|workspaces"
+    "batch|ds|ebs|ecs|efs|elasticache|emr|memorydb|osis|rds|redshift|route53resolver|workspaces"
 )
 _PROVISIONS = re.compile(
     "Create|Delete|Run|Start|Complete|Stop|Terminate|Modify|Update|Set|Add|Apply|Enable|Disable"
@@ -48,13 +48,15 @@ _REACH_ANYTHING = ("cloudformation", "cloudcontrol", "resourcegroupstaggingapi")
 def reach_of(change: Change) -> Reach | None:
     """A change's reach, or None if it touches nothing that is stored. An unknown action reaches far."""
     if change.request is None:
-        return Reach.NAMED if change.resource_id else Reach.ALL_SERVICES
+        return Reach.NAMED if change.resource_id or change.kind else Reach.ALL_SERVICES
     service, action = change.request.service, change.request.action
     if service == "ec2" and (action in _SELF_REPORTING or _NAMING.fullmatch(action)):
         return Reach.NAMED
+    if service == "autoscaling" and action.endswith("Tags"):  # an instance's record may hold its group's
+        return Reach.ALL_SERVICES
     if service in _STORED_SERVICES:
         return Reach.SERVICE if re.match(_STORED_SERVICES[service], action) else None
-    if service == "eks":  # a node group comes with a template and an Auto Scaling group
+    if service in ("eks", "elb", "elbv2"):  # these make templates, groups, interfaces and security groups
         return Reach.ALL_SERVICES
     if service == "sts":  # a role's record holds its sessions
         return Reach.ALL_SERVICES if action.startswith("AssumeRole") else None

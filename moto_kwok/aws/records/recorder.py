@@ -99,6 +99,8 @@ class Recorder:
     def _scan_reach(self, change: Change) -> None:
         account, region, request = change.account, change.region, change.request
         reach, ids = reach_of(change), ids_in(request)
+        if change.kind:
+            return self._scan(_BY_NAME[change.kind], account, region, "")
         if reach is Reach.EVERYTHING:
             return self.mark_all_stale()
         # A security group's rule is stored with its group, which the request need not name.

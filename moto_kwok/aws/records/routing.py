@@ -7,6 +7,7 @@ from moto.ec2.models.network_acls import NetworkAcl, NetworkAclAssociation, Netw
 from moto.ec2.models.route_tables import Route, RouteTable
 
 from moto_kwok.aws.compat import private
+from moto_kwok.aws.ec2 import elastic_ips
 from moto_kwok.aws.records.fields import Fields, Json
 from moto_kwok.aws.records.kind import Kind
 
@@ -111,9 +112,9 @@ def _dump_association(ec2: EC2Backend, address: ElasticAddress) -> Json:
 def _build_address(ec2: EC2Backend, key: str, record: Json) -> ElasticAddress:
     address = ElasticAddress(ec2, record["Domain"], record["PublicIp"])
     address.id = record["AllocationId"]
-    # Termination ends an association without touching this record, so the interface decides.
+    # In format 1, termination ended an association without touching this record.
     interface = ec2.enis.get(record["NetworkInterfaceId"])
-    if interface and interface.public_ip == address.public_ip:
+    if interface and interface.public_ip:
         address.association_id = record["AssociationId"]
         instance = ec2.get_instance_by_id(record["InstanceId"])
         _TARGETS.load(address, {"InstanceId": instance, "NetworkInterfaceId": interface})
@@ -122,7 +123,7 @@ def _build_address(ec2: EC2Backend, key: str, record: Json) -> ElasticAddress:
 
 
 ADDRESSES = Kind[EC2Backend, ElasticAddress](
-    "Address",
+    elastic_ips.RECORD,
     ec2_backends,
     prefix="eipalloc",
     table=lambda ec2: {

@@ -134,6 +134,15 @@ def _kwok_metadata(is_held: bool, annotations: Json) -> Json:
     }
 
 
+def report_addresses(node: Json, manifest: Json) -> Json | None:
+    addresses = manifest["status"]["addresses"]
+    return (
+        {"status": {"addresses": addresses}}
+        if (node.get("status") or {}).get("addresses") != addresses
+        else None
+    )
+
+
 def _without_shutdown(node: Json) -> list[Json]:
     return [taint for taint in taints_of(node) if taint["key"] != SHUTDOWN_TAINT]
 

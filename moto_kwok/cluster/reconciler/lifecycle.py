@@ -22,6 +22,7 @@ class _Kubelet:
     boot: int | None = None  # the last one that registered
     manifest: Json | None = None  # kept between the attempts of one registration
     stopped: bool = False
+    public_ip: str | None = None  # the one that its Node shows
     not_ready_lift_pending: bool = False
     startup_lift_pending: bool = False
 
@@ -86,6 +87,11 @@ class Lifecycle:
                     return
                 known.awaited = False
             node = self._register(view, kubelet, node)
+        if known and kubelet.public_ip != view.public_ip:
+            manifest = self._writer.manifest(view, known.name)
+            node = self._writer.fetch(known)
+            node = self._writer.edit(node, lambda node: edits.report_addresses(node, manifest), status=True)
+        kubelet.public_ip = view.public_ip
 
         lifts_startup = kubelet.startup_lift_pending and view.startup_finished
         if not (lifts_startup or kubelet.not_ready_lift_pending):
@@ -107,7 +113,7 @@ class Lifecycle:
 
     def _adopt(self, view: InstanceView, kubelet: _Kubelet, known: KnownNode) -> None:
         """Take over an existing Node. It makes no call, so a restart beside many Nodes costs one list."""
-        kubelet.boot = view.boot
+        kubelet.boot, kubelet.public_ip = view.boot, view.public_ip
         keys = known.taint_keys
         kubelet.not_ready_lift_pending = self._settings.lift_not_ready_taint and edits.NOT_READY_TAINT in keys
         kubelet.startup_lift_pending = bool(self._settings.startup_taints) and (

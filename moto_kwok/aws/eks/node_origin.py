@@ -1,0 +1,13 @@
+"""What an instance's tags and group give its Node."""
+
+from moto_kwok.aws.autoscaling.group import Groups
+from moto_kwok.aws.ec2.instance import Instance
+from moto_kwok.aws.eks.node_groups import NodeGroups
+from moto_kwok.nodes.view import NodeOrigin
+
+
+def current_origin(instance: Instance) -> NodeOrigin:
+    scope = instance.sim.scope
+    group = scope[Groups].of_instance.get(instance.id)
+    view = scope[NodeGroups].view_of(group, group.members[instance.id]) if group else None
+    return NodeOrigin(dict(instance.tags_by_key), view)
