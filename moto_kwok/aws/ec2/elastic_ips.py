@@ -38,7 +38,7 @@ class ElasticIpBackend(IndexedEC2Backend):
 
     def disassociate_address(self, address: str | None = None, association_id: str | None = None) -> None:
         with self.transaction():
-            holders = {each: each.eni for each in self.addresses if each.eni}
+            holders: dict[ElasticAddress, Any] = {each: each.eni for each in self.addresses if each.eni}
             super().disassociate_address(address, association_id)
             for each in [each for each in holders if not each.eni]:
                 self.scope.report(each.allocation_id or each.public_ip, RECORD)
