@@ -19,6 +19,7 @@ from pathlib import Path
 from unittest import mock
 
 import boto3
+import time_machine
 from botocore import xform_name
 from botocore.config import Config
 from botocore.exceptions import ClientError
@@ -130,6 +131,7 @@ class Trial:
         while waiting:
             self._path.unlink(missing_ok=True)
             with (
+                time_machine.travel(dt.datetime.now(dt.timezone.utc), tick=False),  # or timers would write
                 mock.patch.object(FileStore, "write", autospec=True, side_effect=FileStore.write) as write,
                 mock_kwok(state=str(self._path), max_instances=90) as kwok,
             ):

@@ -35,6 +35,10 @@ def test_a_wrong_type_is_named_and_launches_nothing(aws, kwok):
     assert aws.instances() == kwok.nodes() == aws.eks.list_nodegroups(clusterName="demo")["nodegroups"] == []
 
 
+def test_text_that_would_spoil_the_groups_xml_is_refused(aws, kwok):
+    assert error_of(create_nodegroup, aws, kwok, nodegroupName="a\0")["Code"] == "InvalidCharacter"
+
+
 def test_a_type_whose_meaning_is_plain_is_converted(aws, kwok):
     nodegroup = create_nodegroup(aws, kwok, diskSize="30", labels={"tier": 1})
     assert (nodegroup["diskSize"], nodegroup["labels"]) == (30, {"tier": "1"})
@@ -55,5 +59,6 @@ def test_what_boto3_lets_one_leave_out(aws):
     assert error_of(ec2.delete_tags, Resources=[subnet], Tags=[{"Value": "a"}])["Status"] == 400
     unnamed = [{"IsPrimaryIpv6": True}]
     assert error_of(ec2.create_network_interface, SubnetId=subnet, Ipv6Addresses=unnamed)["Status"] == 400
+    assert error_of(aws.run, Ipv6Addresses=unnamed)["Status"] == 400
     aws.eks.create_cluster(name="a", roleArn="arn:aws:iam::123456789012:role/a", resourcesVpcConfig={})
-    assert error_of(aws.eks.list_nodegroups, clusterName="a", nextToken="junk")["Status"] == 400
+    assert aws.eks.list_nodegroups(clusterName="a", nextToken="junk")["nodegroups"] == []

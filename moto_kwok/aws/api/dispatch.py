@@ -88,15 +88,16 @@ def _check(response: ExtendedResponse) -> list[ServiceException]:
         )
     if (shape := _input_shape(service, action)) is None:
         return []
-    # One such character in a tag would make every later listing unreadable, for everyone.
-    if errors.NOT_IN_XML.search("".join([values[0] for values in response.querystring.values()])):
-        raise ServiceException("InvalidCharacter", "The request contains a character that XML cannot carry.")
     mended: list[str] = []
     is_json = "json" in get_service_model(service).protocol
     if is_json:
         _read_json(response, shape, mended)
     elif not response.automated_parameter_parsing:
         return []
+    # One such character in a tag would make every later listing unreadable, for everyone. EKS makes groups.
+    fields = (values[0] for values in response.querystring.values())
+    if errors.NOT_IN_XML.search("".join(validation.texts(response.params) if service == "eks" else fields)):
+        raise ServiceException("InvalidCharacter", "The request contains a character that XML cannot carry.")
     doubts = [ServiceException(response.INVALID_CODE, complaint) for complaint in mended]
     for path in validation.missing(response.params, shape):
         doubts.append(

@@ -65,6 +65,15 @@ def missing(params: Mapping[str, Any], shape: Any, path: str = "") -> Iterator[s
             yield from missing(item, holders[name], f"{path}{name}.")
 
 
+def texts(value: object) -> Iterator[str]:
+    """Every string within a JSON value, keys included."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, (dict, list)):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from texts(item)
+
+
 def _converted(value: object, wanted: type) -> object:
     if wanted in (dict, list):
         return wanted() if value in ("", [], {}) else None

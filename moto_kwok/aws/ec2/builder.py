@@ -19,7 +19,7 @@ from moto_kwok.aws.ec2 import addresses
 from moto_kwok.aws.ec2.index import InstanceIndex
 from moto_kwok.aws.ec2.instance import Instance, Simulated
 from moto_kwok.aws.ec2.launch_data import Data, is_true, nic_position
-from moto_kwok.aws.ec2.launch_spec import LaunchSpec, fixed_addresses
+from moto_kwok.aws.ec2.launch_spec import LaunchSpec, fixed_addresses, ipv6_addresses
 from moto_kwok.aws.ec2.tags import set_tags
 
 _GP3_IOPS = 3000
@@ -158,7 +158,7 @@ def _add_interface(instance: Instance, specification: Data, spec: LaunchSpec) ->
         delete_on_termination=is_true(specification.get("DeleteOnTermination"), default=True),
         public_ip_auto_assign=is_true(specification.get("AssociatePublicIpAddress"), public_by_default),
         secondary_ips_count=specification.get("SecondaryPrivateIpAddressCount"),
-        ipv6_addresses=[entry["Ipv6Address"] for entry in specification.get("Ipv6Addresses") or ()],
+        ipv6_addresses=ipv6_addresses(specification),
         ipv6_address_count=int(ipv6_count),
     )
     interface.interface_type = specification.get("InterfaceType") or "interface"

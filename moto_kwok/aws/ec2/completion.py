@@ -10,7 +10,7 @@ from moto.ec2.models import EC2Backend
 from moto_kwok.aws.core.errors import ec2_error, invalid_value, missing
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.launch_data import LaunchSource
-from moto_kwok.aws.ec2.launch_spec import fixed_addresses
+from moto_kwok.aws.ec2.launch_spec import fixed_addresses, ipv6_addresses
 
 Params = dict[str, Any]
 
@@ -48,8 +48,7 @@ def _delete_tags(scope: Scope, params: Params) -> None:
 
 
 def _create_interface(scope: Scope, params: Params) -> None:
-    for entry in params.get("Ipv6Addresses", ()):
-        _require(entry, "Ipv6Address")
+    ipv6_addresses(params)
     entries = params.get("PrivateIpAddresses", ())
     for entry in entries:
         _require(entry, "PrivateIpAddress")
@@ -79,6 +78,13 @@ def _modify_instance(scope: Scope, params: Params) -> None:
             )
 
 
+def _check_price(scope: Scope, params: Params) -> None:
+    try:
+        float(params.get("SpotPrice") or 0)
+    except ValueError:
+        raise invalid_value("SpotPrice must be a number.") from None
+
+
 def _check_target(target: int, weights: list[float]) -> None:
     if not all(weight > 0 for weight in weights):
         raise invalid_value("WeightedCapacity must be positive.")
@@ -102,10 +108,7 @@ def _request_spot_fleet(scope: Scope, params: Params) -> None:
     for launch in launches:
         _require(launch, "ImageId", "InstanceType")
         _complete_tags(launch, needs_type=True)
-        try:
-            float(launch.get("SpotPrice", config.get("SpotPrice")) or 0)
-        except ValueError:
-            raise invalid_value("SpotPrice must be a number.") from None
+        _check_price(scope, config | launch)
     _check_target(config.get("TargetCapacity", 0), [each.get("WeightedCapacity", 1) for each in launches])
 
 
@@ -124,4 +127,5 @@ _BY_ACTION: dict[str, Callable[[Scope, Params], object]] = {
     "ModifyInstanceAttribute": _modify_instance,
     "ModifySpotFleetRequest": _modify_spot_fleet,
     "RequestSpotFleet": _request_spot_fleet,
+    "RequestSpotInstances": _check_price,
 }

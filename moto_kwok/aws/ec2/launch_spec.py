@@ -96,6 +96,13 @@ def fixed_addresses(interface: Data) -> list[str]:
     return [address for address in dict.fromkeys(wanted) if address]
 
 
+def ipv6_addresses(interface: Data) -> list[str]:
+    entries = interface.get("Ipv6Addresses") or ()
+    if not all("Ipv6Address" in entry for entry in entries):
+        raise invalid_value("Each entry of Ipv6Addresses needs an Ipv6Address.")
+    return [entry["Ipv6Address"] for entry in entries]
+
+
 def _interfaces(scope: Scope, data: Data, subnet: Subnet) -> list[Data]:
     backend = scope[EC2Backend]
     interfaces = sorted(data.get("NetworkInterfaces") or (), key=nic_position)
