@@ -7,6 +7,7 @@ from typing import Any
 
 from moto.ec2.models import EC2Backend
 
+from moto_kwok.aws.core import catalog
 from moto_kwok.aws.core.errors import ec2_error, invalid_value, missing
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.launch_data import LaunchSource
@@ -60,6 +61,11 @@ def _assign_ipv6(scope: Scope, params: Params) -> None:
     subnet = scope[EC2Backend].get_network_interface(params["NetworkInterfaceId"]).subnet
     if params.get("Ipv6AddressCount") and not subnet.ipv6_cidr_block_associations:
         raise invalid_value(f"The subnet {subnet.id} has no IPv6 CIDR block.")
+
+
+def _copy_image(scope: Scope, params: Params) -> None:
+    if params["SourceRegion"] not in catalog.ZONES:
+        raise ec2_error("InvalidRegion", f"The region {params['SourceRegion']} does not exist.")
 
 
 def _create_subnet(scope: Scope, params: Params) -> None:
@@ -120,6 +126,7 @@ def _modify_spot_fleet(scope: Scope, params: Params) -> None:
 
 _BY_ACTION: dict[str, Callable[[Scope, Params], object]] = {
     "AssignIpv6Addresses": _assign_ipv6,
+    "CopyImage": _copy_image,
     "CreateNetworkInterface": _create_interface,
     "CreateSubnet": _create_subnet,
     "DeleteTags": _delete_tags,

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from moto.elb.models import ELBBackend, LoadBalancer
-from moto.elbv2.exceptions import TargetGroupNotFoundError
+from moto.elbv2.exceptions import SubnetNotFoundError, TargetGroupNotFoundError
 from moto.elbv2.models import (
     AvailabilityZone,
     ELBv2Backend,
@@ -31,6 +31,8 @@ class KwokELBBackend(ELBBackend, Scoped):
 
 class KwokELBv2Backend(ELBv2Backend, Scoped):
     def create_load_balancer(self, *args: Any, **kwargs: Any) -> FakeLoadBalancer:
+        if not all("SubnetId" in mapping for mapping in kwargs.get("subnet_mappings") or ()):
+            raise SubnetNotFoundError()
         with self.transaction():
             balancer = super().create_load_balancer(*args, **kwargs)
             try:

@@ -223,7 +223,8 @@ class Reconciler:
                 next_full_pass = self._full_pass_at
             keys = self._lifecycle.tracked_keys()
             live = () if self._removing else self._source.live_ids()
-            self._queue.add(keys.union(live) if full_pass else keys.symmetric_difference(live))
+            # In the order of launch, so that after a restart the same instance wins a name that two want.
+            self._queue.add([*live, *keys] if full_pass else keys.symmetric_difference(live))
             self._queue.add(self._inventory.keys_with_faults())  # they age with the simulator's clock
         except Exception as error:
             self._queue.failed(RESYNC, self._note_outage(error))
