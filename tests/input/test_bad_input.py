@@ -1,7 +1,7 @@
 """Bad input is refused whole, and in AWS's words."""
 
 import json
-import random
+import zlib
 
 import pytest
 
@@ -10,10 +10,11 @@ from tests.support.aws import error_of, tags_of
 
 
 def test_no_mutation_gives_a_500_or_is_half_done(boto_session, tmp_path):
-    chosen = random.Random(1).sample(list(mutations()), 300)
+    # By a hash of each, so that a new action or member leaves the rest of the sample as it is.
+    chosen = [each for each in mutations() if zlib.crc32(repr(each).encode()) % 70 == 0]
     results = list(Trial(boto_session, tmp_path).run(chosen))
     assert [(mutation, fault) for mutation, _, fault in results if fault] == []
-    assert 50 < sum(code is None for _, code, _ in results) < 250
+    assert {code is None for _, code, _ in results} == {True, False}
 
 
 def create_nodegroup(aws, kwok, **raw):

@@ -31,6 +31,7 @@ def extended_actions():
 def build(aws, kwok):
     """Returns a fit value for each member name, and by action what the required members leave out."""
     ec2, scaling, made = aws.ec2, aws.autoscaling, kwok.bootstrap("demo")
+    aws.eks.list_access_entries(clusterName="demo")  # the first look adds their table to the cluster's record
     subnet, zone, template = made["subnet_ids"][0], made["zones"][0], aws.template()
     spare_vpc, vpc = (ec2.create_vpc(CidrBlock="10.7.0.0/16")["Vpc"]["VpcId"] for _ in range(2))
     spare_subnet = ec2.create_subnet(VpcId=vpc, CidrBlock="10.7.0.0/24")["Subnet"]["SubnetId"]

@@ -31,8 +31,7 @@ class KwokELBBackend(ELBBackend, Scoped):
 
 class KwokELBv2Backend(ELBv2Backend, Scoped):
     def create_load_balancer(self, *args: Any, **kwargs: Any) -> FakeLoadBalancer:
-        if not all("SubnetId" in mapping for mapping in kwargs.get("subnet_mappings") or ()):
-            raise SubnetNotFoundError()
+        _require_subnet_ids(kwargs.get("subnet_mappings"))
         with self.transaction():
             balancer = super().create_load_balancer(*args, **kwargs)
             try:
@@ -42,10 +41,13 @@ class KwokELBv2Backend(ELBv2Backend, Scoped):
                 raise
             return balancer
 
-    def set_subnets(self, arn: str, *args: Any, **kwargs: Any) -> list[AvailabilityZone]:
+    def set_subnets(
+        self, arn: str, subnets: list[str], subnet_mappings: list[dict[str, Any]]
+    ) -> list[AvailabilityZone]:
+        _require_subnet_ids(subnet_mappings)
         with self.transaction():
             before = getattr(self.load_balancers.get(arn), "subnets", [])
-            zones = super().set_subnets(arn, *args, **kwargs)
+            zones = super().set_subnets(arn, subnets, subnet_mappings)
             balancer = self.load_balancers[arn]
             try:
                 interfaces.match(self.ec2_backend, balancer, balancer.subnets)
@@ -77,3 +79,8 @@ class KwokELBv2Backend(ELBv2Backend, Scoped):
         if arn not in self.target_groups:
             raise TargetGroupNotFoundError()
         return self.target_groups[arn]
+
+
+def _require_subnet_ids(mappings: list[dict[str, Any]] | None) -> None:
+    if not all("SubnetId" in mapping for mapping in mappings or ()):
+        raise SubnetNotFoundError()
