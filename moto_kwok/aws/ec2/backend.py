@@ -277,8 +277,8 @@ class KwokEC2Backend(ElasticIpBackend):
         asked = inspect.signature(super().create_subnet).bind(*args, **kwargs).arguments
         if (zone := local_zones.zone_named(self, asked.get("availability_zone"))) is None:
             return super().create_subnet(**asked)
-        parent = f"{self.region_name}a"
-        subnet = super().create_subnet(**asked | {"availability_zone": parent})
+        parent = asked["availability_zone"] = f"{self.region_name}a"
+        subnet = super().create_subnet(**asked)
         private.subnet_zone.set(subnet, zone)
         self.subnets[zone.name][subnet.id] = self.subnets[parent].pop(subnet.id)
         return subnet

@@ -14,6 +14,8 @@ from moto_kwok.aws.core import catalog, ids
 from moto_kwok.aws.core.errors import refused
 from moto_kwok.aws.core.scope import Scope
 from moto_kwok.aws.ec2.choices import Chooser, Terms
+from moto_kwok.aws.ec2.index import InstanceIndex
+from moto_kwok.aws.ec2.instance import Instance
 from moto_kwok.aws.ec2.launch_data import Data, LaunchSource, tag_specifications
 from moto_kwok.aws.ec2.launcher import Launch, Origin
 from moto_kwok.market.allocator import PRIORITIZED, Demand
@@ -87,7 +89,7 @@ def data_from_moto(image_id: str, user_data: object, group_names: list[str], opt
     return _present(**data) | {"AssociatePublicIpAddress": options.get("associate_public_ip")}
 
 
-def launch_for_spot_request(scope: Scope, request: SpotInstanceRequest) -> stock.Instance:
+def launch_for_spot_request(scope: Scope, request: SpotInstanceRequest) -> Instance:
     """The instance of one of moto's own spot requests, from RequestSpotInstances or a Spot Fleet."""
     wanted = request.launch_specification
     groups = [group.id for group in wanted.groups if group and not group.is_default]
@@ -106,7 +108,7 @@ def launch_for_spot_request(scope: Scope, request: SpotInstanceRequest) -> stock
     )
     (instance,) = RunRequest(scope, None, data, Origin(spot_request_id=request.id)).launch(1, 1).instances
     private.spot_fleet_id.set(instance, request.spot_fleet_id)
-    return instance
+    return scope[InstanceIndex].by_id[instance.id]
 
 
 def _present(**fields: object) -> dict[str, object]:
