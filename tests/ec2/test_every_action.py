@@ -166,7 +166,7 @@ def test_every_documented_filter_is_applied(aws, world):
             name = name.partition(":")[0] + ":team" if name.startswith("tag:") or name == "tag" else name
             try:
                 found = getattr(aws.ec2, xform_name(operation.name))(
-                    **arguments, **{parameter: [where(name, "1234")]}
+                    **arguments, **{parameter: [where(name, "sg-12345678")]}
                 )
             except ClientError as error:
                 found = {"": [error]}

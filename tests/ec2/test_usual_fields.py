@@ -1,5 +1,6 @@
 """What real answers have, though no request asked for it."""
 
+from tests.autoscaling.support import Group
 from tests.support.aws import IMAGE
 
 
@@ -66,3 +67,12 @@ def test_an_instance_with_a_disabled_disk_key_says_why_it_ended(kwok, aws):
     (doomed,) = aws.run(BlockDeviceMappings=disks)
     assert aws.instance(doomed)["StateReason"]["Code"] == "Client.InvalidKMSKey.InvalidState"
     assert aws.live_ids() == healthy
+
+
+def test_a_member_that_is_set_unhealthy_shows_it_before_it_is_replaced(kwok, aws):
+    group = Group.create(aws, 1)
+    (marked,) = group.ids()
+    aws.autoscaling.set_instance_health(InstanceId=marked, HealthStatus="Unhealthy")
+    (member,) = aws.autoscaling.describe_auto_scaling_instances()["AutoScalingInstances"]
+    kwok.advance(10)
+    assert (member["HealthStatus"], marked in group.ids()) == ("UNHEALTHY", False)

@@ -1,8 +1,17 @@
 """moto's Auto Scaling tests that expect something that AWS does not do."""
 
 _ROOT_MAPPING = "a mapping for the image's root device replaces the root volume, and adds no second one"
+_GRACE_PERIOD = "HealthCheckGracePeriod defaults to 0"
+_OPAQUE = "a NextToken is opaque, and not the last name on its page"
 
 EXPECTED = {
+    "test_autoscaling/test_autoscaling.py::test_update_autoscaling_group_health_check": _GRACE_PERIOD,
+    "test_autoscaling/test_autoscaling_groups.py::*::test_create_autoscaling_groups_defaults": _GRACE_PERIOD,
+    "test_autoscaling/test_autoscaling_groups.py::*::test_list_many_autoscaling_groups": _OPAQUE,
+    "test_autoscaling/test_launch_configurations.py::test_launch_configuration_describe_paginated": _OPAQUE,
+    "test_autoscaling/test_launch_configurations.py::test_create_launch_configuration_defaults": (
+        "a launch configuration has detailed monitoring by default"
+    ),
     "test_autoscaling/test_autoscaling.py::*launch_template_with_block_device_mappings": _ROOT_MAPPING,
     "test_autoscaling/test_autoscaling.py::test_create_template_with_block_device": _ROOT_MAPPING,
     **dict.fromkeys(

@@ -34,6 +34,7 @@ _AWS_BEHAVIOUR = {
     "an unknown instance profile is EC2's InvalidParameterValue, not IAM's NoSuchEntity": [
         "test_instances.py::test_instance_iam_instance_profile",
     ],
+    "DHCP options outlast their VPC": ["test_dhcp_options.py::test_dhcp_options_delete_with_vpc"],
     "RunInstances requires MinCount and MaxCount": ["test_server.py::test_ec2_server_get"],
     "a cancelled spot request stays listed": ["test_spot_instances.py::test_cancel_spot_instance_request"],
 }

@@ -53,7 +53,7 @@ def as_stock(backend: stock.AutoScalingBackend, group: Group) -> stock.FakeAutoS
     """A copy of the group in moto's layout, made without the constructor, which would launch instances."""
     config, template = group.config, launch_settings.template_of(group.config) or {}
     ec2 = group.scope[EC2Backend]
-    copy = _model(stock.FakeAutoScalingGroup, config, _GROUP_FIELDS.split())
+    copy = _model(stock.FakeAutoScalingGroup, {"HealthCheckGracePeriod": 0, **config}, _GROUP_FIELDS.split())
     vars(copy).update(
         autoscaling_backend=backend,
         ec2_backend=ec2,

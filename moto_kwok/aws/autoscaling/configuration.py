@@ -46,7 +46,6 @@ def defaults(scope: Scope) -> Document:
         "CapacityRebalance": False,
         "CapacityReservationSpecification": {"CapacityReservationPreference": "default"},
         "DefaultCooldown": 300,
-        "HealthCheckGracePeriod": 0,
         "HealthCheckType": "EC2",
         "LoadBalancerNames": [],
         "NewInstancesProtectedFromScaleIn": False,

@@ -163,7 +163,7 @@ def _enter_service(group: Group, member: Member) -> None:
     group.last_entered_service, group.timing_out_since = group.now, None
     if group.refresh and group.refresh.reason == LAUNCHES_ABANDONED:
         group.refresh.reason = None
-    member.grace_ends = group.now + group.config["HealthCheckGracePeriod"]
+    member.grace_ends = group.now + group.config.get("HealthCheckGracePeriod", 0)
     set_lifetime(group, member)
     if "AddToLoadBalancer" not in group.suspended:
         group.scope[LoadBalancers].join(group.config, [member.id])

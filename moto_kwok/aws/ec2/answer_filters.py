@@ -81,6 +81,8 @@ class Listing(NamedTuple):
         return name.startswith(("tag:", "tag-")) or f"<code>{name}</code>" in self.documentation
 
     def knows(self, name: str) -> bool:
+        if (self.action, name) == ("DescribeSecurityGroupRules", "group-id"):  # moto checks its values
+            return False
         return name.startswith(("tag:", "tag-")) or _path(self, name) is not None
 
     def test(self, entries: Sequence[Data]) -> Callable[[Any], bool]:

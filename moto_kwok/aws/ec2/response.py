@@ -63,7 +63,7 @@ class KwokEC2Response(ExtendedResponse, _LazyTags):
     INVALID_CODE = "InvalidParameterValue"
     MISSING_CODE = "MissingParameter"
     NEXT_TOKEN_CODE = "InvalidPaginationToken"
-    OWN_PAGES = (*_INSTANCE_LISTINGS, "DescribeVpcEndpointServices")
+    OWN_PAGES = (*_INSTANCE_LISTINGS, "DescribeVpcEndpointServices", "SearchTransitGatewayRoutes")
     OWN_TOKENS = ("RunInstances", "CreateFleet", "CreateCapacityReservation")
 
     _test: Callable[[], Callable[[object], bool]] | None = None  # made late, since it may raise

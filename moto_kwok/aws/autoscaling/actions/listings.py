@@ -71,6 +71,7 @@ def _described(group: Group, with_members: bool) -> Result:
     members = group.members.values() if with_members else ()
     zones = group.config["AvailabilityZones"]
     return {
+        "HealthCheckGracePeriod": 0,
         **group.config,
         "AutoScalingGroupName": group.name,
         "AutoScalingGroupARN": group.arn,

@@ -18,6 +18,8 @@ from moto_kwok.aws.ec2.launch_data import Data
 
 Move = Callable[[Group, Member, str], Document]  # takes the cause, and gives the activity
 
+_NOTICE_SECONDS = 10
+
 
 def terminate_instance_in_auto_scaling_group(
     scope: Scope, params: shapes.TerminateInstanceInAutoScalingGroupTypeTypeDef
@@ -80,6 +82,8 @@ def set_instance_health(scope: Scope, params: shapes.SetInstanceHealthQueryTypeD
     member.healthy = params["HealthStatus"] == "Healthy"
     if not params.get("ShouldRespectGracePeriod", True):
         member.grace_ends = 0.0
+    elif "HealthCheckGracePeriod" not in group.config:  # as on AWS, the caller can still see what it set
+        member.grace_ends = group.now + _NOTICE_SECONDS
     group.notice(member)
 
 

@@ -60,7 +60,7 @@ def checked_preferences(group: Group, given: Data) -> Document:
     preferences = {
         "MinHealthyPercentage": 90,
         "MaxHealthyPercentage": 100,
-        "InstanceWarmup": config.get("DefaultInstanceWarmup", config["HealthCheckGracePeriod"]),
+        "InstanceWarmup": config.get("DefaultInstanceWarmup", config.get("HealthCheckGracePeriod", 0)),
         "SkipMatching": False,
         "AutoRollback": False,
         "ScaleInProtectedInstances": "Wait",

@@ -92,6 +92,11 @@ def describe_images(scope: Scope, params: api.DescribeImagesRequestTypeDef) -> o
             if image.owner_id == scope.account
             or (getattr(image, "deprecation_time", None) or "never")[:19] > now
         ]
+    for image in (image for image in images if image.product_codes):  # moto keeps them in no answer's shape
+        codes = [
+            {"ProductCodeId": code, "ProductCodeType": "marketplace"} for code in sorted(image.product_codes)
+        ]
+        vars(image)["ProductCodes"] = codes
     return {"Images": images}
 
 
