@@ -108,6 +108,7 @@ def test_managed_policies_are_created_updated_and_deleted(aws):
     for service in ("eks", "sqs", "ssm", "iam", "sts"):  # more than the five versions that a policy may have
         aws.cloudformation.update_stack(**stack(POLICIES, Team=service))
     (attached,) = aws.iam.list_attached_role_policies(RoleName="controller")["AttachedPolicies"]
+    assert attached["PolicyName"] == "text"
     version = aws.iam.get_policy_version(PolicyArn=attached["PolicyArn"], VersionId="v6")["PolicyVersion"]
     assert (version["IsDefaultVersion"], version["Document"]["Statement"][0]["Action"]) == (True, "sts:*")
 

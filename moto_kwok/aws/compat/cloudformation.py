@@ -32,7 +32,6 @@ _update_resource = parsing.parse_and_update_resource
 def mend(patches: Patches, resource_types: Mapping[str, Any]) -> None:
     for name, model in resource_types.items():
         patches.add_item(parsing.get_model_map(), name, model)
-        patches.add_item(parsing.get_name_type_map(), name, model.NAME_PROPERTY)
     for module in (models, responses):
         patches.replace(module, "yaml_tag_constructor", _short_form)
     patches.replace(models.Stack, "parse_template", staticmethod(_parse_template))

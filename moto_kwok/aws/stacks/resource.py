@@ -23,8 +23,9 @@ class Resource:
     physical_resource_id: str
     attributes: dict[str, object]
 
-    def __init__(self, scope: Scope, name: str, properties: Data) -> None:
-        self.scope, self.name, self.properties = scope, name, properties
+    def __init__(self, scope: Scope, generated_name: str, properties: Data) -> None:
+        self.scope, self.properties = scope, properties
+        self.name = str(properties.get(self.NAME_PROPERTY, generated_name))
 
     def create(self) -> None:
         """Create it, and set its id and attributes."""
@@ -57,12 +58,12 @@ class Resource:
                 old.update(properties)
                 old.properties = properties
                 return old
-            if new_resource_name == old.name:
+            new = cls(old.scope, new_resource_name, properties)
+            if new.name == old.name:
                 raise invalid(
                     "CloudFormation cannot update a stack when a custom-named resource requires replacing. "
                     f"Rename {old.name} and update the stack again."
                 )
-            new = cls(old.scope, new_resource_name, properties)
             new.create()
             old.remove()
             return new
