@@ -271,6 +271,10 @@ def test_every_form_in_every_wrapping(form, caplog):
         assert (allocatable(built)["pods"], allocatable(built)["cpu"]) == ("42", "1750m"), wrapping
 
 
+def test_lines_may_end_in_a_carriage_return():
+    assert capacity(node(user_data=bootstrap("--max-pods=42").replace("\n", "\r")))["pods"] == "42"
+
+
 def test_powershell_saved_as_utf16():
     assert capacity(node(user_data=powershell("--max-pods=42").encode("utf-16")))["pods"] == "42"
 

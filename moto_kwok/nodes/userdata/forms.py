@@ -106,7 +106,7 @@ def _from_base64(content: bytes) -> bytes | None:
 
 def _text(content: bytes) -> str:
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if wide else "utf-8-sig", errors="replace").replace("\r\n", "\n")
+    return re.sub("\r\n?", "\n", content.decode("utf-16" if wide else "utf-8-sig", errors="replace"))
 
 
 def _is_binary(text: str) -> bool:
