@@ -20,7 +20,6 @@ from moto_kwok.settings import Settings
 log = logging.getLogger(__name__)
 
 OWNER_LABEL = "moto-kwok/owner"
-PRICE_LABEL = "eks-node-viewer/instance-price"
 KWOK_KEY = "kwok.x-k8s.io/node"
 KUBELET_CONDITIONS = (
     ("MemoryPressure", "False", "KubeletHasSufficientMemory", "kubelet has sufficient memory available"),
@@ -56,8 +55,6 @@ def build_node(
     labels |= _machine_labels(view, system, name)
     if not settings.strict:  # on AWS, Karpenter gives it to its own Nodes
         labels["karpenter.sh/capacity-type"] = view.capacity_type
-    if not (settings.strict and view.group):  # a change of price would make like groups differ
-        labels[PRICE_LABEL] = f"{view.hourly_price:.6f}"[:63].rstrip("0").rstrip(".")
     labels |= {KWOK_KEY: "fake", OWNER_LABEL: owner}
 
     spec: dict[str, Any] = {"providerID": view.provider_id}
@@ -105,6 +102,7 @@ def _machine_labels(view: InstanceView, system: System, name: str) -> dict[str, 
             view.instance_type.name, view.region, view.zone, view.zone_id, system.os, system.architecture
         ),
         "kubernetes.io/hostname": name if len(name) <= 63 else view.instance_id,
+        "eks-node-viewer/instance-price": f"{view.hourly_price:.6f}"[:63].rstrip("0").rstrip("."),
     }
 
 

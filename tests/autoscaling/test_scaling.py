@@ -207,11 +207,19 @@ def test_the_node_is_the_one_that_the_tags_predict(aws, kwok):
     assert kwok.nodes() == []
 
 
-def test_members_of_like_groups_have_one_price_label_in_all_zones(aws, kwok):
-    kwok.set_price("m5.large", 0.03, capacity_type="spot")
-    kwok.set_price("m5.large", 0.09, zone="us-east-1b", capacity_type="spot")
+def test_like_members_of_groups_show_one_price_while_any_of_them_runs(aws, kwok):
+    def shown():
+        return [node["metadata"]["labels"]["eks-node-viewer/instance-price"] for node in kwok.nodes()]
+
     template = aws.template(InstanceType="m5.large", InstanceMarketOptions={"MarketType": "spot"})
-    for zone in ("us-east-1a", "us-east-1b"):
-        Group.create(aws, 1, LaunchTemplate=template, AvailabilityZones=[zone])
-    labels = [node["metadata"]["labels"]["eks-node-viewer/instance-price"] for node in kwok.nodes()]
-    assert labels == ["0.04", "0.04"]  # the mean of six zones
+    groups = []
+    for zone, price in (("us-east-1a", 0.03), ("us-east-1b", 0.04)):
+        kwok.set_price("m5.large", price, zone=zone, capacity_type="spot")
+        groups.append(Group.create(aws, 1, LaunchTemplate=template, AvailabilityZones=[zone]))
+        assert shown() == ["0.03"] * len(groups)
+
+    for group in groups:
+        group.set_desired_capacity(DesiredCapacity=0)
+    assert shown() == []
+    groups[1].set_desired_capacity(DesiredCapacity=1)
+    assert shown() == ["0.04"]

@@ -1,8 +1,11 @@
 """The released Cluster Autoscaler spreads a scale-up over like groups, though their prices differ."""
 
+from moto_kwok.clock import real_seconds
 from tests.autoscaling.support import Group, group_tags
 from tests.e2e.cluster_autoscaler import DISCOVERY, ClusterAutoscaler, find_cluster_autoscaler
 from tests.e2e.kube import deployment
+
+TRUSTED_AFTER_SECONDS = 65  # it ignores the labels of a Node that has been Ready for less than a minute
 
 
 def test_like_spot_groups_in_two_zones_are_balanced(request):
@@ -24,6 +27,8 @@ def test_like_spot_groups_in_two_zones_are_balanced(request):
         )
     stack.kube.create(deployment("web", 6, {"cpu": "1500m"}))  # one pod to a Node
     stack.wait(lambda: len(stack.kube.running_pods("web")) == 2, "pods on the first Nodes")
+    ready = real_seconds()
+    stack.wait(lambda: real_seconds() > ready + TRUSTED_AFTER_SECONDS, "the Nodes to age")
 
     ClusterAutoscaler(stack, "--balance-similar-node-groups")
 

@@ -204,7 +204,7 @@ def test_windows(fields, build):
 
 def test_under_strict_like_node_groups_differ_only_in_their_name():
     one, other = (
-        labels(node(settings=Settings(strict=True), group=GroupView(tags), tags=tags, hourly_price=price))
-        for tags, price in (({"eks:nodegroup-name": "a"}, 0.03), ({"eks:nodegroup-name": "b"}, 0.04))
+        labels(node(settings=Settings(strict=True), group=GroupView(tags), tags=tags))
+        for tags in ({"eks:nodegroup-name": "a"}, {"eks:nodegroup-name": "b"})
     )
     assert {key for key, _ in one.items() ^ other.items()} == {"eks.amazonaws.com/nodegroup"}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Collection, Iterable, Mapping
 
 from moto_kwok.aws.autoscaling.group import Groups
@@ -23,6 +22,7 @@ class InstanceViews:
         self._tenant = tenant
         self._instances = instances
         self._cluster = cluster
+        self._prices = _SharedPrices()
 
     def live_ids(self) -> list[str]:
         with self._tenant.lock:
@@ -30,10 +30,10 @@ class InstanceViews:
 
     def views(self, ids: Collection[str]) -> dict[str, InstanceView]:
         with self._tenant.lock:
-            instances = (self._instances.get(instance_id) for instance_id in ids)
-            return {
-                instance.id: _view(instance) for instance in instances if instance and self._joins(instance)
-            }
+            instances = {key: self._instances.get(key) for key in ids}
+            joined = {key: each for key, each in instances.items() if each and self._joins(each)}
+            self._prices.forget(instances.keys() - joined.keys())
+            return {key: _view(instance, self._prices) for key, instance in joined.items()}
 
     def _joins(self, instance: Instance) -> bool:
         group = instance.sim.scope[Groups].of_instance.get(instance.id)
@@ -45,11 +45,31 @@ class InstanceViews:
         return joins(tags, settings.cluster_name)
 
 
+class _SharedPrices:
+    """One price label for like members of groups, since Cluster Autoscaler balances only equal labels."""
+
+    def __init__(self) -> None:
+        self._shown: dict[tuple[str, ...], tuple[float, set[str]]] = {}  # with the members that show it
+
+    def of(self, instance: Instance) -> float:
+        sim = instance.sim
+        like = sim.scope.region, sim.pool.instance_type, sim.pool.capacity_type
+        price, members = self._shown.setdefault(like, (sim.price, set()))
+        members.add(instance.id)
+        return price
+
+    def forget(self, ids: set[str]) -> None:
+        for like, (_, members) in list(self._shown.items()) if ids else ():
+            members -= ids
+            if not members:
+                del self._shown[like]
+
+
 def changed_instances(changes: Iterable[Change]) -> list[str]:
     return [change.resource_id for change in changes if change.resource_id[:2] == "i-" and not change.kind]
 
 
-def _view(instance: Instance) -> InstanceView:
+def _view(instance: Instance, prices: _SharedPrices) -> InstanceView:
     sim, backend = instance.sim, instance.ec2_backend
     origin = _origin(instance)
     image = backend.amis.get(instance.image_id)
@@ -83,16 +103,10 @@ def _view(instance: Instance) -> InstanceView:
         disks=tuple(Disk(device, int(volume.size)) for device, volume in volumes.items() if volume),
         efa_interfaces=sum(nic.interface_type in ("efa", "efa-only") for nic in instance.nics.values()),
         efa_only_on_first_card=sim.efa_only_on_first_card,
-        hourly_price=_regional_price(instance) if origin.group else sim.price,
+        hourly_price=prices.of(instance) if origin.group else sim.price,
         group=origin.group,
         faults=_faults(instance) if sim.disconnection or sim.conditions else None,
     )
-
-
-def _regional_price(instance: Instance) -> float:
-    """The mean over the zones. Cluster Autoscaler balances only groups whose Nodes have equal labels."""
-    scope, pool = instance.sim.scope, instance.sim.pool
-    return statistics.fmean(scope.price(pool._replace(zone=zone)) for zone in scope.zones or [pool.zone])
 
 
 def _faults(instance: Instance) -> Faults:
