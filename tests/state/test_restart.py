@@ -56,7 +56,7 @@ def test_pending_steps_resume(aws, state, as_after_a_crash):
         assert list(map(instance_id_of, kwok.nodes())) == [spot]
         kwok.advance(120)
         assert (aws.state(spot), kwok.nodes()) == ("terminated", [])
-        assert "terminated" in [event["detail"]["state"] for event in aws.drain_events("demo")]
+        assert "terminated" in [event["detail"].get("state") for event in aws.drain_events("demo")]
         kwok.advance(80)
         assert list(map(instance_id_of, kwok.nodes())) == [late]
 
