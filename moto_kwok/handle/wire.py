@@ -37,7 +37,7 @@ def load(hint: Any, value: Any) -> Any:
         return dt.datetime.fromisoformat(value.removesuffix("Z"))
     if typing.get_origin(hint) in (list, Sequence):
         return [load(typing.get_args(hint)[0], item) for item in value]
-    if dataclasses.is_dataclass(hint):
+    if hasattr(hint, "__dataclass_fields__"):
         return hint(**{name: load(kind, value[name]) for name, kind in _field_types(hint).items()})
     return value
 

@@ -274,7 +274,7 @@ class KwokEC2Backend(ElasticIpBackend):
 
     def create_subnet(self, *args: Any, **kwargs: Any) -> Subnet:
         """moto knows no Local Zone, so a subnet there is made in the region's first zone, and moved."""
-        asked = inspect.signature(super().create_subnet).bind(*args, **kwargs).arguments
+        asked: dict[str, Any] = inspect.signature(super().create_subnet).bind(*args, **kwargs).arguments
         if (zone := local_zones.zone_named(self, asked.get("availability_zone"))) is None:
             return super().create_subnet(**asked)
         parent = asked["availability_zone"] = f"{self.region_name}a"

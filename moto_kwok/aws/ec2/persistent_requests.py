@@ -37,7 +37,8 @@ def _launch(request: SpotInstanceRequest, step: str) -> None:
         return
     request.user_data = ended.user_data
     try:
-        request.instance = launched = launch_for_spot_request(scope, request)
+        launched: Instance = launch_for_spot_request(scope, request)
+        request.instance = launched
     except ServiceException as error:
         is_price = error.code == "SpotMaxPriceTooLow"
         spot_requests.follow(ended, "open", "price-too-low" if is_price else "capacity-not-available")

@@ -119,7 +119,8 @@ class XmlWriter:
         layouts: dict[object, list[_Member]] = {}
 
         def render(value: Any) -> str:
-            kind = type(value)
+            kind: type = type(value)
+            names: tuple[str, ...] | None
             read: Callable[[Any, Any, Any], Any]
             if kind is dict:
                 names, read = tuple(value), dict.get
