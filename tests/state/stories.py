@@ -113,7 +113,7 @@ def instances(aws, kwok):
 
 @story("ec2")
 def attachments(aws, kwok):
-    ec2, subnet = aws.ec2, aws.subnet()
+    ec2, subnet = aws.ec2, aws.subnet(cidr="10.0.64.0/20")  # apart from bootstrap's addresses
     volume = ec2.create_volume(AvailabilityZone="us-east-1a", Size=10)["VolumeId"]
     interface = ec2.create_network_interface(SubnetId=subnet, SecondaryPrivateIpAddressCount=2)
     interface = interface["NetworkInterface"]["NetworkInterfaceId"]
