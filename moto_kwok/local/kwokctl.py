@@ -14,10 +14,6 @@ from moto_kwok.local.workspace import find_program, free_ports
 _INSTALL_KWOK = "`brew install kwok`, or `go install sigs.k8s.io/kwok/cmd/{kwok,kwokctl}@v0.8.0`"
 _INSTALL_KUBERNETES = "`micromamba install -c conda-forge kubernetes-server kubernetes-client etcd`"
 
-# Once elected, the controller manager gives the API server only 10 s to be healthy. So its lease is in a
-# namespace that we create when that is so.
-ELECTION_NAMESPACE = "kube-election"
-
 _PROGRAM_OPTIONS = {
     "etcd": "etcdBinary",
     "kube-apiserver": "kubeApiserverBinary",

@@ -24,7 +24,6 @@ _MAX_RESTARTS = 10
 _START_SECONDS = 300
 _DOWNLOAD_SECONDS = 1800
 _PROBE = "moto-kwok-probe"
-_ELECTION: Json = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": kwokctl.ELECTION_NAMESPACE}}
 _PROBE_NODE: Json = {
     "apiVersion": "v1",
     "kind": "Node",
@@ -131,8 +130,6 @@ class LocalPlane:
 
     def _runs_a_pod(self) -> bool:
         with contextlib.suppress(ClusterError):  # until the API server and the default service account exist
-            self._objects.check_health()
-            self._objects.apply(_ELECTION)
             self._objects.apply(_PROBE_NODE)
             return bool(self._objects.apply(_PROBE_POD)["status"]["phase"] == "Running")
         return False

@@ -53,11 +53,6 @@ class Objects(contextlib.AbstractContextManager["Objects"]):
         self._transport.close()
         self._access.close()
 
-    def check_health(self) -> None:
-        """Raise ClusterError if the API server is still starting, or unwell."""
-        with self._transport.reaching():
-            self._transport.open("GET", "/healthz").drain_conn()
-
     def kind(self, api_version: str, name: str) -> Kind | None:
         if (api_version, name) not in self._kinds:
             self._kinds |= {(api_version, kind.name): kind for kind in self._discover(api_version)}
