@@ -13,6 +13,9 @@ SECONDS = int(os.environ.get("E2E_SPEC_SECONDS", "600"))
 OUT_OF_REACH = {
     "integration: Metrics": "Karpenter's own pod, to forward a port to",
     "receiving an instance status failure": "a kernel that panics",
+    "storage: Persistent Volumes Dynamic": "the EBS CSI driver",
+    "storage: Stateful workloads": "the EBS CSI driver",
+    "should fail to switch between": "a rule that Karpenter's CRD lacks",
     "when pods go terminal": "a container that runs its command",
 }
 

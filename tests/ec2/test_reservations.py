@@ -114,6 +114,13 @@ def test_modify_resizes_a_reservation(aws):
     assert reserved_ids(aws) == [reservation, None]
 
 
+def test_a_cancelled_reservation_can_be_cancelled_again_but_not_changed(aws):
+    named = {"CapacityReservationId": reserve(aws, 1)}
+    assert [aws.ec2.cancel_capacity_reservation(**named)["Return"] for _ in range(2)] == [True, True]
+    refusal = error_of(aws.ec2.modify_capacity_reservation, InstanceCount=2, **named)
+    assert refusal["Code"] == "IncorrectCapacityReservationState"
+
+
 def test_reservations_take_tags_and_filters(aws):
     first, second = (
         reserve(aws, 1, TagSpecifications=tag_specs({"a": "1"}, "capacity-reservation")),

@@ -74,6 +74,9 @@ def modify_capacity_reservation(scope: Scope, params: Data) -> object:
 
 
 def cancel_capacity_reservation(scope: Scope, params: Data) -> object:
+    if scope[CapacityReservations].get(params["CapacityReservationId"]).state == "cancelled":
+        stop_if_dry_run(params)
+        return {"Return": True}
     reservation = _changeable(scope, params, kinds=(DEFAULT, INTERRUPTIBLE))
     if scope[CapacityReservations].lent_by(reservation):
         message = f"{reservation.id} has an active interruptible capacity allocation."
