@@ -46,10 +46,8 @@ def run(report):
     with moto_kwok() as small_server, moto_kwok() as large_server:
         small, large = Workload(small_server), Workload(large_server)
         for work, total in ((large, LARGE), (small, SMALL)):
-            work.server.reconnect()
             work.fill_to(total, per_fleet=100)
             work.server.step("sync")
-        large_server.reconnect()
         timed = [calls(small), calls(large)]
         for name in timed[0]:
             compare(report, f"{name}, 50,000 over 5,000", timed[0][name], timed[1][name])

@@ -20,7 +20,6 @@ STORE_ALLOWANCE = 1.5
 
 def measurements(server, repeats):
     """Yields each case's time, so that the servers can take turns and meet the same machine."""
-    server.reconnect()  # it may have waited minutes for its turn
     work = Workload(server)
     # Three overrides: what is measured does not depend on them, and stock moto would take minutes over 180.
     work.fill_to(EXISTING, overrides=3)
@@ -37,7 +36,6 @@ def measurements(server, repeats):
 
 def ready_made(floor_server, request, answer):
     """The floor: the time that it takes only to carry these bytes."""
-    floor_server.reconnect()
     floor_server.put(answer)
     return median_seconds(lambda _: floor_server.send(request), 11)
 

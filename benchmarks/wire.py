@@ -32,6 +32,7 @@ def values(tag, xml):
 class Server:
     def __init__(self, process, port):
         self.process = psutil.Process(process.pid)
+        self._used_at = time.monotonic()
         self.last_exchange = None  # the bodies of the latest AWS request and of its answer
         self._connection = http.client.HTTPConnection("127.0.0.1", port, timeout=900)
 
@@ -53,9 +54,11 @@ class Server:
         self._exchange("PUT", "/", body)
 
     def _exchange(self, *request):
+        if time.monotonic() > self._used_at + 60:  # the server closes a connection that is idle for long
+            self.reconnect()
         self._connection.request(*request)
         response = self._connection.getresponse()
-        answer = response.read()
+        answer, self._used_at = response.read(), time.monotonic()
         if response.status != 200:
             raise RuntimeError(f"HTTP {response.status}: {answer[:500]}")
         return answer
