@@ -99,7 +99,9 @@ class ClientToken:
 def canonical(params: Mapping[str, object]) -> bytes:
     """The same bytes for the same arguments, in whatever order they came."""
     arguments = {name: value for name, value in params.items() if name != "DryRun"}
-    return json.dumps(arguments, sort_keys=True, separators=(",", ":"), default=str).encode()
+    return json.dumps(
+        arguments, sort_keys=True, separators=(",", ":"), default=str, check_circular=False
+    ).encode()
 
 
 @functools.cache

@@ -8,6 +8,7 @@ from moto.ec2.exceptions import InvalidInstanceIdError, InvalidNetworkInterfaceI
 from moto.ec2.models import EC2Backend
 from moto.ec2.models import instances as stock
 from moto.ec2.models.amis import Ami
+from moto.ec2.models.availability_zones_and_regions import Zone
 from moto.ec2.models.elastic_block_store import Volume
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface
 from moto.ec2.models.security_groups import SecurityGroup
@@ -71,6 +72,10 @@ class IndexedEC2Backend(EC2Backend, Scoped):
     ) -> list[SpotInstanceRequest]:
         narrowed = self._narrowed("spot_instance_requests", spot_instance_ids)
         return EC2Backend.describe_spot_instance_requests(narrowed, filters, spot_instance_ids)
+
+    def get_zone_by_name(self, name: str) -> Zone | None:
+        zones = self.zones.get(self.region_name, ())
+        return next((zone for zone in zones if zone.name == name), None) or super().get_zone_by_name(name)
 
     def get_network_interface(self, eni_id: str) -> NetworkInterface:
         if eni_id not in self.enis:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import base64
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from moto.core.parse import default_timestamp_parser
 
@@ -26,7 +27,8 @@ class FieldError(ValueError):
         super().__init__(f"Invalid value '{value[:200]}' for {name}.")
 
 
-class _Route(NamedTuple):
+@dataclass(slots=True)
+class _Route:
     """Where a field name's value goes: under `key` in the container at `parent`."""
 
     parent: str
@@ -53,7 +55,7 @@ class QueryParser:
             route = known(name) or self._route(name)
             if route is None or not route.is_leaf:
                 continue
-            parent, key, _, convert, _ = route
+            parent, key, convert = route.parent, route.key, route.convert
             container = containers.get(parent)
             if container is None:
                 container = self._open(parent, containers, lists)

@@ -6,12 +6,13 @@ import base64
 import datetime as dt
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from moto.core.serialize import AttributePickerContext, TimestampSerializer, XFormedAttributePicker
 
 Transformers = Mapping[str, Callable[[Any], Any]]
 Render = Callable[[Any], str]  # a value's XML, without the element around it
+Read = Callable[[Any, Any, Any], Any]  # as `getattr` with a default
 
 _MISSING = object()
 _MAX_LAYOUTS = 512
@@ -57,14 +58,9 @@ _SCALARS: dict[str, Render] = {
 }
 
 
-class _Member(NamedTuple):
-    key: Any  # the attribute or item to read first
-    other_keys: tuple[str, ...]
-    transform: Callable[[Any], Any] | None
-    render: Render
-    opening: str
-    closing: str
-    empty: str
+# The keys to read, first and in its absence; what changes the value; what writes it; and its three tags.
+# A plain tuple, since a named one unpacks slowly.
+_Member = tuple[Any, list[str], Callable[[Any], Any] | None, Render, str, str, str]
 
 
 class XmlWriter:
@@ -121,7 +117,7 @@ class XmlWriter:
         def render(value: Any) -> str:
             kind: type = type(value)
             names: tuple[str, ...] | None
-            read: Callable[[Any, Any, Any], Any]
+            read: Read
             if kind is dict:
                 names, read = tuple(value), dict.get
             elif kind is Written:
@@ -141,8 +137,7 @@ class XmlWriter:
             for key, other_keys, transform, render_member, opening, closing, empty in members:
                 found = read(value, key, _MISSING)
                 if found is _MISSING:
-                    others = (read(value, other, _MISSING) for other in other_keys)
-                    found = next((other for other in others if other is not _MISSING), None)
+                    found = _first_present(read, value, other_keys)
                 if transform is not None:
                     found = transform(found)
                 if found is not None:
@@ -154,7 +149,7 @@ class XmlWriter:
 
     def _layout(self, shape: Any, path: str, sample: Any, names: tuple[str, ...] | None) -> list[_Member]:
         """The members that objects like `sample` can have, and where moto would find each."""
-        members = []
+        members: list[_Member] = []
         for name, member in shape.members.items():
             member.parent = shape
             keys = list(
@@ -169,9 +164,7 @@ class XmlWriter:
                 tag = member.serialization.get("name", name)
                 render = self._renderer(member, member_path)
                 first, *others = keys or [name]
-                members.append(
-                    _Member(first, tuple(others), transform, render, f"<{tag}>", f"</{tag}>", f"<{tag}/>")
-                )
+                members.append((first, others, transform, render, f"<{tag}>", f"</{tag}>", f"<{tag}/>"))
         return members
 
     def _list(self, shape: Any, path: str) -> Render:
@@ -219,7 +212,7 @@ def _remembering(render: Render) -> Render:
 
 
 @functools.cache
-def _access(kind: type) -> tuple[Callable[[Any, Any, Any], Any], Callable[[Any], tuple[str, ...] | None]]:
+def _access(kind: type) -> tuple[Read, Callable[[Any], tuple[str, ...] | None]]:
     """How to read a member of such an object, and the names that it has, if they can be known."""
     if issubclass(kind, dict):
         return dict.get, tuple
@@ -228,6 +221,10 @@ def _access(kind: type) -> tuple[Callable[[Any, Any, Any], Any], Callable[[Any],
     if hasattr(kind, "__getattr__"):
         return getattr, lambda value: None
     return getattr, lambda value: tuple(getattr(value, "__dict__", ()))
+
+
+def _first_present(read: Read, value: object, keys: list[str]) -> object:
+    return next((found for key in keys if (found := read(value, key, _MISSING)) is not _MISSING), None)
 
 
 def _item(value: Any, key: str, default: object) -> Any:
