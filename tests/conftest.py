@@ -8,8 +8,6 @@ from tests.support.aws import Account
 
 pytest_plugins = ["tests.support.control_plane", "pytester"]
 
-# Loading moto's 1,365 sample images would take most of each test's time.
-os.environ.setdefault("MOTO_EC2_LOAD_DEFAULT_AMIS", "false")
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull)
 
 
@@ -23,6 +21,14 @@ def boto_session():
 def aws(kwok, boto_session):
     """Clients and shorthands for the default account, under the `kwok` fixture."""
     return Account(boto_session)
+
+
+@pytest.fixture(scope="module")
+def no_sample_images():
+    """For tests that list every image and snapshot, or that count those of one name."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MOTO_EC2_LOAD_DEFAULT_AMIS", "false")
+        yield
 
 
 @pytest.fixture

@@ -3,6 +3,8 @@ import pytest
 from tests.autoscaling.support import code_of
 from tests.support.aws import where
 
+pytestmark = pytest.mark.usefixtures("no_sample_images")  # some have the names that are sought here
+
 UBUNTU = "/aws/service/canonical/ubuntu/server/24.04/stable/current/arm64/hvm/ebs-gp3/ami-id"
 
 

@@ -12,6 +12,8 @@ from botocore.exceptions import ClientError
 from moto_kwok.aws.install import _RESPONSES
 from tests.support.aws import IMAGE, error_of, tag_specs, where
 
+pytestmark = pytest.mark.usefixtures("no_sample_images")
+
 SIZES, TOKENS = {"MaxResults", "MaxRecords", "MaxItems", "maxResults"}, {"NextToken", "Marker", "nextToken"}
 HANDLERS = {handler().service_name: handler for handler in _RESPONSES.values() if handler.CUTS_PAGES}
 AL2023 = "/aws/service/eks/optimized-ami/1.34/amazon-linux-2023/x86_64/standard/recommended/image_id"

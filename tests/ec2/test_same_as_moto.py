@@ -18,6 +18,8 @@ from moto_kwok.aws.core.wire.form_parser import FormParser
 from moto_kwok.aws.core.wire.query_parser import QueryParser
 from tests.support.aws import IMAGE, ids_in, tag_list, tag_specs, where
 
+pytestmark = pytest.mark.usefixtures("no_sample_images")
+
 STOCK_ADDRESS_COUNT = Subnet.available_ip_address_count
 EC2 = get_service_model("ec2")
 SCALARS = {

@@ -28,8 +28,7 @@ def transcript(aws):
     )
 
 
-def test_the_answers_are_motos(boto_session, monkeypatch):
-    monkeypatch.setenv("MOTO_EC2_LOAD_DEFAULT_AMIS", "true")
+def test_the_answers_are_motos(boto_session):
     with mock_aws():
         expected = transcript(Account(boto_session))
     with mock_kwok():
@@ -37,7 +36,6 @@ def test_the_answers_are_motos(boto_session, monkeypatch):
     assert len(expected[0]) > 1000
 
 
-def test_a_launch_builds_only_its_own(aws, monkeypatch):
-    monkeypatch.setenv("MOTO_EC2_LOAD_DEFAULT_AMIS", "true")
+def test_a_launch_builds_only_its_own(aws):
     aws.ec2.terminate_instances(InstanceIds=aws.run(ImageId=SAMPLE))
     assert list(ec2_backends["123456789012"]["us-east-1"].amis.data) == [SAMPLE]

@@ -33,3 +33,8 @@ def as_after_a_crash(state, tmp_path):
         return path
 
     return copy
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _without_samples(no_sample_images):
+    """Each comparison of two states lists every image."""
