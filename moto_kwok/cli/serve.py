@@ -48,6 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
     logging.getLogger("moto_kwok").setLevel(logging.INFO)
     on_stop_signals(signal.default_int_handler)  # a local control plane may take long to start
 
+    _check_profile()
     gc.disable()  # what the imports build lasts as long as the process, so no collection need look at it
     from moto_kwok.server.serving import Server  # after the settings, so that a bad one fails at once
 
@@ -64,6 +65,17 @@ def run(arguments: argparse.Namespace) -> None:
     finally:
         server.stop()
         gc.freeze()  # or the interpreter would collect every instance on its way out
+
+
+def _check_profile() -> None:
+    """moto reads botocore's configuration as it is imported."""
+    import botocore.exceptions
+    import botocore.session
+
+    try:
+        botocore.session.Session().get_scoped_config()
+    except botocore.exceptions.BotoCoreError as error:
+        raise SettingsError(f"{error}; the server needs no AWS profile, so unset AWS_PROFILE") from None
 
 
 def _tune_interpreter() -> None:

@@ -138,3 +138,9 @@ def test_nodes_outlast_an_api_server_outage_and_go_on_sigterm(serve, control_pla
 
     assert server.stop() == 0
     assert instances_with_nodes() == set()
+
+
+def test_an_aws_profile_that_does_not_exist_is_named():
+    ran = run_command("serve", "--port", "0", env={"AWS_PROFILE": "gone"})
+    assert (ran.returncode, ran.stderr.count("\n")) == (1, 1)
+    assert "(gone)" in ran.stderr
