@@ -1,5 +1,6 @@
 """Karpenter's own end-to-end suites: their specs, and a stack that looks like the cluster they expect."""
 
+import functools
 import json
 import re
 import subprocess
@@ -33,7 +34,16 @@ class Spec:
     def __str__(self):
         return f"{self.suite}: {self.text}"
 
+    def group(self):
+        """The specs that run with it. One that runs alone has its own time limit, and skips no other."""
+        # After the last of these, the suite checks that they have used every well-known label between them.
+        shared = re.match(r"Scheduling MinValuesPolicy\w+ ", self.text)
+        return (
+            [each for each in specs_of(self.suite) if each.text.startswith(shared[0])] if shared else [self]
+        )
 
+
+@functools.cache
 def specs_of(suite):
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
@@ -56,20 +66,22 @@ class SuiteCluster:
         self._environment = stack.client_environment() | {"CLUSTER_ENDPOINT": cluster["endpoint"]}
         self._karpenter = None
 
-    def run(self, spec, folder, seconds):
-        """Ginkgo's report of the spec. Each has a process, so that it has a time limit and skips no other."""
+    def run(self, specs, folder, seconds):
+        """Runs specs of one suite in one process, and returns Ginkgo's report of each."""
+        spec, focus = specs[0], [f"-ginkgo.focus={re.escape(each.text)}$" for each in specs]
         # Starting with the policy that the spec is about to set saves two restarts.
         policy = "BestEffort" if "MinValuesPolicyBestEffort" in spec.text else "Strict"
         gates = ",".join(f"{gate}=true" for gate in _GATES.split())
         self._set_variables(FEATURE_GATES=gates, MIN_VALUES_POLICY=policy, DISABLE_DRY_RUN="false")
         report = folder / "report.json"
-        flags = f"-ginkgo.focus={re.escape(spec.text)}$", f"-ginkgo.timeout={seconds}s"
-        with _start(spec.suite, report, self._environment, *flags, "-ginkgo.grace-period=90s") as process:
+        flags = *focus, f"-ginkgo.timeout={seconds}s", "-ginkgo.grace-period=90s"
+        with _start(spec.suite, report, self._environment, *flags) as process:
             try:
                 self._stack.wait(lambda: self._keep_up() or process.poll() is not None, spec, seconds + 400)
             finally:
                 process.kill()
-        return dict(_results(report))[spec.text]
+        results = dict(_results(report))
+        return {each: results[each.text] for each in specs}
 
     def _set_variables(self, **variables):
         container = {"name": "controller", "image": "none"}

@@ -37,12 +37,19 @@ def cluster(request, tmp_path_factory):
         yield SuiteCluster(stack, network=request.param)
 
 
-def test_spec(spec, cluster, tmp_path):
+@pytest.fixture(scope="module")
+def results():
+    return {}
+
+
+def test_spec(spec, cluster, results, tmp_path):
     for part, need in OUT_OF_REACH.items():
         if part in str(spec):
             pytest.skip(f"needs {need}")
-    result = cluster.run(spec, tmp_path, SECONDS)
+    if spec not in results:
+        results |= cluster.run(spec.group(), tmp_path, SECONDS * len(spec.group()))
+    result = results[spec]
     failure = result.get("Failure", {})
     if result["State"] == "skipped" and failure:
         pytest.skip(failure["Message"])
-    assert result["State"] == "passed", f"{failure.get('Message')} (see {tmp_path}/suite.log)"
+    assert result["State"] == "passed", f"{failure.get('Message')} (see suite.log under {tmp_path.parent})"
