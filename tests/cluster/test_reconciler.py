@@ -18,7 +18,7 @@ SHUTDOWN = "node.cloudprovider.kubernetes.io/shutdown"
 
 def settled(reconciler):
     reconciler.sync()
-    return reconciler.nodes()
+    return list(reconciler.nodes())
 
 
 def ready(body):
@@ -196,7 +196,7 @@ def test_another_owners_node_for_the_same_instance_is_not_doubled(start, instanc
     instances.change(view)
     with pytest.raises(ClusterError, match="another owner"):
         reconciler.sync()
-    assert reconciler.nodes() == []
+    assert list(reconciler.nodes()) == []
 
 
 def test_startup_taints_are_lifted_once_and_others_survive_a_race(start, instances, cluster, tapped):
@@ -226,8 +226,8 @@ def test_startup_taints_that_karpenter_copies_at_registration_are_lifted(start, 
     cluster.patch(
         NODES, view.private_dns_name, {"spec": {"taints": [{"key": "startup", "effect": "NoSchedule"}]}}
     )
-    wait_until(lambda: not taint_keys(reconciler.nodes()[0]), "the taint to go")
-    assert ready(reconciler.nodes()[0]) == "True"
+    wait_until(lambda: not taint_keys(next(reconciler.nodes())), "the taint to go")
+    assert ready(next(reconciler.nodes())) == "True"
 
 
 @pytest.mark.parametrize("cluster", ["real"], indirect=True)

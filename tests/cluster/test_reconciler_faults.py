@@ -62,12 +62,12 @@ def test_a_refused_node_holds_up_no_other_and_is_retried(start, instances, tappe
     for _ in range(2):
         with pytest.raises(ClusterError, match=f"{bad.instance_id}: denied by policy"):
             reconciler.sync()
-    assert names(reconciler.nodes()) == [good.private_dns_name]
+    assert names(list(reconciler.nodes())) == [good.private_dns_name]
     assert reconciler.status().backlog == 1
     assert len(warnings(caplog)) == 1
     tapped.wrap("create", None)
     wait_until(lambda: reconciler.status().last_error is None, "the retry")
-    assert len(reconciler.nodes()) == 2
+    assert len(list(reconciler.nodes())) == 2
 
 
 @only_real
@@ -95,7 +95,7 @@ def test_an_instance_whose_view_raises_holds_up_no_other(start, instances):
     reconciler = start()
     reconciler.sync()
     assert f"{bad.instance_id}: ZeroDivisionError" in reconciler.status().last_error
-    assert names(reconciler.nodes()) == [good.private_dns_name]
+    assert names(list(reconciler.nodes())) == [good.private_dns_name]
 
 
 @only_embedded
@@ -104,7 +104,7 @@ def test_views_are_asked_for_in_small_batches(start, instances):
         instances.launch()
     reconciler = start()
     reconciler.flush()
-    assert (len(reconciler.nodes()), instances.largest_batch) == (500, controller.IN_PROCESS_BATCH)
+    assert (len(list(reconciler.nodes())), instances.largest_batch) == (500, controller.IN_PROCESS_BATCH)
 
 
 @only_embedded
@@ -124,7 +124,7 @@ def test_an_expired_watch_is_no_error(start, cluster, monkeypatch):
     reconciler.sync()
     monkeypatch.setattr(storage, "MAX_HISTORY_CHANGES", 0)
     cluster.create(NODES, node("orphan", {OWNER_LABEL: OWNER}))
-    wait_until(lambda: not reconciler.nodes(), "the reaper")
+    wait_until(lambda: not list(reconciler.nodes()), "the reaper")
     assert reconciler.status().errors == 0
 
 
@@ -136,7 +136,7 @@ def test_a_watch_that_the_server_ends_is_resumed(start, cluster, tapped, monkeyp
     reconciler = start()
     wait_until(lambda: len(watches) > 1, "a second watch")
     cluster.create(NODES, node("orphan", {OWNER_LABEL: OWNER}))
-    wait_until(lambda: not reconciler.nodes(), "the reaper")
+    wait_until(lambda: not list(reconciler.nodes()), "the reaper")
     assert reconciler.status().errors == 0
 
 
@@ -159,7 +159,7 @@ def test_a_watch_that_breaks_during_the_survey_is_replaced(start, instances, clu
     reconciler = start()
     reconciler.flush()
     cluster.create(NODES, node("orphan", {OWNER_LABEL: OWNER}))
-    wait_until(lambda: not reconciler.nodes(), "the reaper")
+    wait_until(lambda: not list(reconciler.nodes()), "the reaper")
     assert reconciler.status().errors == 1
 
 
@@ -190,7 +190,7 @@ def test_a_frozen_server_is_reported_long_before_a_call_times_out(start, instanc
         control_plane.freeze_apiserver(False)
     wait_until(lambda: not reconciler.status().last_error, "an answer")
     reconciler.sync()
-    assert names(reconciler.nodes()) == [launched.private_dns_name]
+    assert names(list(reconciler.nodes())) == [launched.private_dns_name]
     assert len(warnings(caplog)) == 1
 
 
@@ -212,7 +212,7 @@ def test_outage(start, instances, control_plane, caplog):
     finally:
         control_plane.start_apiserver()
     wait_until(lambda: not reconciler.status().backlog and not reconciler.status().last_error, "convergence")
-    assert names(reconciler.nodes()) == sorted([kept.private_dns_name, new.private_dns_name])
+    assert names(list(reconciler.nodes())) == sorted([kept.private_dns_name, new.private_dns_name])
 
 
 @only_real
@@ -247,4 +247,4 @@ def test_the_documented_rbac_is_enough(start, instances, control_plane, kubectl)
             instances.change(view, phase=phase, boot=boot)
             reconciler.sync()
         reconciler.stop(remove_nodes=True)
-        assert (reconciler.nodes(), reconciler.status().errors) == ([], 0)
+        assert (list(reconciler.nodes()), reconciler.status().errors) == ([], 0)
