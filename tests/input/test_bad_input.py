@@ -63,3 +63,9 @@ def test_what_boto3_lets_one_leave_out(aws):
     assert error_of(aws.run, Ipv6Addresses=unnamed)["Status"] == 400
     aws.eks.create_cluster(name="a", roleArn="arn:aws:iam::123456789012:role/a", resourcesVpcConfig={})
     assert aws.eks.list_nodegroups(clusterName="a", nextToken="junk")["nodegroups"] == []
+
+
+def test_a_tag_specification_without_tags_is_refused(aws):
+    volume = {"AvailabilityZone": "us-east-1a", "Size": 1, "TagSpecifications": [{"ResourceType": "volume"}]}
+    assert error_of(aws.ec2.create_volume, **volume)["Code"] == "InvalidParameterValue"
+    assert aws.ec2.describe_volumes()["Volumes"] == []

@@ -34,6 +34,13 @@ class EC2Response(Response, StockEC2Response):
         """moto routes the request again each time that it is asked."""
         return str(self.querystring.get("Action", [""])[0])
 
+    def _parse_tag_specification(self, expected_type: str | None = None) -> dict[str, dict[str, str]]:
+        """moto refuses a specification with no tags, as EC2 does, but not once we have filled in a list."""
+        for specification in self.params.get("TagSpecifications", ())[:1]:
+            if not specification.get("Tags"):
+                specification.pop("Tags", None)
+        return super()._parse_tag_specification(expected_type)
+
 
 class EKSResponse(Response, StockEKSResponse):
     @property
