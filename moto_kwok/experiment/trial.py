@@ -154,7 +154,7 @@ class Trial:
             tick = min(duration, int(self._samples[-1].seconds) + 1)
 
     def _take(self, event: Event) -> None:
-        """A step that fails, as when no instance matches, is noted and the run goes on."""
+        """A step that fails is noted and the run goes on."""
         if event.label:
             log.info("%s: %4.0f s  %s", self._name, event.at, event.label)
         try:

@@ -3,7 +3,9 @@
 import json
 import zlib
 
+import boto3
 import pytest
+from botocore.config import Config
 
 from tests.input.mutations import Trial, mutations
 from tests.support.aws import error_of, tags_of
@@ -69,3 +71,12 @@ def test_a_tag_specification_without_tags_is_refused(aws):
     volume = {"AvailabilityZone": "us-east-1a", "Size": 1, "TagSpecifications": [{"ResourceType": "volume"}]}
     assert error_of(aws.ec2.create_volume, **volume)["Code"] == "InvalidParameterValue"
     assert aws.ec2.describe_volumes()["Volumes"] == []
+
+
+def test_an_empty_name_is_refused(aws):
+    address = {"InstanceId": aws.run()[0], "AllocationId": ""}
+    assert error_of(aws.ec2.associate_address, **address)["Code"] == "MissingParameter"
+    assert error_of(aws.ec2.disassociate_address, PublicIp="")["Code"] == "MissingParameter"
+    unchecked = boto3.client("eks", "us-east-1", config=Config(parameter_validation=False))
+    assert error_of(unchecked.create_cluster, roleArn="role", resourcesVpcConfig={})["Status"] == 400
+    assert aws.eks.list_clusters()["clusters"] == []

@@ -133,7 +133,8 @@ def test_the_file_commands_routes_and_sandboxes_all_take_them(serve, boto_sessio
 
     assert printed("impair", first, "--disconnect") == [first]
     assert printed("disconnect", "--filters", "Name=instance-type,Values=m5.*", "--count", 5) == [second]
-    server.step("lift", rule_id=printed("interrupt", "--share", "50%", "--later", "5m"))
+    put_off = run_command("interrupt", "--share", "50%", "--later", "5m", "--url", server.url)
+    server.step("lift", rule_id=put_off.stdout.strip())
     assert server.step("reconnect", filters=[where("instance-lifecycle", "spot")]) == both
 
     with moto_kwok.connect(server.url) as kwok, kwok.sandbox() as mine:

@@ -116,7 +116,8 @@ def time_out(group: Group, member: Member) -> None:
     hook = group.hooks[name]
     is_failed_launch = hook["DefaultResult"] == hooks.ABANDON and not member.is_leaving
     complete_action(group, member, name, hook["DefaultResult"])
-    if is_failed_launch:  # AWS too slows a group whose hooks keep failing
+    # AWS too slows a group whose hooks keep failing. A refresh gives up by itself, and on time.
+    if is_failed_launch and not group.refresh:
         group.timing_out_since = group.timing_out_since or group.now
         if (wait := group.now - group.timing_out_since - _STEADY_TIMEOUTS * hook["HeartbeatTimeout"]) > 0:
             group.schedule("retry", group.now + wait)

@@ -120,7 +120,10 @@ class ExtendedResponse(Response):
 
     def serialized(self, action_result: ActionResult) -> TYPE_RESPONSE:
         if isinstance(action_result.result, ServiceException):
-            errors.caught(action_result.result)
+            code, message = errors.caught(action_result.result)
+            if type(action_result.result) is ServiceException:  # moto 5.2.0 cannot write its own base class
+                protocol = errors.protocol_of(self.boto3_service_name, self.headers)
+                return errors.error_document(protocol, code, message)
         if self._cut_page and isinstance(action_result.result, Mapping):
             action_result = ActionResult(self._cut_page(action_result.result))
         action, result = self.action, action_result.result

@@ -33,6 +33,14 @@ def _require(params: Params, *names: str) -> None:
             raise missing(name)
 
 
+def _require_one(params: Params, *names: str) -> None:
+    for name in names:
+        if params.get(name) == "":  # moto would take it for the one that was given
+            del params[name]
+    if not params.keys() & names:
+        raise missing(" or ".join(names))
+
+
 def _complete_tags(holder: Params, needs_type: bool = False) -> None:
     for specification in holder.get("TagSpecifications", ()):
         if needs_type and "ResourceType" not in specification:
@@ -126,11 +134,13 @@ def _modify_spot_fleet(scope: Scope, params: Params) -> None:
 
 _BY_ACTION: dict[str, Callable[[Scope, Params], object]] = {
     "AssignIpv6Addresses": _assign_ipv6,
+    "AssociateAddress": lambda scope, params: _require_one(params, "AllocationId", "PublicIp"),
     "CopyImage": _copy_image,
     "CreateNetworkInterface": _create_interface,
     "CreateSubnet": _create_subnet,
     "DeleteTags": _delete_tags,
     "DeleteVpc": lambda scope, params: scope[EC2Backend].get_vpc(params["VpcId"]),  # moto looks last
+    "DisassociateAddress": lambda scope, params: _require_one(params, "AssociationId", "PublicIp"),
     "ModifyInstanceAttribute": _modify_instance,
     "ModifySpotFleetRequest": _modify_spot_fleet,
     "RequestSpotFleet": _request_spot_fleet,

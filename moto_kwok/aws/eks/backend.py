@@ -33,6 +33,8 @@ class KwokEKSBackend(EKSBackend, Scoped):
     def create_cluster(self, *args: object, **kwargs: object) -> Cluster:
         """Create a cluster, by default at our version: its nodes take it, and moto's default is 1.19."""
         asked = inspect.signature(super().create_cluster).bind(*args, **kwargs).arguments
+        if not asked.get("name"):
+            raise invalid("The cluster name cannot be empty.")
         asked["version"] = asked.get("version") or self.tenant.settings.kubernetes_minor
         return super().create_cluster(**asked)
 

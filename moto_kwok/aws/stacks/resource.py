@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from moto.core.exceptions import ServiceException
+from werkzeug.exceptions import HTTPException
 
 from moto_kwok.aws.autoscaling.faults import invalid
 from moto_kwok.aws.core.scope import Scope, Scoped
@@ -94,3 +95,5 @@ class Resource:
                 yield
         except ServiceException as error:  # of another service, whose codes the caller does not expect
             raise invalid(f"{self.name}: {error.message}") from None
+        except HTTPException as error:  # as EKS's are in moto 5.2.0
+            raise invalid(f"{self.name}: {error.description}") from None
