@@ -33,7 +33,7 @@ def test_node_sync_to_a_real_cluster(mock, start, instances, control_plane):
         reconciler.sync()
         assert names(reconciler.nodes()) == [view.private_dns_name]
         reconciler.stop(remove_nodes=True)
-        assert reconciler.nodes() == []
+        assert list(reconciler.nodes()) == []
 
 
 @pytest.mark.filterwarnings("ignore:System time is way off")

@@ -83,7 +83,7 @@ def test_a_slow_node_holds_up_no_other(start, instances, tapped):
     tapped.wrap("create", stall)
     instances.change(slow)
     quick = instances.launch()
-    assert names(wait_until(reconciler.nodes, "the other Node")) == [quick.private_dns_name]
+    assert names(wait_until(lambda: list(reconciler.nodes()), "the other Node")) == [quick.private_dns_name]
     release.set()
     reconciler.sync()
 
@@ -115,7 +115,7 @@ def test_the_periodic_pass_finds_an_unmarked_change(start, instances, monkeypatc
     reconciler.sync()
     instances.mark = lambda ids: None
     instances.change(view, phase=Phase.RUNNING)
-    assert names(wait_until(reconciler.nodes, "the full pass")) == [view.private_dns_name]
+    assert names(wait_until(lambda: list(reconciler.nodes()), "the full pass")) == [view.private_dns_name]
 
 
 @only_embedded

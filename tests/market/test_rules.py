@@ -8,7 +8,7 @@ PATTERNS = [*TYPES, "*", "m5*", "m5.*", "?5.large", "[cm]5.*", "*.large"]
 
 def test_the_index_finds_what_trying_every_rule_finds():
     chance = random.Random(1)
-    rules = Rules(chance)
+    rules = Rules(chance, lambda rule, is_in_force: None)
     for count in range(300):
         pattern, zone = chance.choice(PATTERNS), chance.choice("ab*")
         rules.put(CapacityRule(account="*", instance_type=pattern, zone=zone, capacity_type="*", count=count))
