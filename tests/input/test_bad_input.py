@@ -80,3 +80,12 @@ def test_an_empty_name_is_refused(aws):
     unchecked = boto3.client("eks", "us-east-1", config=Config(parameter_validation=False))
     assert error_of(unchecked.create_cluster, roleArn="role", resourcesVpcConfig={})["Status"] == 400
     assert aws.eks.list_clusters()["clusters"] == []
+
+
+def test_a_missing_list_or_a_made_up_token_is_refused(aws):
+    eks, ssm = (
+        boto3.client(name, "us-east-1", config=Config(parameter_validation=False)) for name in ("eks", "ssm")
+    )
+    assert error_of(eks.tag_resource, resourceArn="arn")["Code"] == "InvalidParameterException"
+    assert error_of(ssm.get_parameters)["Code"] == "ValidationException"
+    assert error_of(ssm.get_parameters_by_path, Path="/", NextToken="junk")["Code"] == "InvalidNextToken"

@@ -142,6 +142,8 @@ class KwokEKSBackend(EKSBackend, Scoped):
             return list(self.scope[NodeGroups].of(nodegroup).updates)
 
     def tag_resource(self, resource_arn: str, tags: dict[str, str]) -> None:
+        if tags is None:
+            raise invalid("The request must contain the parameter tags")
         if nodegroup := self._nodegroup_at(resource_arn):
             nodegroup.tags.update(tags)
         else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from moto.core.exceptions import ServiceException
 from moto.ec2.models import EC2Backend
 from moto.ssm.models import Parameter, SimpleSystemManagerBackend
 
@@ -16,6 +17,8 @@ class KwokSSMBackend(SimpleSystemManagerBackend, Scoped):
         return self._usable(name, super().get_parameter(name))
 
     def get_parameters(self, names: list[str]) -> dict[str, Parameter]:
+        if names is None:
+            raise ServiceException("ValidationException", "The request must contain the parameter Names")
         found = super().get_parameters(names)
         usable = {name: self._usable(name, found.get(name)) for name in names}
         return found | {name: parameter for name, parameter in usable.items() if parameter}
@@ -28,15 +31,16 @@ class KwokSSMBackend(SimpleSystemManagerBackend, Scoped):
         next_token: str | None = None,
         max_results: int = 10,
     ) -> tuple[list[Parameter], str | None]:
+        if next_token and not next_token.isdecimal():
+            raise ServiceException("InvalidNextToken", "The specified token is not valid.")
         stock = super().get_parameters_by_path(path, recursive, filters, next_token, max_results)
         if not path.startswith(("/aws/service/eks", "/aws/service/bottlerocket")):
             return stock
         names = eks.paths_under(path, self.tenant.settings.kubernetes_minor, self.tenant.image_releases)
         names = [name for name in names if recursive or name.rpartition("/")[0] == path.rstrip("/")]
         end = int(next_token or 0) + max_results
-        return list(self.get_parameters(names[end - max_results : end]).values()), str(end) if end < len(
-            names
-        ) else None
+        page = self.get_parameters(names[end - max_results : end])
+        return list(page.values()), str(end) if end < len(names) else None
 
     def _usable(self, name: str, stock: Parameter | None) -> Parameter | None:
         """A parameter whose image exists. moto's public ones name samples that it may not have loaded."""
