@@ -33,12 +33,10 @@ def _require(params: Params, *names: str) -> None:
             raise missing(name)
 
 
-def _require_one(params: Params, *names: str) -> None:
-    for name in names:
+def _drop_empty_names(scope: Scope, params: Params) -> None:
+    for name in ("AllocationId", "AssociationId", "PublicIp"):
         if params.get(name) == "":  # moto would take it for the one that was given
             del params[name]
-    if not params.keys() & names:
-        raise missing(" or ".join(names))
 
 
 def _complete_tags(holder: Params, needs_type: bool = False) -> None:
@@ -134,13 +132,13 @@ def _modify_spot_fleet(scope: Scope, params: Params) -> None:
 
 _BY_ACTION: dict[str, Callable[[Scope, Params], object]] = {
     "AssignIpv6Addresses": _assign_ipv6,
-    "AssociateAddress": lambda scope, params: _require_one(params, "AllocationId", "PublicIp"),
+    "AssociateAddress": _drop_empty_names,
     "CopyImage": _copy_image,
     "CreateNetworkInterface": _create_interface,
     "CreateSubnet": _create_subnet,
     "DeleteTags": _delete_tags,
     "DeleteVpc": lambda scope, params: scope[EC2Backend].get_vpc(params["VpcId"]),  # moto looks last
-    "DisassociateAddress": lambda scope, params: _require_one(params, "AssociationId", "PublicIp"),
+    "DisassociateAddress": _drop_empty_names,
     "ModifyInstanceAttribute": _modify_instance,
     "ModifySpotFleetRequest": _modify_spot_fleet,
     "RequestSpotFleet": _request_spot_fleet,
