@@ -34,7 +34,7 @@ def connect(url: str, token: str | None = None) -> Simulator:
 class Remote:
     """A connection to a server, or to one of its sandboxes."""
 
-    is_remote = True
+    is_mocked = False
 
     def __init__(self, url: str, token: str | None, sandbox: str | None = None) -> None:
         self.url = url.rstrip("/")

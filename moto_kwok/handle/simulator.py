@@ -98,7 +98,7 @@ class Simulator(Steps):
 
     def session(self) -> boto3.Session:
         """A boto3 session whose clients reach this handle's account."""
-        return clients.session(self._about(), self._transport.url if self._transport.is_remote else None)
+        return clients.session(self._about(), None if self._transport.is_mocked else self._transport.url)
 
     def env(self) -> dict[str, str]:
         """This process's environment, changed so that a child process reaches this account and cluster."""

@@ -29,7 +29,8 @@ class Transport(Protocol):
     """The engine itself, or a connection to a server's."""
 
     @property
-    def is_remote(self) -> bool: ...
+    def is_mocked(self) -> bool:
+        """Whether a mock leads this process's AWS clients to it."""
 
     @property
     def url(self) -> str:

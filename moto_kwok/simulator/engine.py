@@ -47,8 +47,6 @@ _MAX_SKIP = 1000 * 365 * 86400
 class Engine(Timeline):
     """One run of the default tenant or of a sandbox. It is the transport of a handle in this process."""
 
-    is_remote = False
-
     def __init__(
         self,
         settings: Settings,
@@ -66,6 +64,7 @@ class Engine(Timeline):
             self._host.sandboxes if self._host else Sandboxes(settings, self._start_sandbox)
         )
         self.listen: Callable[[], str]  # gives the URL; whoever can serve HTTP sets it
+        self.is_mocked: bool = self._host.is_mocked if self._host else False
         self._persistence: Persistence | None = None
         self._ticker = Ticker(lambda: self._tenant.run_timers())
         self._tenant = Tenant(settings, self._ticker.wake, self._host._tenant if self._host else None)

@@ -137,7 +137,7 @@ class Installation:
             if mocked:
                 self._mock.enter_context(mocked_aws())
             self.engine = engine = Engine(settings, embedded, self._owner or default_owner)
-            self._owner = self._owner or engine.owner
+            self._owner, engine.is_mocked = self._owner or engine.owner, mocked
             after_mock.callback(engine.detach)
             run.callback(engine.stop)
             listeners = run.enter_context(ExitStack())

@@ -19,6 +19,7 @@ from moto_kwok import InstallError, MotoKwokError, current, install, mock_kwok, 
 from moto_kwok.simulator.engine import Engine
 from tests.support.aws import Account
 
+STOCK_SEND = URLLib3Session.send
 NO_DOCKER = {"lambda": {"use_docker": False}}
 BAD_STEP = [{"set_capacity": {"instance_type": "m55.*", "count": 1}}]
 
@@ -250,3 +251,13 @@ def test_a_bad_moto_config_is_refused(config, message):
 def test_a_nested_mock_aws_does_not_leave_motos_credentials_behind():
     with mock_kwok(), mock_aws(config={"core": {"mock_credentials": False}}):
         assert os.environ["AWS_ACCESS_KEY_ID"] == "FOOBARKEY"
+
+
+def test_the_session_of_an_install_is_not_sent_to_aws(installed, monkeypatch):
+    def on_loopback(self, request):
+        assert request.url.startswith("http://127.0.0.1:")
+        return STOCK_SEND(self, request)
+
+    monkeypatch.setattr(URLLib3Session, "send", on_loopback)
+    for handle in (current(), current().sandbox()):
+        assert handle.session().client("sts").get_caller_identity()["Account"] == handle.account
