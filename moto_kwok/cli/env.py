@@ -38,6 +38,9 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     )
     add_server_options(parser)
     parser.set_defaults(run=run)
+    parser = commands.add_parser("close-sandbox", help="end a sandbox, and free all that it holds")
+    add_server_options(parser)
+    parser.set_defaults(run=_close_sandbox)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -53,6 +56,12 @@ def run(arguments: argparse.Namespace) -> None:
     print("unset", *dict.fromkeys([*clients.INTERFERING, *sorted(filter(clients.interferes, os.environ))]))
     for name, value in variables.items():
         print(f"export {name}={shlex.quote(value)}")
+
+
+def _close_sandbox(arguments: argparse.Namespace) -> None:
+    if not arguments.sandbox:
+        raise MotoKwokError("close-sandbox: give --sandbox, or set MOTO_KWOK_SANDBOX")
+    remote(arguments).close()
 
 
 def _ask_server(arguments: argparse.Namespace) -> dict[str, str]:

@@ -12,8 +12,9 @@ from moto_kwok.handle.transport import About
 if TYPE_CHECKING:
     import boto3
 
-# Each of these would bring in other credentials, or make an SDK refuse or pass over the endpoint.
+# Each of these would lead to another account, or make an SDK refuse or pass over the endpoint.
 INTERFERING = (
+    "MOTO_KWOK_SANDBOX",
     "AWS_PROFILE",
     "AWS_DEFAULT_PROFILE",
     "AWS_SESSION_TOKEN",

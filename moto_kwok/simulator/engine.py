@@ -99,6 +99,8 @@ class Engine(Timeline):
         return real_seconds() - self._tenant.last_used
 
     def call(self, member: Member, given: Mapping[str, object]) -> object:
+        if self._host:  # or its emptied logs would pass for a quiet run
+            self._require_running()
         self._tenant.last_used = real_seconds()
         arguments = member.read(given)
         if (later := arguments.pop("later", None)) is not None:

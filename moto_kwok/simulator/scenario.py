@@ -31,6 +31,7 @@ MAX_LATENCY = 600
 class Scenario:
     """The engine's steps. Each checks its arguments first, and does all else within `_change`."""
 
+    name: str | None  # of a sandbox
     _tenant: Tenant
     _scopes: Scopes
     clusters: Clusters
@@ -246,6 +247,10 @@ class Scenario:
     def _account(self, account: str | None) -> str:
         if account and not re.fullmatch(r"\d{12}|[\d?]*[*?][\d*?]*", account, re.ASCII):
             raise ScenarioError(f"account: expected 12 digits or a glob such as *, not {account!r}")
+        if account and self.name and not fnmatchcase(self._tenant.account, account):
+            raise ScenarioError(f"account: this sandbox has only {self._tenant.account}, not {account}")
+        if account and not self._scopes.owns(account):
+            raise ScenarioError(f"account: {account} is a sandbox's, so take the step in that sandbox")
         return account or self._tenant.account
 
 

@@ -17,6 +17,7 @@ from moto.s3.models import s3_backends
 
 import moto_kwok
 from moto_kwok import InstallError, ScenarioError, SettingsError, mock_kwok
+from moto_kwok.cli import main
 from tests.support.aws import Account, error_of, instance_id_of
 from tests.support.control_plane import wait_until
 from tests.support.server import run_command
@@ -214,3 +215,28 @@ def test_the_commands_select_one(server):
         assert "export MOTO_KWOK_SANDBOX=shell\n" in printed
         run_command("fail-zone", "us-east-1a", env=mine.env())
         assert json.loads(run_command("rules", env=mine.env()).stdout) == mine.rules() != server.get("rules")
+
+
+def test_no_step_crosses_its_bounds(kwok):
+    with kwok.sandbox() as mine:
+        for handle, other in ((mine, kwok), (kwok, mine)):
+            with pytest.raises(ScenarioError, match="sandbox"):
+                handle.bootstrap("demo", account=other.account)
+        mine.fail_zone("us-east-1a", account="*")
+        mine.restore_zone(account=mine.account)
+
+
+def test_a_closed_one_does_not_pass_for_one_without_calls(host):
+    (mine := host.sandbox()).close()
+    with pytest.raises(InstallError, match="has ended"):
+        mine.calls()
+
+
+def test_a_shell_can_close_one_and_leave_it(server, monkeypatch, capsys):
+    host = moto_kwok.connect(server.url)
+    mine = host.sandbox()
+    monkeypatch.setenv("MOTO_KWOK_SANDBOX", mine.name)
+    assert "MOTO_KWOK_SANDBOX" not in host.env()
+    assert main(["close-sandbox", "--url", server.url, "--sandbox", ""]) == 1
+    assert [main([command, "--url", server.url]) for command in ("close-sandbox", "rules")] == [0, 1]
+    assert "has ended" in capsys.readouterr().err
