@@ -19,7 +19,7 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         for name, parameter in member.parameters.items():
             flag = "--" + name.replace("_", "-")
             if parameter.default is False:
-                parser.add_argument(flag, nargs="?", const=True)
+                parser.add_argument(flag, action="store_true")
             elif name == "filters":
                 parser.add_argument(
                     flag, nargs="+", action="extend", help="as Name=instance-type,Values=m5.*"

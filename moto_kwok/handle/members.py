@@ -18,7 +18,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 _NONE = ("none", "null", "unlimited", "never")
 
 
-def _optional(read: Callable[[object], object]) -> Callable[[object], object]:
+def optional(read: Callable[[object], object]) -> Callable[[object], object]:
     return lambda value: None if value is None or str(value).strip().lower() in _NONE else read(value)
 
 
@@ -28,22 +28,22 @@ def _lowered(value: object) -> str:
 
 Flag = Annotated[bool, values.flag]
 Text = Annotated[str, values.text]
-OptionalText = Annotated[str | None, _optional(values.text)]
+OptionalText = Annotated[str | None, optional(values.text)]
 Name = Annotated[str, _lowered]  # of a type, a zone or a market, or a glob over them
 Seconds = Annotated[float | str, values.seconds]
-OptionalSeconds = Annotated[float | str | None, _optional(values.seconds)]
+OptionalSeconds = Annotated[float | str | None, optional(values.seconds)]
 Count = Annotated[int, values.count]
-OptionalCount = Annotated[int | None, _optional(values.count)]
-OptionalNumber = Annotated[float | None, _optional(values.number)]
-OptionalFraction = Annotated[float | None, _optional(values.fraction)]
+OptionalCount = Annotated[int | None, optional(values.count)]
+OptionalNumber = Annotated[float | None, optional(values.number)]
+OptionalFraction = Annotated[float | None, optional(values.fraction)]
 
 
 class Selection(TypedDict, total=False):
     """The arguments by which a step chooses its instances, in place of an `instance_id`."""
 
-    filters: Annotated[Mapping[str, object] | Sequence[object] | None, _optional(read_filters)]
+    filters: Annotated[Mapping[str, object] | Sequence[object] | None, optional(read_filters)]
     count: OptionalCount
-    share: Annotated[float | str | None, _optional(values.fraction)]
+    share: Annotated[float | str | None, optional(values.fraction)]
     account: OptionalText
 
 
@@ -112,9 +112,9 @@ def _declare(method: Method, table: dict[str, Member]) -> Method:
         for name, parameter in list(signature.parameters.items())[1:]
         if parameter.kind is not parameter.VAR_KEYWORD
     }
-    optional = typing.get_type_hints(Selection, include_extras=True) if "selection" in hints else {}
-    optional |= {"later": OptionalSeconds} if table is STEPS else {}
-    parameters |= {name: Parameter(_reader(hint), None, False) for name, hint in optional.items()}
+    added = typing.get_type_hints(Selection, include_extras=True) if "selection" in hints else {}
+    added |= {"later": OptionalSeconds} if table is STEPS else {}
+    parameters |= {name: Parameter(_reader(hint), None, False) for name, hint in added.items()}
     name, summary = method.__name__.lstrip("_"), (inspect.getdoc(method) or "").partition("\n")[0]
     member = table[name] = Member(name, summary, parameters, hints["return"], is_step=table is STEPS)
 

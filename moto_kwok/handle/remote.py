@@ -37,7 +37,7 @@ class Remote:
     is_mocked = False
 
     def __init__(self, url: str, token: str | None, sandbox: str | None = None) -> None:
-        self.url = url.rstrip("/")
+        self.url = url.partition(wire.PREFIX)[0].rstrip("/")  # the page's will do
         self._token = token
         self._sandbox = sandbox
         self._clusters: dict[str | None, Cluster] = {}

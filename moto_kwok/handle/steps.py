@@ -18,6 +18,7 @@ from moto_kwok.handle.members import (
     Seconds,
     Selection,
     Text,
+    optional,
     step,
 )
 from moto_kwok.market.pool import ON_DEMAND
@@ -25,9 +26,7 @@ from moto_kwok.settings import values
 from moto_kwok.settings.rate_limits import read_rate_limits
 
 
-def _read_status(value: object) -> str | None:
-    if value is None:
-        return None
+def _read_status(value: object) -> str:
     return "Unknown" if str(value).lower() == "unknown" else str(values.flag(value))
 
 
@@ -188,7 +187,7 @@ class Steps:
         self,
         instance_id: OptionalText = None,
         type: OptionalText = None,
-        status: Annotated[bool | str | None, _read_status] = None,
+        status: Annotated[bool | str | None, optional(_read_status)] = None,
         reason: OptionalText = None,
         message: OptionalText = None,
         since: Seconds = 0,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
 from typing import Any
@@ -41,13 +41,13 @@ class Scenario:
         self, instance_type: str, count: int | None, zone: str, capacity_type: str, account: str | None
     ) -> None:
         pools = self._pools(account, instance_type, zone, capacity_type)
-        self._put_or_lift(rules.CapacityRule(count=count, **pools), lift=count is None)
+        self._put_or_exempt(rules.CapacityRule(count=count, **pools), lift=count is None)
 
     def set_price(
         self, instance_type: str, price: float | None, zone: str, capacity_type: str, account: str | None
     ) -> None:
         pools = self._pools(account, instance_type, zone, capacity_type)
-        self._put_or_lift(rules.PriceRule(price=price, **pools), lift=price is None)
+        self._put_or_exempt(rules.PriceRule(price=price, **pools), lift=price is None)
 
     def set_quota(
         self, vcpus: int | None, capacity_type: str, instance_type: str, region: str, account: str | None
@@ -55,11 +55,7 @@ class Scenario:
         scope = self._pools(account, instance_type, "*", capacity_type)
         del scope["zone"]
         rule = rules.QuotaRule(vcpus=vcpus or 0, region=_matching(region, catalog.ZONES, "region"), **scope)
-        with self._change():
-            if vcpus is None:
-                self._tenant.rules.lift(rules.QuotaRule, *rule.patterns)
-            else:
-                self._tenant.rules.put(rule)
+        self._add_or_lift(rule, self._tenant.rules.put, lift=vcpus is None)
 
     def fail_zone(self, zone: str, account: str | None, disconnect: bool) -> None:
         rule = rules.OutageRule(account=self._account(account), zone=_zone(zone))
@@ -75,7 +71,7 @@ class Scenario:
     def restore_zone(self, zone: str, account: str | None) -> None:
         rule = rules.OutageRule(account=self._account(account), zone=_zone(zone), down=False)
         with self._change():
-            self._put_or_lift(rule, lift=True)
+            self._put_or_exempt(rule, lift=True)
             disruptions.reconnect_after_outages(self._instances.values())
 
     def fail(
@@ -97,11 +93,7 @@ class Scenario:
             times=1 if times is None and probability is None else times,
             probability=1 if probability is None else probability,
         )
-        with self._change():
-            if times == 0:
-                self._tenant.rules.lift(rules.FaultRule, *rule.patterns)
-            else:
-                self._tenant.rules.append(rule)
+        self._add_or_lift(rule, self._tenant.rules.append, lift=times == 0)
 
     def fail_kubernetes(self, verb: str, resource: str, status: int, times: int | None) -> None:
         embedded = [cluster for cluster in self.clusters.values() if isinstance(cluster, EmbeddedCluster)]
@@ -114,13 +106,9 @@ class Scenario:
                 f"fail_kubernetes: status: expected 409, 429, 500, or 410 for watch, not {status}"
             )
         verb, resource = _matching(verb, kinds.VERBS, "verb"), _kubernetes_resource(resource)
+        rule = rules.KubernetesRule(verb=verb, resource=resource, status=status, times=times)
         with self._change():
-            if times == 0:
-                self._tenant.rules.lift(rules.KubernetesRule, verb, resource)
-            else:
-                self._tenant.rules.append(
-                    rules.KubernetesRule(verb=verb, resource=resource, status=status, times=times)
-                )
+            self._add_or_lift(rule, self._tenant.rules.append, lift=times == 0)
             for cluster in embedded:
                 self._tenant.transactions.after_unlock(cluster.wake_watches)
 
@@ -131,7 +119,7 @@ class Scenario:
         rule = rules.LatencyRule(
             account=self._account(account), service=service, action=action, seconds=seconds
         )
-        self._put_or_lift(rule, lift=not seconds)
+        self._put_or_exempt(rule, lift=not seconds)
 
     def delay_registration(
         self,
@@ -149,7 +137,7 @@ class Scenario:
             probability=1 if probability is None else probability,
             **self._pools(account, instance_type, zone, capacity_type),
         )
-        self._put_unless_spent(rule)
+        self._add_or_lift(rule, self._tenant.rules.put, lift=times == 0)
 
     def fail_boot(
         self,
@@ -169,7 +157,7 @@ class Scenario:
             probability=1 if probability is None else probability,
             **self._pools(account, instance_type, zone, capacity_type),
         )
-        self._put_unless_spent(rule)
+        self._add_or_lift(rule, self._tenant.rules.put, lift=times == 0)
 
     def set_rate_limits(self, limits: RateLimits | None) -> None:
         check_actions(limits)
@@ -219,19 +207,19 @@ class Scenario:
         if self._tenant.closed.is_set():
             raise InstallError("this handle's mock_kwok, install() or sandbox has ended")
 
-    def _put_or_lift(self, rule: rules.Rule, lift: bool) -> None:
+    def _put_or_exempt(self, rule: rules.Rule, lift: bool) -> None:
         with self._change():
             if lift:
                 self._tenant.rules.lift(type(rule), *rule.patterns)
             if not lift or self._tenant.rules.overlap(rule):  # then it exempts its pools from a wider rule
                 self._tenant.rules.put(rule)
 
-    def _put_unless_spent(self, rule: rules.ChanceRule) -> None:
+    def _add_or_lift(self, rule: rules.Rule, add: Callable[[rules.Rule], None], lift: bool) -> None:
         with self._change():
-            if rule.times == 0:
+            if lift:
                 self._tenant.rules.lift(type(rule), *rule.patterns)
             else:
-                self._tenant.rules.put(rule)
+                add(rule)
 
     def _pools(
         self, account: str | None, instance_type: str, zone: str, capacity_type: str
@@ -263,11 +251,7 @@ def check_settings(settings: Settings) -> None:
 def check_actions(limits: RateLimits | None) -> None:
     for pattern in (*limits.requests, *limits.instances) if limits and limits is not AWS else ():
         try:
-            actions.resolve(
-                pattern.removesuffix(UNFILTERED)
-                if ":" in pattern
-                else f"ec2:{pattern.removesuffix(UNFILTERED)}"
-            )
+            actions.resolve((pattern if ":" in pattern else f"ec2:{pattern}").removesuffix(UNFILTERED))
         except ScenarioError as error:
             raise ScenarioError(f"rate_limits: {error}") from None
 
@@ -293,7 +277,8 @@ def _kubernetes_resource(pattern: str) -> str:
     """Any plural may be that of a CRD to come, so only other spellings of what is built in are refused."""
     name = re.split(r"[./]", pattern)[0]
     for kind in kinds.KINDS.values():
-        if name in (kind.plural, kind.name.lower(), *kind.short_names):
+        others = (kind.name.lower(), *kind.short_names, *kind.subresources)
+        if name in (kind.plural, *others) or (name == "evictions" and kind is kinds.POD):
             return _matching(
                 pattern, [kind.plural, *(f"{kind.plural}/{sub}" for sub in kind.subresources)], "resource"
             )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime as dt
-import functools
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -37,9 +36,8 @@ class Timeline(InstanceSteps):
             raise ScenarioError(f"{step.name} cannot be put off")
         rehearsal, clock = _Rehearsal(), self._tenant.clock
         vars(rehearsal).update(vars(self))
-        if hasattr(rehearsal, step.name):
-            with suppress(_Checked):
-                getattr(rehearsal, step.name)(**arguments)
+        with suppress(_Checked):
+            getattr(rehearsal, step.name)(**arguments)
         given = {name: value for name, value in arguments.items() if value != step.parameters[name].default}
         with self._change():
             pending = PendingStep(
@@ -62,12 +60,6 @@ class Timeline(InstanceSteps):
         if not isinstance(pending, PendingStep) or self._tenant.closed.is_set():
             return
         self._tenant.rules.remove(pending)
-        if hasattr(InstanceSteps, pending.step):
-            self._take(pending)
-        else:  # it may call the cluster
-            self._tenant.transactions.after_unlock(functools.partial(self._take, pending))
-
-    def _take(self, pending: PendingStep) -> None:
         arguments = STEPS[pending.step].read(pending.arguments)
         del arguments["later"]
         try:

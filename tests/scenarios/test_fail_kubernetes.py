@@ -94,3 +94,9 @@ def test_a_real_cluster_refuses_it():
         with pytest.raises(ScenarioError, match="only on the embedded API"):
             kwok.fail_kubernetes("get", "nodes")
         assert kwok.rules() == []
+
+
+@pytest.mark.parametrize("name", ["eviction", "evictions"])
+def test_a_subresource_alone_is_refused(kwok, name):
+    with pytest.raises(ScenarioError, match="did you mean 'pods/eviction'"):
+        kwok.fail_kubernetes("create", name, status=429)

@@ -131,7 +131,7 @@ def test_the_file_commands_routes_and_sandboxes_all_take_them(serve, boto_sessio
     def printed(*arguments):
         return json.loads(run_command(*arguments, "--url", server.url).stdout)
 
-    assert printed("impair", first, "--disconnect") == [first]
+    assert printed("impair", "--disconnect", first) == [first]
     assert printed("disconnect", "--filters", "Name=instance-type,Values=m5.*", "--count", 5) == [second]
     put_off = run_command("interrupt", "--share", "50%", "--later", "5m", "--url", server.url)
     server.step("lift", rule_id=put_off.stdout.strip())

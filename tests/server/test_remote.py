@@ -110,3 +110,7 @@ def test_one_suite_runs_in_process_and_against_a_server(server, aws, pytester, m
         moto_kwok.mock_kwok(state="k.db"),
     ):
         pass
+
+
+def test_the_address_of_the_page_will_do(server):
+    assert moto_kwok.connect(f"{server.url}/moto-kwok/").env()["AWS_ENDPOINT_URL"] == server.url
