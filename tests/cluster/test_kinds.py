@@ -289,6 +289,25 @@ def test_server_side_apply(rest):
     assert rest("PATCH", "/api/v1/~/configmaps/m?fieldManager=one", text, APPLY)["data"] == {"k": "v"}
 
 
+def test_an_apply_sets_the_order_of_its_items_and_spares_what_others_changed(rest):
+    def apply(*order, **spec):
+        body = workload("Deployment", **spec)
+        body["spec"]["template"]["spec"]["initContainers"] = [{"name": name, "image": "i"} for name in order]
+        return rest("PATCH", f"{DEPLOYMENTS}/web?fieldManager=one", body, APPLY)["spec"]
+
+    apply("a", "b", replicas=2, minReadySeconds=1)
+    rest.patch(f"{DEPLOYMENTS}/web/scale", {"spec": {"replicas": 5}})
+    spec = apply("c", "b", "a")
+    assert [item["name"] for item in spec["template"]["spec"]["initContainers"]] == ["c", "b", "a"]
+    assert (spec["replicas"], spec.get("minReadySeconds")) == (5, None)
+
+
+def test_an_eviction_may_not_name_another_namespace(rest):
+    rest("POST", PODS, pod("one"))
+    elsewhere = eviction("one") | {"metadata": {"name": "one", "namespace": "default"}}
+    assert rest.status("POST", f"{PODS}/one/eviction", elsewhere) == 400
+
+
 def test_the_real_servers_protobuf_and_json_decode_to_the_same(real):
     rest = Rest(real)
     probe = {"httpGet": {"port": "http"}, "periodSeconds": 300}

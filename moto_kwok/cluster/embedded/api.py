@@ -137,14 +137,13 @@ class _Call:
             return self._delete()
         if verb == "deletecollection":
             return _answer(renderer.many(collection.delete_all(self._options, *_selectors(request))))
+        applies, status = request.mimetype == bodies.APPLY, bool(self._subresource)
         with collection.registry.lock:
-            if request.mimetype == bodies.APPLY and not self._subresource and not collection.find(name):
-                return _answer(
-                    renderer.one(collection.create(self._proposal({"metadata": {"name": name}}))), 201
-                )
-            return _answer(
-                renderer.one(collection.update(name, self._proposal, status=bool(self._subresource)))
-            )
+            if applies and not status and not collection.find(name):
+                created = collection.create(self._proposal({"metadata": {"name": name}}))
+                return _answer(renderer.one(created), 201)
+            updated = collection.update(name, self._proposal, status=status, applies=applies)
+            return _answer(renderer.one(updated))
 
     def watch(self, check: Callable[[], float]) -> Response:
         request = self._request

@@ -1,4 +1,4 @@
-"""Server-side apply. Only applies own fields: other writes neither claim a field nor conflict over one."""
+"""Server-side apply. Only applies own fields: another write frees what it changes, and never conflicts."""
 
 from __future__ import annotations
 
@@ -48,12 +48,7 @@ def applied(kind: Kind, current: Json, intent: object, manager: Manager, force: 
             p: value for p, value in wanted.items() if p in _UNOWNED or (p[0] == "f:status") == is_status
         }
 
-    owners = {
-        Manager(entry.get("manager", ""), entry.get("subresource", "")): set(
-            _paths(entry.get("fieldsV1"), ())
-        )
-        for entry in current["metadata"].get("managedFields", ())
-    }
+    owners = _owners(current)
     before = owners.get(manager, set())
     changed = {path for path, value in wanted.items() if live.get(path, value) != value}
     conflicts = [
@@ -69,11 +64,32 @@ def applied(kind: Kind, current: Json, intent: object, manager: Manager, force: 
     dropped = {path[:length] for path in before for length in _cuts(path)} - owned
     kept = {p: value for p, value in live.items() if not any(p[:length] in dropped for length in _cuts(p))}
     try:
-        result: Json = _assembled(_tree((kept | wanted).items()))
-        result["metadata"]["managedFields"] = [_entry(kind, *owner) for owner in owners.items() if owner[1]]
+        result: Json = _assembled(_tree((kept | wanted).items()), _tree(wanted.items()))
+        _set_owners(kind, result, owners)
     except (AttributeError, TypeError):
         raise failures.bad_request(f"the applied object does not have the form of a {kind.name}") from None
     return result
+
+
+def release_changed(kind: Kind, old: Json, new: Json) -> None:
+    """Take from their managers the fields that a write other than an apply has changed."""
+    before, after = (dict(_leaves(body, schema.message_of(kind), ())) for body in (old, new))
+    changed, owners = {path for path, value in before.items() if after.get(path) != value}, _owners(new)
+    if any(paths & changed for paths in owners.values()):
+        _set_owners(kind, new, {manager: paths - changed for manager, paths in owners.items()})
+
+
+def _owners(body: Json) -> dict[Manager, set[Path]]:
+    return {
+        Manager(entry.get("manager", ""), entry.get("subresource", "")): {*_paths(entry.get("fieldsV1"), ())}
+        for entry in body["metadata"].get("managedFields", ())
+    }
+
+
+def _set_owners(kind: Kind, body: Json, owners: dict[Manager, set[Path]]) -> None:
+    body["metadata"]["managedFields"] = [_entry(kind, *owner) for owner in owners.items() if owner[1]]
+    if not any(owners.values()):
+        del body["metadata"]["managedFields"]
 
 
 def _cuts(path: Path) -> list[int]:
@@ -112,12 +128,15 @@ def _tree(leaves: Iterable[tuple[Path, object]]) -> Json:
     return root
 
 
-def _assembled(tree: Json) -> Any:
+def _assembled(tree: Json, intent: Json) -> Any:
+    """The items that the intent names take its order, and the others keep their places."""
     if "" in tree:
         return tree[""]
     if all(step.startswith("f:") for step in tree):
-        return {step[2:]: _assembled(inner) for step, inner in tree.items()}
-    return [_assembled(inner) for inner in tree.values()]
+        return {step[2:]: _assembled(inner, intent.get(step, {})) for step, inner in tree.items()}
+    named = (step for step in intent if step in tree)
+    steps = [next(named) if step in intent else step for step in tree]
+    return [_assembled(tree[step], intent.get(step, {})) for step in steps]
 
 
 def _paths(tree: object, prefix: Path) -> Iterator[Path]:

@@ -58,8 +58,11 @@ def delete_options(request: Request, body: object, kind: kinds.Kind) -> Json:
     unversioned = {**body, "apiVersion": None} if isinstance(body, dict) else body
     if kind is kinds.EVICTION:
         eviction = decoded(kind, unversioned, [])
-        if eviction["metadata"].get("name") != request.path.rstrip("/").split("/")[-2]:
+        *_, namespace, _, name, _ = request.path.rstrip("/").split("/")
+        if eviction["metadata"].get("name") != name:
             raise failures.bad_request("name in URL does not match name in Eviction object")
+        if eviction["metadata"].get("namespace", namespace) != namespace:
+            raise failures.other_namespace()
         return dict(eviction.get("deleteOptions", {}))
     in_query = request.args.get("gracePeriodSeconds", type=int)
     return decoded(kinds.DELETE_OPTIONS, unversioned or {"gracePeriodSeconds": in_query}, [])

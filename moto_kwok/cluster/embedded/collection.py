@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Callable
 from typing import NamedTuple
 
-from moto_kwok.cluster.embedded import custom, defaults, failures
+from moto_kwok.cluster.embedded import applying, custom, defaults, failures
 from moto_kwok.cluster.embedded.kinds import CRD, NAMESPACE, NODE, POD, Kind
 from moto_kwok.cluster.embedded.objects import has_finished, is_ready, parse_time
 from moto_kwok.cluster.embedded.patching import patched
@@ -137,8 +137,10 @@ class Collection:
     def patch(self, name: str, patch: object, patch_type: PatchType, *, status: bool = False) -> Entry:
         return self.update(name, lambda body: patched(self.kind, body, patch, patch_type), status=status)
 
-    def update(self, name: str, propose: Callable[[Json], object], *, status: bool = False) -> Entry:
-        """A client's change to an object or, with `status`, to its status."""
+    def update(
+        self, name: str, propose: Callable[[Json], object], *, status: bool = False, applies: bool = False
+    ) -> Entry:
+        """A client's change to an object or, with `status`, to its status. `applies` is for an apply."""
         if status and "status" not in self.kind.subresources:
             raise failures.no_such_path()
         with self.registry.lock:
@@ -157,8 +159,9 @@ class Collection:
                 metadata.pop(key, None)
                 if key in before:
                     metadata[key] = before[key]
-            if "managedFields" in before:  # a client that knows nothing of them must not erase them
-                metadata.setdefault("managedFields", before["managedFields"])
+            if "managedFields" in before and not applies:
+                metadata.setdefault("managedFields", before["managedFields"])  # not every client sends them
+                applying.release_changed(self.kind, old, new)
             validate(self.kind, new, old)
             if new == old:
                 return entry
@@ -230,9 +233,7 @@ class Collection:
         if not kind.namespaced:
             metadata.pop("namespace", None)
         elif metadata.setdefault("namespace", self.namespace) != self.namespace:
-            raise failures.bad_request(
-                "the namespace of the object does not match the namespace on the request"
-            )
+            raise failures.other_namespace()
         defaults.fill_in(kind, new)
         return new
 
