@@ -217,3 +217,9 @@ def test_what_cannot_run_fails_or_is_skipped_before_anything_is_done(kwok, aws):
     preview = Experiment(aws, target(), mode="skip-all", end=end)
     assert skips_empty.states() == preview.states() == ["completed", "skipped"]
     assert aws.live_ids() == preview.resolved() == alive
+
+
+def test_a_misspelt_parameter_fails_the_experiment(aws):
+    (instance,) = aws.run()
+    run = Experiment(aws, target(), stop=action("ec2:stop-instances", startInstanceAfterDuration="PT5M"))
+    assert (run.states(), aws.state(instance)) == (["failed", "failed"], "running")

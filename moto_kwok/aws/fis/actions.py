@@ -19,7 +19,7 @@ from moto_kwok.errors import ScenarioError
 from moto_kwok.market.rules import FaultRule, Rule, ShortageRule
 from moto_kwok.settings import values
 
-Parameters = Mapping[str, str]
+Parameters = dict[str, str]  # each is taken out as it is read
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,13 @@ class Plan:
     rules: Callable[[str], Iterable[Rule]] = lambda pattern: ()  # for each target, in force while it runs
 
 
-def plan_action(scope: Scope, action_id: str, parameters: Parameters) -> Plan:
+def plan_action(scope: Scope, action_id: str, parameters: Mapping[str, str]) -> Plan:
     if action_id not in _ACTIONS:
         raise ScenarioError(f"{action_id} is not simulated")
-    return _ACTIONS[action_id](scope, parameters)
+    plan = _ACTIONS[action_id](scope, unread := dict(parameters))
+    if unread:
+        raise ScenarioError(f"it has no parameter {min(unread)}")
+    return plan
 
 
 def _interrupt(scope: Scope, parameters: Parameters) -> Plan:
@@ -55,9 +58,9 @@ def _interrupt(scope: Scope, parameters: Parameters) -> Plan:
 
 def _stop(scope: Scope, parameters: Parameters) -> Plan:
     backend, restart = scope[KwokEC2Backend], "startInstancesAfterDuration"
+    skips_gone = parameters.pop("completeIfInstancesTerminated", "").lower() == "true"
     if restart not in parameters:
         return Plan(targets.INSTANCE, begin=backend.stop_instances)
-    skips_gone = parameters.get("completeIfInstancesTerminated", "").lower() == "true"
 
     def end(ids: list[str]) -> None:
         left = [
@@ -101,7 +104,7 @@ def _shortage(resource_type: str, prefix: str, scope: Scope, parameters: Paramet
     zones = values.texts(_given(parameters, "availabilityZoneIdentifiers"))
     if unknown := [zone for zone in zones if zone not in known]:
         raise ScenarioError(f"{scope.region} has no zone {unknown[0]!r}")
-    probability = _share({"percentage": "100", **parameters}, "percentage")
+    probability = _share(parameters, "percentage") if "percentage" in parameters else 1
     rule = functools.partial(
         ShortageRule, account=scope.account, zones=[known[zone] for zone in zones], probability=probability
     )
@@ -117,7 +120,7 @@ def _active(scope: Scope, ids: Iterable[str]) -> list[Instance]:
 def _given(parameters: Parameters, name: str) -> str:
     if not parameters.get(name):
         raise ScenarioError(f"the parameter {name} is missing")
-    return parameters[name]
+    return parameters.pop(name)
 
 
 def _duration(parameters: Parameters, name: str) -> float:
