@@ -1,4 +1,4 @@
-"""`moto-kwok serve --control-plane local`, with clients of both its APIs."""
+"""`moto-kwok serve --control-plane local --strict`, with clients of both its APIs."""
 
 import dataclasses
 import os
@@ -53,7 +53,7 @@ class Stack:
     def start_server(self, *flags):
         """Always on the same port, so that clients find it again after `stop_server`."""
         self._server_starts += 1
-        flags = ["--port", self._port, *self._cluster_flags, "--bootstrap", CLUSTER, *flags]
+        flags = ["--port", self._port, *self._cluster_flags, "--bootstrap", CLUSTER, "--strict", *flags]
         self.server = ServerProcess(self.directory / f"server-{self._server_starts}", flags)
         self.server.wait_until_ready(seconds=180)
 

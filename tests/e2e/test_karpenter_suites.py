@@ -33,7 +33,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="module")
 def cluster(request, tmp_path_factory):
-    with Stack(tmp_path_factory.mktemp("stack"), ("--strict", "--enforce-iam")) as stack:
+    with Stack(tmp_path_factory.mktemp("stack"), ["--enforce-iam"]) as stack:
         yield SuiteCluster(stack, network=request.param)
 
 
