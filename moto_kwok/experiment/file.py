@@ -15,7 +15,7 @@ from moto_kwok.experiment import timeline
 from moto_kwok.experiment.figures import FIGURES
 from moto_kwok.experiment.node_groups import NodeGroup, read_node_groups
 from moto_kwok.experiment.reading import Reader, Readers, pairs, place_of
-from moto_kwok.experiment.workload import Workload
+from moto_kwok.experiment.workload import Workload, pod_spec
 from moto_kwok.settings import Settings, load_settings, values
 from moto_kwok.settings.config_file import read_config_file
 from moto_kwok.settings.loading import FIELDS, PATHS
@@ -52,6 +52,12 @@ class Experiment:
     variants: list[Variant]
     limits: Mapping[str, Mapping[str, float]]  # under at_most and at_least, by figure
 
+    def node_classes(self, variant: Variant) -> list[Manifest]:
+        """The EC2NodeClasses that this variant's Karpenter will see, at the start or later."""
+        manifests = (*variant.manifests, *self.workload.objects)
+        is_karpenter = variant.settings.autoscaler == "karpenter"
+        return [each for each in manifests if is_karpenter and each.kind == "EC2NodeClass"]
+
 
 def read_experiment(path: str, reader: Reader) -> Experiment:
     """What can be read of the file. The mistakes are left with `reader`."""
@@ -72,6 +78,10 @@ def read_experiment(path: str, reader: Reader) -> Experiment:
     events = top.get("timeline", [])
     if "duration" in top and "workload" in top:
         events = timeline.checked(events, top["duration"], workload, reader)
+        if not reader.mistakes and not any(map(pod_spec, workload.objects)):
+            reader.note(
+                place_of(written, "workload"), "workload: it has no Deployment or other source of pods"
+            )
     variants = []
     for name, section in top.get("variants", {}).items():
         with reader.at(place := place_of(top["variants"], name), name):
@@ -125,6 +135,8 @@ def _require_nodes(settings: Settings, manifests: list[Manifest], groups: list[N
             raise ValueError("Karpenter needs its CRDs, a NodePool and an EC2NodeClass under `apply`")
     elif not groups:
         raise ValueError("it would have no Nodes; give it node_groups, or autoscaler: karpenter")
+    elif not settings.autoscaler and not any(group.size for group in groups):
+        raise ValueError("it would have no Nodes; give a node group a `min`, or the variant an autoscaler")
 
 
 def _setting_readers(reader: Reader) -> Readers:

@@ -6,8 +6,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from botocore.exceptions import ClientError
-
 from moto_kwok.cluster.protocol import Json
 from moto_kwok.errors import ScenarioError
 from moto_kwok.experiment.reading import Reader, Readers, listed, pairs
@@ -33,29 +31,38 @@ class NodeGroup:
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Json, ...] = ()
 
-    def create(self, kwok: Simulator, cluster: Json) -> None:
-        """Create it in a cluster that the `bootstrap` step has described."""
+    @property
+    def size(self) -> int:
+        return self.min if self.desired is None else self.desired
+
+    def create(self, kwok: Simulator, cluster: Json) -> list[tuple[str, str]]:
+        """Create it in a cluster that `bootstrap` has described. Returns labels that its Nodes may have."""
         subnets = dict(zip(cluster["zones"], cluster["subnet_ids"], strict=True))
         if unknown := [zone for zone in self.zones if zone not in subnets]:
             raise ScenarioError(f"the cluster is in {', '.join(subnets)}, not in {unknown[0]}")
-        session, desired = kwok.session(), self.min if self.desired is None else self.desired
-        try:
-            types = session.client("ec2").describe_instance_types(InstanceTypes=self.instance_types)
-            is_arm = "arm64" in types["InstanceTypes"][0]["ProcessorInfo"]["SupportedArchitectures"]
-            session.client("eks").create_nodegroup(
-                clusterName=cluster["cluster_name"],
-                nodegroupName=self.name,
-                nodeRole=cluster["node_role_arn"],
-                subnets=[subnets[zone] for zone in self.zones or subnets],
-                instanceTypes=self.instance_types,
-                amiType=self.ami_type or f"AL2023_{'ARM_64' if is_arm else 'x86_64'}_STANDARD",
-                capacityType=self.capacity_type,
-                scalingConfig={"minSize": self.min, "maxSize": self.max, "desiredSize": desired},
-                labels=self.labels,
-                taints=self.taints,
-            )
-        except ClientError as error:
-            raise ScenarioError(error.response["Error"]["Message"]) from None
+        session, zones = kwok.session(), self.zones or subnets
+        types = session.client("ec2").describe_instance_types(InstanceTypes=self.instance_types)
+        is_arm = "arm64" in types["InstanceTypes"][0]["ProcessorInfo"]["SupportedArchitectures"]
+        session.client("eks").create_nodegroup(
+            clusterName=cluster["cluster_name"],
+            nodegroupName=self.name,
+            nodeRole=cluster["node_role_arn"],
+            subnets=[subnets[zone] for zone in zones],
+            instanceTypes=self.instance_types,
+            amiType=self.ami_type or f"AL2023_{'ARM_64' if is_arm else 'x86_64'}_STANDARD",
+            capacityType=self.capacity_type,
+            scalingConfig={"minSize": self.min, "maxSize": self.max, "desiredSize": self.size},
+            labels=self.labels,
+            taints=self.taints,
+        )
+        return [
+            *self.labels.items(),
+            ("eks.amazonaws.com/nodegroup", self.name),
+            ("eks.amazonaws.com/capacityType", self.capacity_type),
+            ("kubernetes.io/arch", "arm64" if is_arm else "amd64"),
+            *(("node.kubernetes.io/instance-type", name) for name in self.instance_types),
+            *(("topology.kubernetes.io/zone", zone) for zone in zones),
+        ]
 
 
 def read_node_groups(written: object, reader: Reader) -> list[NodeGroup]:

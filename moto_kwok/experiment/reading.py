@@ -7,6 +7,8 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from botocore.exceptions import ClientError
+
 from moto_kwok.errors import Mistakes, MotoKwokError
 from moto_kwok.settings import values
 from moto_kwok.settings.config_file import PlacedMapping
@@ -26,8 +28,9 @@ class Reader:
         """Note what the block raises as a mistake on that line."""
         try:
             yield
-        except (ValueError, MotoKwokError) as error:
-            self.note(place, f"{subject}: {error}" if subject else str(error))
+        except (ValueError, MotoKwokError, ClientError) as error:
+            cause = error.response["Error"]["Message"] if isinstance(error, ClientError) else str(error)
+            self.note(place, f"{subject}: {cause}" if subject else cause)
 
     def note(self, place: str, mistake: str) -> None:
         line = place.rpartition(" ")[2]

@@ -2,60 +2,84 @@
 
 from __future__ import annotations
 
+import fnmatch
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import ExitStack
 
 from moto_kwok.cluster.protocol import Json
 from moto_kwok.experiment.file import Experiment, Variant
+from moto_kwok.experiment.node_classes import NodeClassResources
 from moto_kwok.experiment.reading import Reader
-from moto_kwok.experiment.workload import pod_spec, required_labels, some_of
+from moto_kwok.experiment.workload import pod_spec, required_labels, some_of, well_formed
 from moto_kwok.handle.members import STEPS
+from moto_kwok.handle.simulator import Simulator
 from moto_kwok.simulator.installation import INSTALLATION
 
 _ZONE = "topology.kubernetes.io/zone"
 _SET_BY_KUBELETS = ("kubernetes.io/", "beta.kubernetes.io/", "node.kubernetes.io/", "topology.")
 
+Labels = dict[str, set[str]]  # each key, with the values that some Node may have
+
 
 def rehearse(experiment: Experiment, variant: Variant, reader: Reader) -> list[str]:
-    """Note the mistakes that only a simulator can see. Returns warnings of what will stay Pending."""
+    """Note the mistakes that only a simulator can see. Returns what the user should know before the run."""
     with reader.at(variant.place, variant.name), ExitStack() as cleanup:
         kwok = INSTALLATION.enter_mock(variant.server_settings)
         cleanup.callback(INSTALLATION.leave_mock)
         cluster = kwok.bootstrap(str(variant.settings.bootstrap))
+        offered: Labels = defaultdict(set)
         for group in variant.node_groups:
             with reader.at(group.place, f"node group {group.name}"):
-                group.create(kwok, cluster)
-        for event in experiment.timeline:
-            if event.action in STEPS:
-                # Which instances there will be is not known yet. A step that is put off is only checked.
-                put_off = {"later": "1000d"} if "instance_id" in STEPS[event.action].parameters else {}
-                with reader.at(event.place):
-                    kwok.run_step(event.action, {**event.arguments, **put_off})
-        return _unmet_selectors(experiment, variant, cluster)
+                for key, value in group.create(kwok, cluster):
+                    offered[key].add(value)
+        notes, resources = [], NodeClassResources(kwok.session(), cluster)
+        for node_class in experiment.node_classes(variant):
+            with reader.at(node_class.place, f"EC2NodeClass {node_class.name}"), well_formed():
+                if created := resources.provide(node_class):
+                    notes.append(f"EC2NodeClass {node_class.name} gets {'; '.join(created)}.")
+        notes += _try_steps(experiment, kwok, cluster, reader)
+        return notes + _unmet_selectors(experiment, variant, offered, cluster, reader)
     return []
 
 
-def _unmet_selectors(experiment: Experiment, variant: Variant, cluster: Json) -> list[str]:
-    offered: dict[str, set[str]] = defaultdict(set, {_ZONE: set(cluster["zones"])})
-    any_value = _SET_BY_KUBELETS + (("karpenter.",) if variant.settings.autoscaler == "karpenter" else ())
-    for group in variant.node_groups:
-        any_value += ("eks.amazonaws.com/",)
-        for key, value in {**group.labels, "eks.amazonaws.com/nodegroup": group.name}.items():
-            offered[key].add(value)
+def _try_steps(experiment: Experiment, kwok: Simulator, cluster: Json, reader: Reader) -> Iterator[str]:
+    subnets = kwok.session().client("ec2").describe_subnets(SubnetIds=cluster["subnet_ids"])["Subnets"]
+    zones = [subnet[key] for subnet in subnets for key in ("AvailabilityZone", "AvailabilityZoneId")]
+    for event in experiment.timeline:
+        if event.action in STEPS:
+            # Which instances there will be is not known yet. A step that is put off is only checked.
+            put_off = {"later": "1000d"} if "instance_id" in STEPS[event.action].parameters else {}
+            with reader.at(event.place):
+                kwok.run_step(event.action, {**event.arguments, **put_off})
+                if not fnmatch.filter(zones, str(event.arguments.get("zone") or "*").lower()):
+                    yield f"{event} does nothing: the cluster is in {', '.join(cluster['zones'])}."
+
+
+def _unmet_selectors(
+    experiment: Experiment, variant: Variant, offered: Labels, cluster: Json, reader: Reader
+) -> list[str]:
+    has_karpenter = variant.settings.autoscaler == "karpenter"
+    any_value = _SET_BY_KUBELETS + (("eks.amazonaws.com/",) if variant.node_groups else ())
+    if has_karpenter:  # which adds Nodes of any type, in any zone
+        any_value += ("karpenter.",)
+        offered = defaultdict(set, {k: v for k, v in offered.items() if not k.startswith(_SET_BY_KUBELETS)})
+        offered[_ZONE] = set(cluster["zones"])
     needs = []
     for manifest in (*variant.manifests, *experiment.workload.objects):
-        if manifest.kind == "NodePool" and variant.settings.autoscaler == "karpenter":
-            template = manifest.body.get("spec", {}).get("template", {})
-            labels = template.get("metadata", {}).get("labels") or {}
-            for key, value in {**labels, "karpenter.sh/nodepool": manifest.name}.items():
-                offered[key].add(value)
-            for each in template.get("spec", {}).get("requirements") or ():
-                if each.get("key") != _ZONE:
-                    any_value += (str(each.get("key")),)
-                elif each.get("operator") == "In":
-                    needs.append((manifest, _ZONE, each.get("values", [])))
-        elif manifest.kind != "DaemonSet":  # which just has no pods there
-            needs += [(manifest, *label) for label in required_labels(pod_spec(manifest) or {})]
+        with reader.at(manifest.place, f"{manifest.kind} {manifest.name}"), well_formed():
+            if manifest.kind == "NodePool" and has_karpenter:
+                template = manifest.body["spec"]["template"]
+                labels = (template.get("metadata") or {}).get("labels") or {}
+                for key, value in {**labels, "karpenter.sh/nodepool": manifest.name}.items():
+                    offered[key].add(value)
+                for each in template["spec"].get("requirements") or ():
+                    if each["key"] != _ZONE:
+                        any_value += (each["key"],)
+                    elif each["operator"] == "In":
+                        needs.append((manifest, _ZONE, each["values"]))
+            elif manifest.kind != "DaemonSet":  # which just has no pods there
+                needs += [(manifest, *label) for label in required_labels(pod_spec(manifest) or {})]
     unmet = defaultdict(list)
     for manifest, key, wanted in needs:
         if offered[key].isdisjoint(wanted) and (offered[key] or not key.startswith(any_value)):

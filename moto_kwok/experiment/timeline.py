@@ -38,6 +38,9 @@ class Event:
     manifests: list[Manifest]
     target: Target | None = None
 
+    def __str__(self) -> str:
+        return f"The step at {self.at:g} s ({self.label or self.place})"
+
 
 def read_timeline(written: object, reader: Reader, workload: Workload) -> list[Event]:
     events: list[Event] = []
@@ -78,7 +81,8 @@ def _events(entry: PlacedMapping, reader: Reader, workload: Workload) -> Iterato
         yield Event(at, entry.place, action, label, {}, [], target)
     elif action == "scale":
         target, found = _target(written, _SCALABLE, {"replicas": values.count, "csv": reader.path}, reader)
-        if len({"replicas", "csv"} & set(map(values.key_of, pairs(written)))) != 1:
+        keys = {values.key_of(key) for key, value in pairs(written).items() if value is not None}
+        if len({"replicas", "csv"} & keys) != 1:
             raise ValueError("scale: expected either replicas or csv")
         rows = read_replicas(found["csv"], target.name) if "csv" in found else [(0, found.get("replicas"))]
         for number, (offset, replicas) in enumerate(rows):

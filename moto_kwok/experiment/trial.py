@@ -11,7 +11,7 @@ import site
 import sys
 import threading
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import psutil
@@ -26,7 +26,7 @@ from moto_kwok.errors import ClusterError, MotoKwokError, ProgramError, Scenario
 from moto_kwok.experiment import figures
 from moto_kwok.experiment.figures import Sample
 from moto_kwok.experiment.file import Experiment, Variant
-from moto_kwok.experiment.node_classes import provide_for
+from moto_kwok.experiment.node_classes import NodeClassResources
 from moto_kwok.experiment.observer import Observer
 from moto_kwok.experiment.timeline import Event
 from moto_kwok.handle.remote import Remote
@@ -40,6 +40,8 @@ INTERRUPTED = "interrupted"
 _READY_SECONDS = 180
 _PROGRESS_SECONDS = 15
 _BUSY_LOAD, _BUSY_SHARE, _LATE_SECONDS = 0.95, 0.25, 3
+_NODE_POOLS = Kind("karpenter.sh/v1", "NodePool", "nodepools")
+_NODE_CLASSES = Kind("karpenter.k8s.aws/v1", "EC2NodeClass", "ec2nodeclasses")
 _STATUS_MAP = "/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-status"
 
 
@@ -78,19 +80,21 @@ class Trial:
         self._observer = Observer(self._objects)
         self._kubeconfig = plane.kubeconfig
         self._start_server()
-        self._cluster = self._kwok.bootstrap(str(settings.bootstrap))
+        cluster = self._kwok.bootstrap(str(settings.bootstrap))
         for group in variant.node_groups:
-            group.create(self._kwok, self._cluster)
+            group.create(self._kwok, cluster)
+        resources = NodeClassResources(self._kwok.session(), cluster)
+        for node_class in self._experiment.node_classes(variant):
+            resources.provide(node_class)
         self._objects.apply_all(self._experiment.prerequisites)
-        self._objects.apply_all(map(self._provided_for, variant.manifests))
+        self._objects.apply_all(variant.manifests)
         if settings.autoscaler:
             own = dataclasses.replace(settings, autoscaler_log=str(self._new_log(settings.autoscaler)))
             autoscaler = self._cleanup.enter_context(contextlib.closing(Autoscaler(self._kwok, own)))
             self._checks.append(autoscaler.check)
             if not self._wait(self._autoscaler_is_ready, _READY_SECONDS):
-                raise ProgramError(
-                    f"{autoscaler.name} is not ready after {_READY_SECONDS} s", last_lines(autoscaler.log)
-                )
+                late = [f"{autoscaler.name} is not ready after {_READY_SECONDS} s", *self._complaints()]
+                raise ProgramError("; ".join(late), last_lines(autoscaler.log))
         patience = settings.pending_delay + settings.registration_delay + 60
         if not self._wait(lambda: self._observer.ready_nodes() >= self._status()["instances"], patience):
             self._note("Some instances had no Ready Node when the run began.")
@@ -116,12 +120,20 @@ class Trial:
 
     def _autoscaler_is_ready(self) -> bool:
         if self._variant.settings.autoscaler == "karpenter":
-            pools = self._objects.list(Kind("karpenter.sh/v1", "NodePool", "nodepools"))
+            pools = self._objects.list(_NODE_POOLS)
             conditions = (each for pool in pools for each in pool.get("status", {}).get("conditions", ()))
             return {each["status"] for each in conditions if each["type"] == "Ready"} == {"True"}
         with contextlib.suppress(ApiError):
             return "autoscalerStatus: Running" in self._objects.call("GET", _STATUS_MAP)["data"]["status"]
         return False
+
+    def _complaints(self) -> Iterator[str]:
+        """What Karpenter finds wrong with its node classes and pools."""
+        for kind in (_NODE_CLASSES, _NODE_POOLS) if self._variant.settings.autoscaler == "karpenter" else ():
+            for body in self._objects.list(kind):
+                for each in body.get("status", {}).get("conditions", ()):
+                    if each["status"] == "False" and each["type"] != "Ready":
+                        yield f"{kind.name} {body['metadata']['name']}: {each['message']}"
 
     def _play(self) -> None:
         """Apply the workload, then take each step when it is due, and a sample each second."""
@@ -154,7 +166,7 @@ class Trial:
             tick = min(duration, int(self._samples[-1].seconds) + 1)
 
     def _take(self, event: Event) -> None:
-        """A step that fails is noted and the run goes on."""
+        """A step that fails, or finds no instance, is noted and the run goes on."""
         if event.label:
             log.info("%s: %4.0f s  %s", self._name, event.at, event.label)
         try:
@@ -166,13 +178,13 @@ class Trial:
                 for manifest in self._served(event.manifests):
                     path = self._objects.path_of(manifest.body)
                     self._objects.call("DELETE", path, {"propagationPolicy": "Background"})
-            else:
-                self._kwok.run_step(event.action, event.arguments)
+            elif self._kwok.run_step(event.action, event.arguments) == []:
+                self._note(f"{event} found no instance to act on.")
         except (ScenarioError, ClusterError) as error:
-            self._note(f"The step at {event.at:g} s ({event.place}) failed: {error}")
+            self._note(f"{event} failed: {error}")
 
     def _apply(self, manifests: list[Manifest]) -> None:
-        self._objects.apply_all(map(self._provided_for, self._served(manifests)))
+        self._objects.apply_all(self._served(manifests))
 
     def _served(self, manifests: list[Manifest]) -> list[Manifest]:
         """Less those of a kind that this variant lacks, such as a NodePool where there is no Karpenter."""
@@ -180,13 +192,6 @@ class Trial:
         for kind in sorted({each.kind for each in manifests} - {each.kind for each in served}):
             self._note(f"Each {kind} was left out, because this variant has no such kind.")
         return served
-
-    def _provided_for(self, manifest: Manifest) -> Manifest:
-        if manifest.kind == "EC2NodeClass":
-            manifest, missing = provide_for(manifest, self._kwok.session(), self._cluster)
-            if missing:
-                self._note(f"EC2NodeClass {manifest.name} selects what is not here: {'; '.join(missing)}.")
-        return manifest
 
     def _sample(self, status: Json, seconds: float) -> None:
         self._last_status = status

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -45,16 +46,18 @@ class Workload:
         """Those that can run here, changed as needed."""
         kinds = {manifest.kind for manifest in manifests}
         kinds |= {"Node", *(["ReplicaSet"] if "Deployment" in kinds else [])}
-        kept = [each for each in manifests if not kinds.intersection(each.owner_kinds) and _is_wanted(each)]
+        kept = []
+        for manifest in manifests:
+            with well_formed(manifest):
+                if not kinds.intersection(manifest.owner_kinds) and _is_wanted(manifest):
+                    kept.append(manifest)
         for kind in Counter(each.kind for each in kept if not _bears_on_scheduling(each)):
             self._changes["Left out, because nothing here acts on them"][kind] = None
         kept = list(filter(_bears_on_scheduling, kept))
         for manifest in kept:
             manifest.body["apiVersion"] = _VERSIONS.get(manifest.kind, manifest.body["apiVersion"])
-            try:
+            with well_formed(manifest):
                 self._adapt(manifest)
-            except (AttributeError, KeyError, TypeError):
-                raise SettingsError(f"{manifest} has no valid pod template") from None
         self.objects += kept
         return kept
 
@@ -125,6 +128,17 @@ class Workload:
                     (metadata.get("labels") or {}).pop(label, None)
         for change in changes:
             self._changes[change][f"{manifest.namespace}/{manifest.name}"] = None
+
+
+@contextlib.contextmanager
+def well_formed(subject: object = "it") -> Iterator[None]:
+    """For a block that reads a manifest which no API server has checked yet."""
+    try:
+        yield
+    except KeyError as error:
+        raise SettingsError(f"{subject} lacks the field {error}") from None
+    except (AttributeError, TypeError):
+        raise SettingsError(f"{subject} has a field of the wrong type; check its indentation") from None
 
 
 def pod_spec(manifest: Manifest) -> Json | None:

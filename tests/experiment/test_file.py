@@ -10,7 +10,7 @@ import pytest
 from moto_kwok.cluster.manifests import read_manifests
 from moto_kwok.errors import SettingsError
 from moto_kwok.experiment.figures import FIGURES, Sample
-from moto_kwok.experiment.node_classes import provide_for
+from moto_kwok.experiment.node_classes import NodeClassResources
 from moto_kwok.experiment.page import render_page
 from moto_kwok.experiment.replica_file import read_replicas
 from moto_kwok.experiment.report import TABLES, build_report
@@ -18,6 +18,7 @@ from moto_kwok.experiment.runner import check_experiment
 
 EXPORT = Path(__file__).with_name("export.yaml")
 EXAMPLES = Path(__file__).parents[2] / "examples"
+FIXED = {"node_groups": [{"name": "a", "instance_types": ["m5.large"], "min": 1, "max": 1}]}
 
 # Each line that has a mistake ends with what is said of it.
 WRONG = f"""\
@@ -30,6 +31,7 @@ settings:
 timeline:
   - {{later: 5s, scale: {{deployment: apy, replicas: 2}}}}  # no Deployment 'apy'; did you mean 'api'?
   - {{later: 5s, scale: {{deployment: api}}}}  # expected either replicas or csv
+  - {{later: 5s, scale: {{deployment: api, replicas: }}}}  # expected either replicas or csv
   - {{later: 5s, scale: {{deployment: api, csv: none.csv}}}}  # none.csv: No such file
   - {{later: 2m, fail_zone: {{zone: us-east-1a}}}}  # the run ends after 60 s
   - {{later: 5s, fail_zone: {{zone: us-east-1q}}}}  # us-east-1q
@@ -38,6 +40,7 @@ timeline:
   - {{later: 5s, set_capacity: {{count: 1}}}}  # instance_type is missing
 variants:
   empty: {{seed: 3}}  # it would have no Nodes
+  idle: {{node_groups: [{{name: a, instance_types: [m5.large], max: 1}}]}}  # give a node group a `min`
   bare: {{autoscaler: karpenter, autoscaler_program: {sys.executable}}}  # Karpenter needs its CRDs
   groups:
     node_groups:
@@ -63,7 +66,7 @@ def test_every_mistake_is_named_with_its_line(tmp_path):
 
 
 def test_what_cannot_run_here_is_named(tmp_path):
-    group = {"name": "a", "instance_types": ["m7g.large"], "max": 1}
+    group = {"name": "a", "instance_types": ["m7g.large"], "min": 1, "max": 1}
     variants = {
         "plain": {"node_groups": [group]},
         "ml": {"node_groups": [group | {"labels": {"team": "ml"}}]},
@@ -153,20 +156,86 @@ def test_unclear_replica_counts_are_refused(tmp_path, content, problem):
         read_replicas(str(path), "web")
 
 
-def test_a_node_class_from_another_account_gets_its_role_and_stand_ins(kwok):
-    cluster, session = kwok.bootstrap("demo"), kwok.session()
+def check(folder, variant, workload=EXAMPLES / "experiments/web.yaml", **more):
+    """The warnings for an experiment with this one variant."""
+    experiment = {"duration": 5, "workload": str(workload), "variants": {"a": variant}, **more}
+    (path := folder / "e.json").write_text(json.dumps(experiment))
+    return check_experiment(str(path))[1]["a"]
+
+
+def write(path, kind, spec):
+    path.write_text(json.dumps({"apiVersion": "v1", "kind": kind, "metadata": {"name": "x"}, "spec": spec}))
+    return str(path)
+
+
+def test_a_zone_or_an_architecture_that_the_variant_lacks_is_named(tmp_path):
+    pod = {"containers": [], "nodeSelector": {"kubernetes.io/arch": "arm64", "kubernetes.io/os": "linux"}}
+    timeline = [{"fail_zone": {"zone": zone}} for zone in ("eu-west-1a", "us-east-1a")]
+
+    assert check(tmp_path, FIXED, write(tmp_path / "w.json", "Pod", pod), timeline=timeline) == [
+        "The step at 0 s (fail_zone zone=eu-west-1a) does nothing: "
+        "the cluster is in us-east-1a, us-east-1b, us-east-1c.",
+        "No Node will have the label kubernetes.io/arch=arm64, needed by Pod x.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "problem"),
+    [
+        ("Service", {}, "no Deployment or other source of pods"),
+        ("Deployment", {}, "w.json, line 1: Deployment x lacks the field 'template'"),
+        ("Pod", {"containers": [], "nodeSelector": ["a"]}, "Pod x: it has a field of the wrong type"),
+    ],
+)
+def test_a_workload_that_cannot_run_is_a_mistake(tmp_path, kind, spec, problem):
+    with pytest.raises(SettingsError, match=problem):
+        check(tmp_path, FIXED, write(tmp_path / "w.json", kind, spec))
+
+
+def test_a_node_class_from_another_account_gets_what_it_selects(kwok):
+    session = kwok.session()
+    resources, ec2 = NodeClassResources(session, kwok.bootstrap("demo")), session.client("ec2")
     ours, _ = read_manifests([str(EXAMPLES / "karpenter" / "nodepool.yaml")])
-    assert provide_for(ours, session, cluster) == (ours, [])
-    theirs = {
+    spec = {
         "role": "production-nodes",
-        "amiFamily": "AL2023",
-        "amiSelectorTerms": [{"id": "ami-0123456789abcdef0"}, {"name": "golden-*", "owner": "111122223333"}],
-        "subnetSelectorTerms": [{"id": "subnet-0123456789abcdef0"}],
-        "securityGroupSelectorTerms": [{"tags": {"karpenter.sh/discovery": "production"}}],
+        "amiSelectorTerms": [{"name": "golden-arm64-*"}, {"ssmParameter": "/golden"}, {"id": "ami-0123"}],
+        "subnetSelectorTerms": [{"tags": {"tier": "*private*"}}, {"tags": {"Name": "gpu-us-east-1b"}}],
+        "securityGroupSelectorTerms": [{"tags": {"aws:eks:cluster-name": "production"}}],
     }
+    theirs = ours._replace(body=ours.body | {"spec": spec})
 
-    adapted, missing = provide_for(ours._replace(body=ours.body | {"spec": theirs}), session, cluster)
+    assert [len(resources.provide(each)) for each in (ours, theirs, theirs)] == [0, 6, 0]
 
-    assert adapted.body["spec"] == ours.body["spec"] | {"role": "production-nodes", "amiFamily": "AL2023"}
-    assert len(missing) == 3
+    def found(kind, key, value, field):
+        answer = getattr(ec2, f"describe_{kind}")(Filters=[{"Name": key, "Values": [value]}])
+        return sorted(each[field] for each in answer[kind.title().replace("_", "")])
+
+    assert len(found("subnets", "tag:tier", "*private*", "AvailabilityZone")) == 3
+    assert found("subnets", "tag:Name", "gpu-us-east-1b", "AvailabilityZone") == ["us-east-1b"]
+    assert found("security_groups", "tag:aws:eks:cluster-name", "production", "VpcId") == found(
+        "subnets", "tag:Name", "gpu-us-east-1b", "VpcId"
+    )
+    assert found("images", "name", "golden-arm64-*", "Architecture") == ["arm64"]
+    image = session.client("ssm").get_parameter(Name="/golden")["Parameter"]["Value"]
+    assert found("images", "image-id", image, "Architecture") == ["x86_64"]
     assert session.client("iam").get_role(RoleName="production-nodes")
+
+
+def test_one_message_lists_what_cannot_be_created_for_a_node_class(tmp_path):
+    spec = {
+        "amiSelectorTerms": [{"name": "golden-*", "owner": "111122223333"}],
+        "subnetSelectorTerms": [{"id": "subnet-0123"}],
+        "securityGroupSelectorTerms": [{"name": "nodes"}],
+        "capacityReservationSelectorTerms": [{"id": "cr-0123"}],
+    }
+    files = [
+        write(tmp_path / "crd.json", "CustomResourceDefinition", {}),
+        write(tmp_path / "pool.json", "NodePool", {"template": {"spec": {}}}),
+        write(tmp_path / "class.json", "EC2NodeClass", spec),
+    ]
+    with pytest.raises(SettingsError) as raised:
+        check(tmp_path, {"autoscaler": "karpenter", "autoscaler_program": sys.executable, "apply": files})
+
+    (message,) = str(raised.value).splitlines()
+    assert "class.json, line 1: EC2NodeClass x" in message
+    assert [name for name in spec if name not in message] == ["securityGroupSelectorTerms"]

@@ -28,6 +28,7 @@ timeline:
   - {{later: 3s, scale: {{deployment: shop/api, replicas: 3}}}}
   - {{later: 5s, apply: more.yaml}}
   - {{later: 10s, delete: {{pod: urgent}}}}
+  - {{later: 12s, interrupt: {{filters: {{instance-type: c5.large}}}}}}
   - {{later: 14s, fail_zone: {{zone: us-east-1a}}}}
 variants:
   fixed:
@@ -120,6 +121,8 @@ def test_a_dead_autoscaler_ctrl_c_and_a_broken_limit_are_reported(run):
     assert dying["runs"][0]["failure"].endswith("was ended by signal 9. Its log ends:\n    its last words")
     assert (dying["complete"], dying["final_nodes"]) == (False, 1)
     assert run.report["broken_limits"][0] == "fixed: final_pending_pods is 2, over the limit of 1."
+    idle = "The step at 12 s (interrupt filters=instance-type=c5.large) found no instance to act on."
+    assert idle in fixed["notes"] and idle in run.output and idle in run.page.read_text()
     assert re.search(r"Nodes at the end +2 +1", run.output)
 
 
@@ -133,5 +136,5 @@ def test_the_page_is_one_file_that_fits_a_phone(run, tmp_path):
         assert browser.execute_script("return performance.getEntriesByType('resource')") == []
         assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
         assert browser.find_element("css selector", "h1").text == "<b>Peak</b> & after"
-        assert len(browser.find_elements("css selector", "svg:has(polyline) .mark")) == 6 * 4
+        assert len(browser.find_elements("css selector", "svg:has(polyline) .mark")) == 6 * 5
         assert "Spot prices are modelled" in browser.find_element("css selector", "main").text
