@@ -40,7 +40,7 @@ class Remote:
         self.url = url.partition(wire.PREFIX)[0].rstrip("/")  # the page's will do
         self._token = token
         self._sandbox = sandbox
-        self._clusters: dict[str | None, Cluster] = {}
+        self._clusters: dict[str, Cluster] = {}  # by the path of the server's kubeconfig
         if not self.url.startswith(("http://", "https://")):
             raise ServerError(f"url: expected one such as {DEFAULT_URL}, not {self.url!r}")
 
@@ -52,15 +52,15 @@ class Remote:
         return wire.load(member.returns, answer) if later is None else answer
 
     def cluster(self, name: str | None = None) -> Cluster:
-        if name not in self._clusters:
-            self._clusters[name] = self._connect(name)
-        return self._clusters[name]
+        found = self.request("kubeconfig", None, {"cluster": name})  # a restart gives it another address
+        if found["path"] not in self._clusters:
+            self._clusters[found["path"]] = self._connect(found)
+        return self._clusters[found["path"]]
 
-    def _connect(self, name: str | None) -> Cluster:
+    def _connect(self, found: Mapping[str, Any]) -> Cluster:
         from moto_kwok.cluster.kubeconfig import Kubeconfig
         from moto_kwok.cluster.real import RealCluster
 
-        found = self.request("kubeconfig", None, {"cluster": name})
         if found["token"]:
             return RealCluster(Kubeconfig(found["cluster"], {"token": found["token"]}))
         if not os.path.isfile(found["path"]):

@@ -120,9 +120,9 @@ class Engine(Timeline):
         self.sandboxes.close(self)
 
     def about(self) -> About:
-        tenant, store = self._tenant, (self.store_description, self.store_problem)
-        keys = tenant.account, tenant.access_key
-        return About(self.settings, self.owner, *keys, self.name, self.cluster_description, *store)
+        keys, kept = (self._tenant.account, self._tenant.access_key), self._persistence
+        store = (kept.store.description, kept.store.problem) if kept else (None, None)
+        return About(self.settings, self.owner, *keys, self.name, self.clusters.description, *store)
 
     def nodes(self, cluster: str | None) -> list[dict[str, Any]]:
         return list(self.each_node(cluster))
@@ -133,18 +133,6 @@ class Engine(Timeline):
         self._run_timers()
         reconciler.sync()
         return reconciler.nodes()
-
-    @property
-    def cluster_description(self) -> str:
-        return self.clusters.description
-
-    @property
-    def store_description(self) -> str | None:
-        return self._persistence.store.description if self._persistence else None
-
-    @property
-    def store_problem(self) -> str | None:
-        return self._persistence.store.problem if self._persistence else None
 
     def sync(self) -> None:
         self._run_timers()

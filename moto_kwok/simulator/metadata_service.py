@@ -13,6 +13,7 @@ from werkzeug.wrappers import Request, Response
 from moto_kwok.aws.control import metadata
 from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.ec2.instance import Instance
+from moto_kwok.clock import real_seconds
 from moto_kwok.errors import ScenarioError
 from moto_kwok.web.server import HttpServer
 from moto_kwok.webguard import Guard
@@ -61,6 +62,7 @@ class MetadataService:
     def _respond(self, instance_id: str, request: Request) -> Response:
         if refusal := Guard(None).refusal(request.environ):
             return Response(refusal[1], refusal[0])
+        self._tenant.last_used = real_seconds()
         with self._tenant.transaction(writes=False):
             if (state := self._state(instance_id)) in ("stopped", "terminated"):
                 return Response(f"{instance_id} is {state}", 503)

@@ -53,11 +53,10 @@ class Status:
         return inventory.call_totals(self._tenant)
 
     def undelivered_events(self) -> int:
-        with self._tenant.lock:
-            return self._tenant.journal.undelivered.total()
+        return sum(self._simulator.undelivered_events().values())
 
     def summary(self) -> dict[str, Any]:
-        cohorts, gauges = self._cohorts(), self.gauges()
+        cohorts, gauges, about = self._cohorts(), self.gauges(), self._simulator.about()
         live = {cohort: tally for cohort, tally in cohorts.items() if cohort.state != "terminated"}
         pools = _largest_first(_grouped(live, lambda cohort: (cohort.account, cohort.pool)))
         types = _largest_first(_grouped(live, lambda cohort: cohort.pool.instance_type))
@@ -65,11 +64,11 @@ class Status:
         return {
             "version": VERSION,
             "time": self._tenant.clock.timestamp(),
-            "cluster": self._simulator.cluster_description,
+            "cluster": about.cluster_description,
             "clusters": list(self._simulator.settings.clusters or ()),
-            "owner": self._simulator.owner,
-            "store": self._simulator.store_description,
-            "store_problem": self.store_problem(),
+            "owner": about.owner,
+            "store": about.store_description,
+            "store_problem": about.store_problem,
             "instances": sum(tally.instances for tally in live.values()),
             "states": {state: t.instances for state, t in _grouped(cohorts, lambda c: c.state).items()},
             "nodes": gauges.sync.nodes,
@@ -91,11 +90,10 @@ class Status:
         }
 
     def store_problem(self) -> str | None:
-        return self._simulator.store_problem
+        return self._simulator.about().store_problem
 
     def rules(self) -> list[dict[str, Any]]:
-        with self._tenant.lock:
-            return self._tenant.rules.dump(rate_limits=True)
+        return self._simulator.rules(rate_limits=True)
 
     def instances(self, query: str, offset: int, limit: int) -> dict[str, Any]:
         return inventory.search(

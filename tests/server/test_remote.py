@@ -114,3 +114,11 @@ def test_one_suite_runs_in_process_and_against_a_server(server, aws, pytester, m
 
 def test_the_address_of_the_page_will_do(server):
     assert moto_kwok.connect(f"{server.url}/moto-kwok/").env()["AWS_ENDPOINT_URL"] == server.url
+
+
+def test_it_follows_a_cluster_that_has_started_anew(server):
+    with moto_kwok.connect(server.url) as host, host.sandbox("again") as mine:
+        assert mine.kubeconfig == mine.kubeconfig
+        host.sandbox("again").close()
+        Account(host.sandbox("again").session()).run()
+        assert len(CoreV1Api(mine.api_client()).list_node().items) == 1

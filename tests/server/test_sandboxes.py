@@ -240,3 +240,16 @@ def test_a_shell_can_close_one_and_leave_it(server, monkeypatch, capsys):
     assert main(["close-sandbox", "--url", server.url, "--sandbox", ""]) == 1
     assert [main([command, "--url", server.url]) for command in ("close-sandbox", "rules")] == [0, 1]
     assert "has ended" in capsys.readouterr().err
+
+
+def test_an_agent_that_polls_its_metadata_keeps_it_open(server):
+    with moto_kwok.connect(server.url).sandbox() as mine:
+        url = mine.metadata_url(clients_of(mine).run()[0])
+
+        def idle_seconds():
+            return next(row["idle_seconds"] for row in server.get("sandboxes") if row["name"] == name)
+
+        name = mine.name
+        wait_until(lambda: idle_seconds() >= 0.3, "it to be idle")
+        before = idle_seconds()
+        wait_until(lambda: requests.get(url, timeout=60) and idle_seconds() < before, "it to be in use")
