@@ -43,6 +43,10 @@ class Spec:
         )
 
 
+def compiled_suites():
+    return sorted(program.stem for program in path_from("E2E_KARPENTER_SUITES").glob("*.test"))
+
+
 @functools.cache
 def specs_of(suite):
     with tempfile.TemporaryDirectory() as folder:

@@ -4,10 +4,9 @@ import os
 
 import pytest
 
-from tests.e2e.karpenter_suites import SuiteCluster, specs_of
+from tests.e2e.karpenter_suites import SuiteCluster, compiled_suites, specs_of
 from tests.e2e.stack import Stack
 
-SUITES = "ami consolidation drift integration interruption nodeclaim scheduling storage ipv6 localzone"
 SECONDS = int(os.environ.get("E2E_SPEC_SECONDS", "600"))
 # A part of a spec's text, and what the spec needs.
 OUT_OF_REACH = {
@@ -25,7 +24,7 @@ pytestmark = pytest.mark.timeout(0)
 def pytest_generate_tests(metafunc):
     cases = [
         pytest.param(spec, suite if suite in ("ipv6", "localzone") else "plain", id=str(spec))
-        for suite in SUITES.split()
+        for suite in compiled_suites()
         for spec in specs_of(suite)
     ]
     metafunc.parametrize(("spec", "cluster"), cases, indirect=["cluster"], scope="module")
