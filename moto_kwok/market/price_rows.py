@@ -21,7 +21,7 @@ from moto_kwok.settings.values import suggest
 _COLUMNS = {
     "instance_type": "instance type instancename apiname ec2instancetype",
     "price": "usd cost rate hourly pricehourly hourlyprice hourlycost hourlyrate priceperunit",
-    "on_demand_price": "ondemand ondemandcost linuxondemandcost",
+    "on_demand_price": "ondemand ondemandcost linuxondemandcost ondemandhourlyrate",
     "spot_price": "spot spotcost linuxspotcost linuxspotaveragecost",
     "lowest_spot_price": "linuxspotminimumcost",
     "region": "regioncode regionname awsregion",

@@ -243,3 +243,29 @@ def test_under_strict_user_data_that_is_not_mime_launches_nothing(aws, kwok, clu
         ("CREATE_FAILED", ["Ec2LaunchTemplateInvalidConfiguration"]),
         [],
     )
+
+
+def test_a_refused_update_leaves_a_failed_group_failed(aws, kwok, cluster):
+    kwok.delay_registration(None)
+    node_group = NodeGroup.create(aws, cluster)
+    kwok.advance(1300)
+    assert code_of(node_group.update_nodegroup_version, version="1.0") == "InvalidParameterException"
+    assert node_group.described()["status"] == "CREATE_FAILED"
+
+
+def test_an_update_names_its_changes_as_eks_does(aws, cluster):
+    changes = {"labels": {"addOrUpdateLabels": {"a": "b"}}, "scalingConfig": {"maxSize": 4}}
+    params = NodeGroup.create(aws, cluster).update_nodegroup_config(**changes)["update"]["params"]
+    assert params == [{"type": "LabelsToAdd", "value": '{"a":"b"}'}, {"type": "MaxSize", "value": "4"}]
+
+
+@pytest.mark.kwok(strict=True, kubernetes_version="1.33")
+def test_a_group_follows_its_clusters_upgrade(aws, kwok, cluster):
+    node_group = NodeGroup.create(aws, cluster)
+    kwok.sync()
+    assert code_of(aws.eks.update_cluster_version, name="demo", version="1.35") == "InvalidParameterException"
+    update = aws.eks.update_cluster_version(name="demo", version="1.34")["update"]
+    assert aws.eks.describe_update(name="demo", updateId=update["id"])["update"]["status"] == "Successful"
+    node_group.update_nodegroup_version()
+    kwok.advance(60)
+    assert [node["status"]["nodeInfo"]["kubeletVersion"][:5] for node in kwok.nodes()] == ["v1.34"]

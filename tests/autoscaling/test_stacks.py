@@ -191,3 +191,57 @@ def test_a_bad_node_group_is_refused_with_its_cause(aws, kwok, managed, changes,
     with pytest.raises(ClientError, match=f"ValidationError.*{cause}"):
         aws.cloudformation.create_stack(**managed(**changes))
     assert kwok.nodes() == []
+
+
+def test_other_launchers_and_a_hook_come_and_go_with_their_stack(aws, kwok):
+    def resource(kind, **properties):
+        return {"Type": f"AWS::{kind}", "Properties": properties}
+
+    def arguments(size):
+        launch = {"ImageId": f"resolve:ssm:{IMAGE}", "InstanceType": "m5.large"}
+        template = {"LaunchTemplateId": {"Ref": "Template"}, "Version": "1"}
+        resources = {
+            "Template": resource("EC2::LaunchTemplate", LaunchTemplateData=launch),
+            "Instance": resource("EC2::Instance", LaunchTemplate=template),
+            "Fleet": resource(
+                "EC2::EC2Fleet",
+                LaunchTemplateConfigs=[{"LaunchTemplateSpecification": template}],
+                TargetCapacitySpecification={
+                    "TotalTargetCapacity": size,
+                    "DefaultTargetCapacityType": "spot",
+                },
+            ),
+            "Spot": resource(
+                "EC2::SpotFleet",
+                SpotFleetRequestConfigData={
+                    "IamFleetRole": "r",
+                    "TargetCapacity": 1,
+                    "LaunchSpecifications": [launch],
+                },
+            ),
+            "Group": resource(
+                "AutoScaling::AutoScalingGroup",
+                AutoScalingGroupName="g",
+                MinSize=0,
+                MaxSize=1,
+                AvailabilityZones=["us-east-1a"],
+                LaunchTemplate=template,
+            ),
+            "Hook": resource(
+                "AutoScaling::LifecycleHook",
+                AutoScalingGroupName={"Ref": "Group"},
+                LifecycleTransition="autoscaling:EC2_INSTANCE_TERMINATING",
+                HeartbeatTimeout=size * 60,
+            ),
+        }
+        outputs = {"Arn": {"Value": {"Fn::GetAtt": ["Group", "AutoScalingGroupARN"]}}}
+        return stack(json.dumps({"Resources": resources, "Outputs": outputs}))
+
+    for size, call in ((1, aws.cloudformation.create_stack), (2, aws.cloudformation.update_stack)):
+        call(**arguments(size))
+        (hook,) = aws.autoscaling.describe_lifecycle_hooks(AutoScalingGroupName="g")["LifecycleHooks"]
+        assert (len(kwok.nodes()), hook["HeartbeatTimeout"]) == (size + 2, size * 60)
+    (output,) = aws.cloudformation.describe_stacks()["Stacks"][0]["Outputs"]
+    assert output["OutputValue"].endswith("autoScalingGroupName/g")
+    aws.cloudformation.delete_stack(StackName="nodes")
+    assert kwok.nodes() == []

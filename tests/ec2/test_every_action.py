@@ -274,6 +274,7 @@ def requests_with_tokens(aws, world):
         },
         "CreateNodegroup": group | {"nodeRole": world.node_role_arn, "subnets": world.subnet_ids},
         "UpdateClusterConfig": {"name": "demo", "logging": {"clusterLogging": []}},
+        "UpdateClusterVersion": {"name": "c0", "version": "1.35"},
         "UpdateNodegroupConfig": group | {"scalingConfig": {"maxSize": 5}},
         "UpdateNodegroupVersion": group,
     }

@@ -81,7 +81,19 @@ def test_a_one_time_or_expired_request_closes(kwok, aws, kind):
     assert (request_of(aws)["State"], aws.live_ids()) == ("closed", [])
 
 
-def test_a_spot_fleet_needs_no_strategy(kwok, aws):
+@pytest.mark.kwok(termination_delay=10)
+@pytest.mark.parametrize(("kind", "left"), [({}, 2), ({"Type": "request"}, 1)])
+def test_a_spot_fleet_needs_no_strategy_and_maintains_itself_until_cancelled(kwok, aws, kind, left):
     config = {"IamFleetRole": "fleet", "TargetCapacity": 2, "LaunchSpecifications": [SPECIFICATION]}
-    aws.ec2.request_spot_fleet(SpotFleetRequestConfig=config)
+    fleet = aws.ec2.request_spot_fleet(SpotFleetRequestConfig=config | kind)["SpotFleetRequestId"]
     assert len(kwok.nodes()) == 2
+    kwok.set_capacity("m5.large", 1)
+    kwok.interrupt(aws.live_ids()[0])
+    kwok.advance(300)
+    kwok.set_capacity("m5.large", None)
+    kwok.advance(60)
+    assert len(kwok.nodes()) == left
+    aws.ec2.terminate_instances(InstanceIds=aws.live_ids()[:1])
+    aws.ec2.cancel_spot_fleet_requests(SpotFleetRequestIds=[fleet], TerminateInstances=True)
+    kwok.advance(300)
+    assert kwok.nodes() == []

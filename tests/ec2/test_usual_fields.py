@@ -20,6 +20,15 @@ def test_an_instance_has_its_default_options(kwok, aws):
     assert instance["StateTransitionReason"].endswith(" GMT)")
 
 
+def test_a_public_image_and_its_volume_have_their_defaults(kwok, aws):
+    path = "/aws/service/bottlerocket/aws-k8s-1.34/x86_64/latest/image_id"
+    image_id = aws.instance(aws.run(ImageId=f"resolve:ssm:{path}")[0])["ImageId"]
+    (image,) = aws.ec2.describe_images(ImageIds=[image_id])["Images"]
+    assert (image["EnaSupport"], image["PlatformDetails"]) == (True, "Linux/UNIX")
+    volume = aws.ec2.describe_volumes()["Volumes"][0]
+    assert (volume["Iops"], volume["Throughput"]) == (3000, 125)
+
+
 def test_credits_follow_the_type_the_launch_and_changes(kwok, aws):
     t2, t3 = aws.run(InstanceType="t2.small") + aws.run(InstanceType="t3.small")
     aws.run(InstanceType="t3.small", CreditSpecification={"CpuCredits": "standard"})

@@ -69,7 +69,7 @@ def mutations():
             values = [FIT, ABSENT, *_ODD[member.type_name], *getattr(member, "enum", [])[1:3]]
             if "location" in member.serialization:  # botocore needs the path whole
                 values = [value for value in values if value not in (ABSENT, "")]
-            elif "json" in model.protocol:
+            elif "json" in model.protocol and "location" not in shape.members[path[0]].serialization:
                 yield from (Mutation(service, action, path, value, True) for value in _JSON_VALUES)
             yield from (Mutation(service, action, path, value, False) for value in values)
 
@@ -148,6 +148,9 @@ class Trial:
                         if mutation.action == "StartInstanceRefresh":
                             with contextlib.suppress(ClientError):
                                 self.aws.autoscaling.cancel_instance_refresh(AutoScalingGroupName="web")
+                        if mutation.action == "UpdateNodegroupVersion":  # or the next call stores its end
+                            kwok.sync()
+                            self.aws.eks.describe_nodegroup(clusterName="demo", nodegroupName="workers")
                 try:
                     if accepted:
                         kwok.advance(60)

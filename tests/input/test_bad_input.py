@@ -89,3 +89,9 @@ def test_a_missing_list_or_a_made_up_token_is_refused(aws):
     assert error_of(eks.tag_resource, resourceArn="arn")["Code"] == "InvalidParameterException"
     assert error_of(ssm.get_parameters)["Code"] == "ValidationException"
     assert error_of(ssm.get_parameters_by_path, Path="/", NextToken="junk")["Code"] == "InvalidNextToken"
+
+
+def test_a_load_balancer_with_a_keyless_tag_is_not_made(aws):
+    unchecked = boto3.client("elbv2", "us-east-1", config=Config(parameter_validation=False))
+    error = error_of(unchecked.create_load_balancer, Name="a", Subnets=[aws.subnet()], Tags=[{"Value": "a"}])
+    assert (error["Code"], aws.elbv2.describe_load_balancers()["LoadBalancers"]) == ("ValidationError", [])

@@ -54,6 +54,7 @@ PLAIN = "instance_type,price\nm5.large,0.096\np5.48xlarge,55.125\n"
         PLAIN.replace("price", "usd_per_hour"),
         PLAIN.replace("instance_type,price", "Instance Type, Price (USD/hr)"),
         PLAIN.replace("instance_type,price", "InstanceType,OnDemandPrice"),
+        PLAIN.replace("instance_type,price", "Instance name,On-Demand hourly rate"),
         PLAIN.upper(),
         PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
         PLAIN.replace(",", "\t").encode("utf-16"),

@@ -76,6 +76,11 @@ UNREADABLE = {
     ),
     "unknown document": ("agent:\n  nodeTaints: [a]", "'nodeTaints' in user data"),
     "k0s": ("#!/bin/sh\nk0s install worker --labels=a=b", "through k0s"),
+    "Rancher": ("#!/bin/sh\ncurl x/system-agent-install.sh | sh -s - --label a=b", "through Rancher"),
+    "kubectl": ("#!/bin/sh\nkubectl label node $(hostname) a=b", "through kubectl"),
+    "reserved CPUs": (bootstrap("--reserved-cpus=0"), "through reserved CPUs"),
+    "encoded script": ("#!/bin/sh\necho ZWNobwo= | base64 -d | bash", "through an encoded script"),
+    "include": ("#include\nhttps://example.com/join.sh", "includes other files"),
     "Ignition": ('{"ignition": {}, "systemd": {"units": [{"name": "kubelet.service"}]}}', "through Ignition"),
     "jinja filter": (
         "## template: jinja\n" + bootstrap("--node-labels=a={{ v1.region|upper }}"),

@@ -325,6 +325,8 @@ KOPS = "#!/bin/bash\nNODEUP_URL_AMD64=https://example.com/nodeup\n"
         (KOPS, "i-1"),
         ("## template: jinja\nnodeRegistration:\n  name: W-{{ v1.instance_id }}", "w-i-1"),
         ("k3s agent --node-name edge", "edge"),
+        ("curl get.k3s.io | K3S_NODE_NAME=edge sh -", "edge"),
+        ("kubeadm join a:6443 --node-name edge", "edge"),
         ("kubelet --hostname-override=$(hostname -f)", "ip-10-0-1-7.ec2.internal"),
     ],
 )
@@ -334,7 +336,9 @@ def test_user_data_names_the_node(user_data, name, caplog):
     assert caplog.messages == []
 
 
-@pytest.mark.parametrize("user_data", [KOPS, "kubeadm join a:6443", "k3s agent", "machine:\n  type: worker"])
+@pytest.mark.parametrize(
+    "user_data", [KOPS, "kubeadm join a:6443", "k3s agent", "machine:\n  type: worker", '{"machine": {}}']
+)
 def test_other_distributions_do_not_count_addresses(user_data):
     assert {capacity(node(name, user_data=user_data))["pods"] for name in ("t3.small", "c5.9xlarge")} == {
         "110"

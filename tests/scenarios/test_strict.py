@@ -5,7 +5,7 @@ import datetime as dt
 import pytest
 
 from moto_kwok import mock_kwok
-from tests.support.aws import IMAGE, Account, error_of, tag_specs
+from tests.support.aws import IMAGE, Account, error_of, tag_specs, where
 
 AL2023 = "/aws/service/eks/optimized-ami/1.34/amazon-linux-2023/x86_64/standard/recommended/image_id"
 VALUE, INVALID, EKS = "InvalidParameterValue", "ValidationError", "InvalidParameterException"
@@ -37,6 +37,13 @@ def lenient_requests(kwok, aws):
         aws.eks.create_nodegroup(clusterName="demo", nodegroupName=name, **defaults | arguments)
 
     (instance,) = run(SubnetId=subnet, SecurityGroupIds=[firewall])
+    spot = {"InstanceMarketOptions": {"MarketType": "spot"}}
+    one_time, spot_template = run(**spot), aws.template(ImageId=image, **spot)
+    mixed = {"LaunchTemplate": {"LaunchTemplateSpecification": spot_template}}
+    gp2 = [{"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": 20, "VolumeType": "gp2", "Iops": 3000}}]
+    tags_in_metadata = {"MetadataOptions": {"InstanceMetadataTags": "enabled"}}
+    many_ids = [f"i-{number:017}" for number in range(201)]
+    in_subnet = aws.template(ImageId=None, NetworkInterfaces=[{"DeviceIndex": 0, "SubnetId": subnet}])
     group("valid")
     node_group("valid")
     small = [{"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": 2}}]
@@ -53,6 +60,15 @@ def lenient_requests(kwok, aws):
         (VALUE, lambda: ec2.create_tags(Resources=[instance], Tags=[{"Key": "k", "Value": "v" * 257}])),
         (VALUE, lambda: run(SubnetId=subnet, PrivateIpAddress="10.0.0.2")),
         (VALUE, lambda: run(PrivateIpAddress="192.168.0.9")),
+        ("InvalidParameterCombination", lambda: run(BlockDeviceMappings=gp2)),
+        ("InvalidParameter", lambda: run(SubnetId=made["subnet_ids"][0], SecurityGroupIds=[firewall])),
+        (VALUE, lambda: run(**tags_in_metadata, TagSpecifications=tag_specs({"a/b": "c"}))),
+        ("UnsupportedOperation", lambda: ec2.stop_instances(InstanceIds=one_time)),
+        ("FilterLimitExceeded", lambda: aws.instances(where("instance-id", *many_ids))),
+        (
+            "InvalidLaunchTemplateName.MalformedException",
+            lambda: ec2.create_launch_template(LaunchTemplateName="a b", LaunchTemplateData={"KeyName": "k"}),
+        ),
         ("MissingParameter", lambda: aws.fleet(template=unversioned)),
         (VALUE, lambda: aws.fleet(template=template, Type="maintain", ValidUntil=dt.datetime(2020, 1, 1))),
         (
@@ -71,6 +87,15 @@ def lenient_requests(kwok, aws):
         (INVALID, lambda: group("c", PlacementGroup="nowhere")),
         (INVALID, lambda: group("d", LoadBalancerNames=["nothing"])),
         (INVALID, lambda: group("e", AvailabilityZones=["us-east-1z"])),
+        (INVALID, lambda: group("f", LaunchTemplate={}, MixedInstancesPolicy=mixed)),
+        (INVALID, lambda: group("g", Tags=[{"Key": "aws:mine"}])),
+        (INVALID, lambda: aws.autoscaling.describe_auto_scaling_instances(InstanceIds=many_ids[:51])),
+        (EKS, lambda: node_group("a b")),
+        (EKS, lambda: node_group("d", version="1.31")),
+        (EKS, lambda: node_group("e", labels={"kubernetes.io/role": "worker"})),
+        (EKS, lambda: node_group("f", amiType="AL2_x86_64")),
+        (EKS, lambda: node_group("g", instanceTypes=["z9.huge"])),
+        (EKS, lambda: node_group("h", launchTemplate={"id": in_subnet["LaunchTemplateId"]})),
         (EKS, lambda: node_group("a", subnets=["subnet-1"])),
         (EKS, lambda: node_group("b", launchTemplate={"name": "nothing"})),
         (EKS, lambda: node_group("c", nodeRole="arn:aws:iam::123456789012:role/nobody")),

@@ -264,6 +264,8 @@ def cluster(aws, kwok):
     yield "a tag on the cluster"
     aws.eks.create_access_entry(clusterName="demo", principalArn=made["node_role_arn"], type="EC2_LINUX")
     yield "an access entry"
+    aws.eks.update_cluster_version(name="demo", version="1.35")
+    yield "an upgrade"
     local = kwok.bootstrap("edge", ipv6=True, local_zone=True)["subnet_ids"][-1]
     tracking = {"ConnectionTrackingSpecification": {"UdpTimeout": 45}}
     interface = {"DeviceIndex": 0, "SubnetId": local, "PrimaryIpv6": True, **tracking}

@@ -69,6 +69,15 @@ class LiveGroup(FakeAutoScalingGroup):
                 return getattr(group and adoption.as_stock(backend, group), attribute)
         return getattr(backend.autoscaling_groups.get(self.name), attribute)
 
+    @classmethod
+    def has_cfn_attr(cls, attr: str) -> bool:
+        return attr == "AutoScalingGroupARN"
+
+    def get_cfn_attribute(self, attribute_name: str) -> str:
+        if not self.has_cfn_attr(attribute_name):
+            raise invalid(f"Template error: {self.name} has no attribute {attribute_name}")
+        return str(self.arn)
+
     def set_desired_capacity(self, new_capacity: int | None) -> None:
         self.autoscaling_backend.set_desired_capacity(self.name, new_capacity)
 

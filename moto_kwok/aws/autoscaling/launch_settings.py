@@ -17,6 +17,7 @@ from moto_kwok.aws.ec2 import leniencies
 from moto_kwok.aws.ec2.choices import dollars
 from moto_kwok.aws.ec2.launch_data import Data, LaunchSource
 from moto_kwok.market import allocator, requirements
+from moto_kwok.market.pool import SPOT
 
 _MAX_OVERRIDES = 40
 _SPOT_STRATEGIES = [name for name in allocator.SPOT_STRATEGIES if name != allocator.DIVERSIFIED]
@@ -32,6 +33,10 @@ _DISTRIBUTION: Document = {
     "SpotAllocationStrategy": allocator.LOWEST_PRICE,
 }
 _NOT_FULLY_FORMED = "You must use a valid fully-formed launch template. "
+_SPOT_TEMPLATE = (
+    "Incompatible launch template: You cannot use a launch template that is set to request Spot Instances "
+    "(InstanceMarketOptions) when you configure an Auto Scaling group with a mixed instances policy."
+)
 
 
 def checked(scope: Scope, current: Data, params: Data) -> Document:
@@ -45,10 +50,7 @@ def checked(scope: Scope, current: Data, params: Data) -> Document:
         launch_configuration(scope, name)
         return {"LaunchConfigurationName": name}
     if specification := params.get("LaunchTemplate"):
-        template = _template(scope, specification)
-        if not LaunchSource.from_template(scope[EC2Backend], specification).data.get("ImageId"):
-            scope.aws_refuses(invalid(_NOT_FULLY_FORMED + "The request must contain the parameter ImageId"))
-        return {"LaunchTemplate": template}
+        return {"LaunchTemplate": _template(scope, specification, is_mixed=False)}
     before = current.get("MixedInstancesPolicy", {})
     return {"MixedInstancesPolicy": _policy(scope, before, params["MixedInstancesPolicy"])}
 
@@ -88,7 +90,7 @@ def _with_numbers(shares: Data) -> Document:
     return {name: int(value) if name in _NUMBERS else value for name, value in shares.items() if value != ""}
 
 
-def _template(scope: Scope, specification: Data, default_version: str | None = None) -> Document:
+def _template(scope: Scope, specification: Data, *, is_mixed: bool) -> Document:
     if bool(specification.get("LaunchTemplateId")) == bool(specification.get("LaunchTemplateName")):
         raise invalid("Valid requests must contain either launchTemplateId or LaunchTemplateName")
     try:
@@ -97,7 +99,11 @@ def _template(scope: Scope, specification: Data, default_version: str | None = N
         raise invalid(_NOT_FULLY_FORMED + error.message) from None
     unknown = leniencies.in_names(scope, source.data.get("ImageId"), source.data.get("KeyName"))
     scope.aws_refuses(*(invalid(_NOT_FULLY_FORMED + error.message) for error in unknown))
-    version = specification.get("Version") or default_version
+    if not is_mixed and not source.data.get("ImageId"):
+        scope.aws_refuses(invalid(_NOT_FULLY_FORMED + "The request must contain the parameter ImageId"))
+    if is_mixed and (source.data.get("InstanceMarketOptions") or {}).get("MarketType") == SPOT:
+        scope.aws_refuses(invalid(_SPOT_TEMPLATE))
+    version = specification.get("Version") or (is_mixed and "$Default")
     named = {"LaunchTemplateId": source.template_id, "LaunchTemplateName": source.template_name}
     return named | ({"Version": str(version)} if version else {})
 
@@ -107,7 +113,7 @@ def _policy(scope: Scope, before: Data, given: Data) -> Document:
     template, asked = dict(before.get("LaunchTemplate", {"Overrides": []})), given.get("LaunchTemplate", {})
     if asked.get("LaunchTemplateSpecification") or not before:
         specification = asked.get("LaunchTemplateSpecification", {})
-        template["LaunchTemplateSpecification"] = _template(scope, specification, "$Default")
+        template["LaunchTemplateSpecification"] = _template(scope, specification, is_mixed=True)
     if "Overrides" in asked:
         template["Overrides"] = _overrides(scope, asked["Overrides"])
     by_requirements = any("InstanceRequirements" in override for override in template["Overrides"])
@@ -137,7 +143,7 @@ def _override(scope: Scope, override: Document) -> Document:
         if not (weight.isdecimal() and len(weight) <= 3 and int(weight) > 0):
             raise invalid(f"Value '{weight}' at 'WeightedCapacity' must be an integer from 1 to 999.")
     if specification := override.get("LaunchTemplateSpecification"):
-        override["LaunchTemplateSpecification"] = _template(scope, specification, "$Default")
+        override["LaunchTemplateSpecification"] = _template(scope, specification, is_mixed=True)
     if "InstanceRequirements" in override:
         try:
             requirements.validate_requirements(override["InstanceRequirements"])

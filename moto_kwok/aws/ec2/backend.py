@@ -133,8 +133,7 @@ class KwokEC2Backend(ElasticIpBackend):
             return super().request_spot_fleet(*args, **kwargs)
 
     def modify_spot_fleet_request(self, spot_fleet_request_id: str, *args: Any, **kwargs: Any) -> None:
-        if (fleet := self.get_spot_fleet_request(spot_fleet_request_id)) is None:
-            raise ec2_error("InvalidSpotFleetRequestId.NotFound", f"{spot_fleet_request_id} does not exist")
+        fleet = self._spot_fleet(spot_fleet_request_id)
         before = fleet.target_capacity, list(fleet.spot_requests)
         with self.transaction(), all_or_nothing(self.scope):
             try:
@@ -142,6 +141,26 @@ class KwokEC2Backend(ElasticIpBackend):
             except BaseException:
                 fleet.target_capacity, fleet.spot_requests = before
                 raise
+
+    def cancel_spot_fleet_requests(
+        self, spot_fleet_request_ids: list[str], terminate_instances: bool
+    ) -> list[SpotFleetRequest]:
+        """moto fails on a fleet that has no instance left."""
+        with self.transaction():
+            fleets = [self._spot_fleet(fleet_id) for fleet_id in dict.fromkeys(spot_fleet_request_ids)]
+            for fleet in fleets:
+                fleet.state = "cancelled_running"
+                if terminate_instances:
+                    for request in fleet.spot_requests:
+                        private.spot_fleet_id.set(request.instance, None)  # it may outlast the fleet
+                        self.terminate_instances([request.instance.id])
+                    del self.spot_fleet_requests[fleet.id]
+            return fleets
+
+    def _spot_fleet(self, fleet_id: str) -> SpotFleetRequest:
+        if (fleet := self.get_spot_fleet_request(fleet_id)) is None:
+            raise ec2_error("InvalidSpotFleetRequestId.NotFound", f"{fleet_id} does not exist")
+        return fleet
 
     def modify_instance_attribute(self, instance_id: str, key: str, value: object) -> Instance:
         """Set an attribute. moto lets a running instance change its type, so it moves to that type's pool."""

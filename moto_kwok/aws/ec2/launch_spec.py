@@ -24,6 +24,7 @@ from moto_kwok.aws.ec2.placement_groups import PlacementGroups
 MAX_USER_DATA = 16384
 DEFAULT_ROOT_GIB = 8
 _MAX_TAGS = 50
+_GP3_THROUGHPUT = 125
 _KEY_FAILURE = ("Client.InvalidKMSKey.InvalidState", "The KMS key provided is in an incorrect state")
 _SSM_PREFIX = "resolve:ssm:"
 
@@ -195,6 +196,7 @@ def _disk(backend: EC2Backend, device: str, ebs: Data) -> Data:
         message = "The parameter KmsKeyId requires the parameter Encrypted to be set."
         raise ec2_error("InvalidParameterDependency", message)
     return {
+        "Throughput": _GP3_THROUGHPUT if ebs.get("VolumeType") == "gp3" else None,
         **ebs,
         "DeviceName": device,
         "VolumeSize": size,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import re
 from collections.abc import Iterator
 
 from moto.core.exceptions import ServiceException
@@ -20,11 +22,17 @@ Errors = Iterator[ServiceException]
 
 _MAX_KEY_LENGTH, _MAX_VALUE_LENGTH = 128, 256
 _MAX_STATUS_IDS = 100
+_MAX_FILTER_VALUES = 200
+_TEMPLATE_NAME = re.compile(r"[-\w()./]{3,128}", re.ASCII)
+_METADATA_KEY = re.compile(r"[-\w+=,.@:]+", re.ASCII)
 
 
 def in_request(scope: Scope, action: str, params: Data) -> Errors:
     if action != "DeleteTags":
         yield from _tags(params)
+    if sum(len(entry.get("Values", ())) for entry in params.get("Filters", ())) > _MAX_FILTER_VALUES:
+        message = f"The maximum number of filter values specified on a single call is {_MAX_FILTER_VALUES}"
+        yield ec2_error("FilterLimitExceeded", message)
     if check := _BY_ACTION.get(action):
         yield from check(scope, params)
 
@@ -57,6 +65,15 @@ def in_launch(scope: Scope, spec: LaunchSpec, pool: Pool) -> Errors:
             snapshot = f"snapshot '{image.ebs_snapshot.id}'"
             message = f"Volume of size {size}GB is smaller than {snapshot}, expect size >= {least}GB"
             yield ec2_error("InvalidBlockDeviceMapping", message)
+    for disk in spec.disks:
+        yield from _iops(scope, disk)
+    for group in spec.groups:
+        if group.vpc_id not in (None, spec.subnet.vpc_id):
+            message = f"Security group {group.id} and subnet {spec.subnet.id} belong to different networks."
+            yield ec2_error("InvalidParameter", message)
+    if (spec.data.get("MetadataOptions") or {}).get("InstanceMetadataTags") == "enabled":
+        for key in itertools.filterfalse(_METADATA_KEY.fullmatch, spec.tags.get("instance", ())):
+            yield invalid_value(f"'{key}' is not a valid tag key when tags are in the instance's metadata.")
     if pool.capacity_type != SPOT and "spot-instances-request" in spec.tags:
         kind_name = "'spot-instances-request'"
         yield invalid_value(f"{kind_name} is not a valid taggable resource type for this operation.")
@@ -73,6 +90,38 @@ def _tags(params: Data) -> Errors:
                 yield invalid_value(f"Tag key exceeds the maximum length of {_MAX_KEY_LENGTH} characters")
             if len(value) > _MAX_VALUE_LENGTH:
                 yield invalid_value(f"Tag value exceeds the maximum length of {_MAX_VALUE_LENGTH} characters")
+
+
+def _iops(scope: Scope, disk: Data) -> Errors:
+    kind = disk.get("VolumeType")
+    if kind in ("gp2", "st1", "sc1", "standard") and disk.get("Iops"):
+        yield ec2_error(
+            "InvalidParameterCombination", f"The parameter iops is not supported for {kind} volumes."
+        )
+    if kind in ("io1", "io2") and not disk.get("Iops"):
+        yield ec2_error(
+            "InvalidParameterCombination", f"The parameter iops must be specified for {kind} volumes."
+        )
+
+
+def _template_name(scope: Scope, params: Data) -> Errors:
+    if not _TEMPLATE_NAME.fullmatch(params["LaunchTemplateName"]):
+        yield ec2_error(
+            "InvalidLaunchTemplateName.MalformedException",
+            "A launch template name must be between 3 and 128 characters, "
+            "and may contain letters, numbers, and the following characters: - ( ) . / _.",
+        )
+
+
+def _stop(scope: Scope, params: Data) -> Errors:
+    for instance in filter(None, map(scope[InstanceIndex].by_id.get, params.get("InstanceIds", ()))):
+        request = scope[EC2Backend].spot_instance_requests.get(instance.spot_instance_request_id or "")
+        if request and request.type != "persistent":
+            yield ec2_error(
+                "UnsupportedOperation",
+                f"You can't stop the Spot Instance '{instance.id}' "
+                "because it is associated with a one-time Spot Instance request.",
+            )
 
 
 def _fleet(scope: Scope, params: Data) -> Errors:
@@ -135,6 +184,8 @@ def _delete_security_group(scope: Scope, params: Data) -> Errors:
 _BY_ACTION = {
     "AttachVolume": _attach_volume,
     "CreateFleet": _fleet,
+    "CreateLaunchTemplate": _template_name,
+    "CreateVolume": _iops,
     "DeleteSecurityGroup": _delete_security_group,
     "DeleteSubnet": _delete_subnet,
     "DescribeInstanceStatus": _instance_status,
@@ -142,4 +193,5 @@ _BY_ACTION = {
     "ModifyInstanceAttribute": _instance_attribute,
     "RegisterImage": _register_image,
     "RequestSpotInstances": _spot_request,
+    "StopInstances": _stop,
 }

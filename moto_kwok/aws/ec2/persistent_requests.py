@@ -1,9 +1,9 @@
-"""Persistent spot requests, which open again when their instance ends."""
+"""Persistent spot requests and Spot Fleets, which launch again when an instance ends."""
 
 from __future__ import annotations
 
 from moto.core.exceptions import ServiceException
-from moto.ec2.models.spot_requests import SpotInstanceRequest
+from moto.ec2.models.spot_requests import SpotFleetRequest, SpotInstanceRequest
 
 from moto_kwok.aws.ec2 import lifecycle, spot_requests
 from moto_kwok.aws.ec2.instance import Instance
@@ -13,18 +13,38 @@ RETRY_SECONDS = 30
 
 
 def follow_instance(instance: Instance) -> None:
-    """Reopen a terminated instance's request. A Spot Fleet's requests are the fleet's business."""
+    """Reopen a terminated instance's request, or have its Spot Fleet replace it."""
     if instance.state != "terminated":
         return
     request = instance.ec2_backend.spot_instance_requests.get(instance.spot_instance_request_id)
-    if request and request.type == "persistent" and request.state == "closed" and not request.spot_fleet_id:
+    if not (request and request.type == "persistent" and request.state == "closed"):
+        return
+    if not request.spot_fleet_id:
         request.state = "open"
         retry(request)
+    elif fleet := instance.ec2_backend.get_spot_fleet_request(request.spot_fleet_id):
+        instance.sim.scope.timers.retry(fleet, "launch", RETRY_SECONDS, _refill)
 
 
 def retry(request: SpotInstanceRequest) -> None:
     if request.state == "open":
         request.ec2_backend.scope.timers.retry(request, "launch", RETRY_SECONDS, _launch)
+
+
+def _refill(fleet: SpotFleetRequest, step: str) -> None:
+    backend, weights = (
+        fleet.ec2_backend,
+        {spec.instance_type: spec.weighted_capacity for spec in fleet.launch_specs},
+    )
+    # moto's own count misses an instance whose subnet the fleet did not name.
+    fleet.fulfilled_capacity = sum(
+        weights.get(each.instance.instance_type, 1) for each in fleet.spot_requests
+    )
+    if fleet.state == "active" and fleet.fulfilled_capacity < fleet.target_capacity:
+        try:
+            backend.modify_spot_fleet_request(fleet.id, fleet.target_capacity, "noTermination")
+        except ServiceException:
+            backend.scope.timers.retry(fleet, step, RETRY_SECONDS, _refill)
 
 
 def _launch(request: SpotInstanceRequest, step: str) -> None:

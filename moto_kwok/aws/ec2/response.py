@@ -152,9 +152,12 @@ class KwokEC2Response(ExtendedResponse, _LazyTags):
         return super().assign_private_ip_addresses()
 
     def request_spot_fleet(self) -> ActionResult:
-        config = {"AllocationStrategy": "lowestPrice", **self.params.get("SpotFleetRequestConfig", {})}
-        self.params = {**self.params, "SpotFleetRequestConfig": config}
-        return super().request_spot_fleet()
+        """A fleet of type `request` replaces nothing. moto ignores the type."""
+        answer = super().request_spot_fleet()
+        if self.params["SpotFleetRequestConfig"].get("Type", "maintain") != "maintain":
+            for request in next(reversed(self.ec2_backend.spot_fleet_requests.values())).spot_requests:
+                request.type = "one-time"
+        return answer
 
     def create_subnet(self) -> ActionResult:
         """Default to the first zone. moto picks one at random, and some offer few types."""

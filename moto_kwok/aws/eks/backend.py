@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
+import json
 from typing import TYPE_CHECKING
 
 from moto.core.exceptions import ServiceException
@@ -16,7 +17,7 @@ from moto_kwok.aws.core import ids
 from moto_kwok.aws.core.scope import Scoped
 from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.ec2.launch_data import Data, LaunchSource
-from moto_kwok.aws.eks import node_image, plan
+from moto_kwok.aws.eks import leniencies, node_image, plan
 from moto_kwok.aws.eks.faults import invalid
 from moto_kwok.aws.eks.node_groups import CREATE_FAILED, CREATING, ManagedNodegroup, NodeGroups, issue
 
@@ -25,6 +26,13 @@ if TYPE_CHECKING:
 
 _NOT_MIME = "User data was not in the MIME multipart format."
 _NOT_ACTIVE = "Nodegroup cannot be updated as it is currently not in Active State"
+_CHANGE_NAMES = {
+    "addOrUpdateLabels": "LabelsToAdd",
+    "removeLabels": "LabelsToRemove",
+    "addOrUpdateTaints": "TaintsToAdd",
+    "removeTaints": "TaintsToRemove",
+    "enabled": "NodeRepairEnabled",
+}
 
 
 class KwokEKSBackend(EKSBackend, Scoped):
@@ -95,11 +103,14 @@ class KwokEKSBackend(EKSBackend, Scoped):
             scaling = managed.nodegroup.scaling_config | (asked.get("scaling_config") or {})
             plan.check_scaling(scaling)
             plan.check_taints((asked.get("taints") or {}).get("addOrUpdateTaints"))
+            labels = (asked.get("labels") or {}).get("addOrUpdateLabels") or {}
+            self.scope.aws_refuses(*map(invalid, leniencies.in_labels(labels)))
             if asked.get("scaling_config"):
                 self.scope[NodeGroups].resize(managed, scaling)
             managed.nodegroup.scaling_config = scaling  # it may have been moto's default, which all share
-            update = super().update_nodegroup_config(**asked)
-            managed.updates.append(update)
+            update = super().update_nodegroup_config(**asked) | {"params": _as_params(_changes(asked))}
+            managed.begin(update)
+            self.scope[NodeGroups].sync(managed.nodegroup)
             return update
 
     def update_nodegroup_version(
@@ -113,6 +124,7 @@ class KwokEKSBackend(EKSBackend, Scoped):
                 raise ResourceInUseException(message=f"An instance refresh is active on {group.name}.")
             try:
                 new = plan.make_plan(self.scope, self._request_for_update(managed.nodegroup, params))
+                self.scope.aws_refuses(*map(invalid, leniencies.in_plan(new)))
                 rolling = self.scope[NodeGroups].start_update(cluster, managed, group, new)
             except ServiceException as error:  # the caller's template is gone, or its own
                 raise invalid(error.message) from None
@@ -120,23 +132,27 @@ class KwokEKSBackend(EKSBackend, Scoped):
             if source := new.request.source:
                 changes["LaunchTemplateName"] = str(source.template_name)
                 changes["LaunchTemplateVersion"] = str(source.version)
-            update = {
-                "id": ids.uuid(),
-                "status": "InProgress",
-                "type": "VersionUpdate",
-                "params": [{"type": kind, "value": value} for kind, value in changes.items()],
-                "createdAt": self.tenant.clock.timestamp(),
-                "errors": [],
-            }
-            managed.updates.append(update)
+            managed.begin(update := self._version_update("InProgress", changes))
             managed.rolling = rolling | {"update": update["id"]}
             return update
 
+    def update_cluster_version(self, name: str, version: str) -> Document:
+        """Move a cluster on by one minor version, at once, so that its node groups can follow."""
+        with self.transaction():
+            cluster = self.describe_cluster(name)
+            now = node_image.as_numbers(cluster.version)
+            if len(now) < 2 or version != f"{now[0]}.{now[1] + 1}":
+                raise invalid(
+                    f"Unsupported Kubernetes minor version update from {cluster.version} to {version}"
+                )
+            cluster.version, update = version, self._version_update("Successful", {"Version": version})
+            vars(cluster).setdefault("updates", []).append(update)
+            return update
+
     def updates_of(self, cluster_name: str, nodegroup_name: str | None) -> list[Document]:
-        """A node group's updates, oldest first. moto keeps none for the cluster itself."""
-        self.describe_cluster(cluster_name)
+        """A node group's updates, or else the cluster's own, oldest first."""
         if not nodegroup_name:
-            return []
+            return list(getattr(self.describe_cluster(cluster_name), "updates", ()))
         with self.transaction():
             nodegroup = self.describe_nodegroup(cluster_name, nodegroup_name)
             return list(self.scope[NodeGroups].of(nodegroup).updates)
@@ -159,6 +175,16 @@ class KwokEKSBackend(EKSBackend, Scoped):
         nodegroup = self._nodegroup_at(resource_arn)
         return dict(nodegroup.tags) if nodegroup else super().list_tags_for_resource(resource_arn)
 
+    def _version_update(self, status: str, changes: Data) -> Document:
+        return {
+            "id": ids.uuid(),
+            "status": status,
+            "type": "VersionUpdate",
+            "params": _as_params(changes),
+            "createdAt": self.tenant.clock.timestamp(),
+            "errors": [],
+        }
+
     def _nodegroup_at(self, arn: str) -> Nodegroup | None:
         nodegroups = (group for cluster in self.clusters.values() for group in cluster.nodegroups.values())
         return next((nodegroup for nodegroup in nodegroups if nodegroup.arn == arn), None)
@@ -169,7 +195,6 @@ class KwokEKSBackend(EKSBackend, Scoped):
             raise ResourceInUseException(message=_NOT_ACTIVE)
         if managed.nodegroup.status in (CREATING, CREATE_FAILED):
             self.scope.aws_refuses(ServiceException("ResourceInUseException", _NOT_ACTIVE))
-            managed.nodegroup.status = "UPDATING"  # until `sync` knows better
         return managed
 
     def _provision(self, nodegroup: Nodegroup, asked: Data) -> None:
@@ -189,6 +214,7 @@ class KwokEKSBackend(EKSBackend, Scoped):
             return
         request = plan.NodegroupRequest.of(asked.get("version") or cluster.version, source, asked)
         new = plan.make_plan(scope, request)
+        scope.aws_refuses(*map(invalid, leniencies.in_new_group(nodegroup, new, cluster.version, asked)))
         try:
             if not plan.has_mergeable_user_data(new):
                 scope.aws_refuses(ServiceException("Ec2LaunchTemplateInvalidConfiguration", _NOT_MIME))
@@ -229,6 +255,20 @@ class KwokEKSBackend(EKSBackend, Scoped):
             )
         arguments = vars(nodegroup) | {"release_version": params.get("releaseVersion")}
         return plan.NodegroupRequest.of(version, source, arguments)
+
+
+def _changes(asked: Data) -> Document:
+    """What UpdateNodegroupConfig asks for, by EKS's name for each kind of change."""
+    parts = ("labels", "taints", "scaling_config", "update_config", "node_repair_config")
+    given = {name: value for part in parts for name, value in (asked.get(part) or {}).items()}
+    return {_CHANGE_NAMES.get(name) or name[:1].upper() + name[1:]: value for name, value in given.items()}
+
+
+def _as_params(changes: Data) -> list[Document]:
+    return [
+        {"type": kind, "value": value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))}
+        for kind, value in changes.items()
+    ]
 
 
 def with_address(tenant: Tenant, cluster: Cluster) -> Cluster:

@@ -61,6 +61,11 @@ class ManagedNodegroup:
         nodegroup = self.nodegroup
         return {"eks:cluster-name": nodegroup.cluster_name, "eks:nodegroup-name": nodegroup.nodegroup_name}
 
+    def begin(self, update: Document) -> None:
+        self.updates.append(update)
+        if self.group_name != self.own_name:
+            self.nodegroup.status = "UPDATING"  # until `sync` knows better
+
 
 class NodeGroups:
     """One scope's node groups, by the name of their Auto Scaling group."""
@@ -172,20 +177,25 @@ class NodeGroups:
 
     def sync(self, nodegroup: Nodegroup) -> Nodegroup:
         """Copy in what has happened to the group: Cluster Autoscaler resizes it without telling EKS."""
-        managed = self.of(nodegroup)
-        group = self.group_of(managed)
+        managed, before = self.of(nodegroup), dict(vars(nodegroup))
+        self._follow_group(managed)
+        if vars(nodegroup) != before:  # even in a read
+            self._scope.report()
+        return nodegroup
+
+    def _follow_group(self, managed: ManagedNodegroup) -> None:
+        nodegroup, group = managed.nodegroup, self.group_of(managed)
         if managed.rolling:
             _follow_update(managed, managed.rolling, group)
         if group:
             nodegroup.scaling_config = {key: group.config[name] for key, name in _SIZES.items()}
         if managed.group_name == managed.own_name or nodegroup.status == CREATE_FAILED:
-            return nodegroup  # it never had a group, or never its Nodes, and says why already
+            return  # it never had a group, or never its Nodes, and says why already
         issues = _issues(managed.group_name, group)
         nodegroup.health = {"issues": issues}
         self._follow_creation(managed)
         if nodegroup.status != CREATING:
             nodegroup.status = "UPDATING" if managed.rolling else "DEGRADED" if issues else "ACTIVE"
-        return nodegroup
 
     def view_of(self, group: Group, member: Member) -> GroupView:
         if (managed := self.by_group.get(group.name)) is None:

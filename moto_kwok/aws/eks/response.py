@@ -51,6 +51,10 @@ class KwokEKSResponse(access_entries.AccessEntryActions):
         names, params = (self.param("name"), self.param("nodegroupName")), json.loads(self.body or "{}")
         return ActionResult({"update": self.eks_backend.update_nodegroup_version(*names, params)})
 
+    def update_cluster_version(self) -> ActionResult:
+        update = self.eks_backend.update_cluster_version(self.param("name"), self.param("version"))
+        return ActionResult({"update": update})
+
     def describe_update(self) -> ActionResult:
         wanted = self.param("updateId")
         for update in self.eks_backend.updates_of(self.param("name"), self.param("nodegroupName")):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from moto.core.exceptions import ServiceException
 from moto.elb.models import ELBBackend, LoadBalancer
 from moto.elbv2.exceptions import SubnetNotFoundError, TargetGroupNotFoundError
 from moto.elbv2.models import (
@@ -32,6 +33,8 @@ class KwokELBBackend(ELBBackend, Scoped):
 class KwokELBv2Backend(ELBv2Backend, Scoped):
     def create_load_balancer(self, *args: Any, **kwargs: Any) -> FakeLoadBalancer:
         _require_subnet_ids(kwargs.get("subnet_mappings"))
+        if not all("Key" in tag for tag in kwargs.get("tags") or ()):  # moto tags it once it exists
+            raise ServiceException("ValidationError", "The request must contain the parameter Tags.Key")
         with self.transaction():
             balancer = super().create_load_balancer(*args, **kwargs)
             try:

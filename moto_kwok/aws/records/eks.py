@@ -24,7 +24,8 @@ CLUSTERS = Kind[EKSBackend, Cluster](
         CreatedAt=("created_at", parse_time),
         PlatformVersion="platformVersion",
         AccessEntries="entries_by_principal",
-        optional=["AccessEntries"],  # moto lacks them
+        Updates=("updates", lambda updates: list(map(parse_times, updates))),
+        optional=["AccessEntries", "Updates"],  # moto lacks them
     ),
 )
 

@@ -6,15 +6,13 @@ import inspect
 from collections.abc import Callable
 from typing import Any, cast
 
-from moto.core.utils import camelcase_to_underscores, get_service_model
+from moto.core.utils import camelcase_to_underscores
 from moto.eks.models import EKSBackend, eks_backends
 
-from moto_kwok.aws.autoscaling import shapes
-from moto_kwok.aws.autoscaling.faults import invalid
 from moto_kwok.aws.ec2.launch_data import Data
 from moto_kwok.aws.eks.backend import KwokEKSBackend, with_address
 from moto_kwok.aws.eks.plan import check_update_config
-from moto_kwok.aws.stacks.resource import Resource
+from moto_kwok.aws.stacks.resource import Resource, typed
 
 
 class _EKSResource(Resource):
@@ -98,7 +96,8 @@ class Nodegroup(_EKSResource):
         if config:
             self._eks.update_nodegroup_config(*self._key, **config)
         if self.changes(properties, "Version", "ReleaseVersion", "LaunchTemplate"):
-            self._eks.update_nodegroup_version(*self._key, _typed("UpdateNodegroupVersion", properties))
+            params = typed("eks", "UpdateNodegroupVersion", {**properties, "NodegroupName": self.name})
+            self._eks.update_nodegroup_version(*self._key, params)
         self._eks.untag_resource(arn := str(self.attributes["Arn"]), list(old.get("tags", ())))
         self._eks.tag_resource(arn, new.get("tags", {}))
 
@@ -113,17 +112,9 @@ class Nodegroup(_EKSResource):
         return request
 
 
-def _typed(action: str, properties: Data) -> Any:
-    return shapes.coerce(properties, get_service_model("eks").shape_for(f"{action}Request"))
-
-
 def _request(action: str, properties: Data) -> dict[str, Any]:
     """The properties, by the names of the backend's arguments."""
-    request = _typed(action, properties)
-    for name in get_service_model("eks").shape_for(f"{action}Request").required_members:
-        if name not in request:
-            raise invalid(f"Property {name[0].upper()}{name[1:]} cannot be empty.")
-    return {camelcase_to_underscores(name): value for name, value in request.items()}
+    return {camelcase_to_underscores(name): value for name, value in typed("eks", action, properties).items()}
 
 
 def _taken_by(method: Callable[..., object], request: Data) -> dict[str, object]:

@@ -1,19 +1,40 @@
-"""A CloudFormation stack's group. moto's update would delete it before checking the new one."""
+"""A stack's group and its hooks. moto's update would delete a group before checking the new one."""
 
 from __future__ import annotations
 
+from typing import Any
+
 from moto.autoscaling.models import FakeAutoScalingGroup, autoscaling_backends
 
-from moto_kwok.aws.autoscaling import hooks, refresh, shapes
+from moto_kwok.aws.autoscaling import hooks, refresh
 from moto_kwok.aws.autoscaling.actions import groups, refreshes, tags, traffic
-from moto_kwok.aws.autoscaling.actions.lifecycle_hooks import delete_lifecycle_hook
+from moto_kwok.aws.autoscaling.actions.lifecycle_hooks import delete_lifecycle_hook, put_lifecycle_hook
 from moto_kwok.aws.autoscaling.backend import LiveGroup
 from moto_kwok.aws.autoscaling.group import Group, Groups
 from moto_kwok.aws.core.scope import Scope, Scoped
 from moto_kwok.aws.ec2.launch_data import Data, is_true
+from moto_kwok.aws.stacks.resource import Resource, typed
 
 _HOOKS = "LifecycleHookSpecificationList"
 _LAUNCH_SETTINGS = ("LaunchTemplate", "LaunchConfigurationName", "MixedInstancesPolicy", "VPCZoneIdentifier")
+
+
+class LifecycleHook(Resource):
+    NAME_PROPERTY = "LifecycleHookName"
+    REPLACED_BY = ("AutoScalingGroupName",)
+
+    def create(self) -> None:
+        self.update(self.properties)
+        self.physical_resource_id = self.name
+
+    def update(self, properties: Data) -> None:
+        self._hook = typed("autoscaling", "PutLifecycleHook", {**properties, self.NAME_PROPERTY: self.name})
+        put_lifecycle_hook(self.scope, self._hook)
+
+    def remove(self) -> None:
+        group = self.scope[Groups].by_name.get(self._hook["AutoScalingGroupName"])
+        if group and not group.is_deleting and self.name in group.hooks:
+            delete_lifecycle_hook(self.scope, self._hook)
 
 
 def create(
@@ -85,12 +106,10 @@ def _resource(scope: Scope, request: Data) -> LiveGroup:
     return resource
 
 
-def _request(name: str, properties: Data) -> shapes.CreateAutoScalingGroupTypeTypeDef:
+def _request(name: str, properties: Data) -> Any:
     differing = {
         "AutoScalingGroupName": name,
         "DefaultCooldown": properties.get("Cooldown"),
         "VPCZoneIdentifier": ",".join(properties.get("VPCZoneIdentifier") or ()) or None,
     }
-    shape = shapes.MODEL.shape_for("CreateAutoScalingGroupType")
-    request: shapes.CreateAutoScalingGroupTypeTypeDef = shapes.coerce({**properties, **differing}, shape)
-    return request
+    return typed("autoscaling", "CreateAutoScalingGroup", {**properties, **differing})

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from moto_kwok.aws.autoscaling.backend import LiveGroup
 from moto_kwok.aws.compat import seams
 from moto_kwok.aws.compat.patches import Patches
-from moto_kwok.aws.stacks import eks, groups, iam
+from moto_kwok.aws.stacks import ec2, eks, groups, iam
 
 _RESOURCE_TYPES = {
+    "AWS::AutoScaling::AutoScalingGroup": LiveGroup,
+    "AWS::AutoScaling::LifecycleHook": groups.LifecycleHook,
+    "AWS::EC2::EC2Fleet": ec2.Fleet,
+    "AWS::EC2::Instance": ec2.Instance,
+    "AWS::EC2::SpotFleet": ec2.SpotFleet,
     "AWS::EKS::Cluster": eks.Cluster,
     "AWS::EKS::Nodegroup": eks.Nodegroup,
     "AWS::IAM::ManagedPolicy": iam.ManagedPolicy,

@@ -4,21 +4,33 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from moto.core.exceptions import ServiceException
+from moto.core.utils import get_service_model
 from werkzeug.exceptions import HTTPException
 
+from moto_kwok.aws.autoscaling import shapes
 from moto_kwok.aws.autoscaling.faults import invalid
 from moto_kwok.aws.core.scope import Scope, Scoped
 from moto_kwok.aws.ec2.launch_data import Data
+
+
+def typed(service: str, action: str, properties: Data) -> Any:
+    """The properties as the action's parameters."""
+    shape = get_service_model(service).operation_model(action).input_shape
+    params = shapes.coerce(properties, shape)
+    for name in shape.required_members:
+        if name not in params:
+            raise invalid(f"Property {name[0].upper()}{name[1:]} cannot be empty.")
+    return params
 
 
 class Resource:
     """A subclass gives `create`, `update` and `remove`, each of which runs in a transaction."""
 
     NAME_PROPERTY: ClassVar[str]
-    ATTRIBUTES: ClassVar[tuple[str, ...]]  # for Fn::GetAtt
+    ATTRIBUTES: ClassVar[tuple[str, ...]] = ()  # for Fn::GetAtt
     REPLACED_BY: ClassVar[tuple[str, ...]]  # the properties, beside its name, that cannot change in place
 
     physical_resource_id: str

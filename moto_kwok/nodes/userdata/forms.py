@@ -75,6 +75,8 @@ def _read_text(text: str, content_type: str, state: ParseState) -> None:
         reader(text, state)
     elif text.lstrip().startswith(("#!", "#cloud-boothook")):
         scripts.read(text, state)
+    elif text.startswith("#include"):
+        raise ParseError("includes other files, which are not fetched")
     elif cloud_config.matches(text):
         cloud_config.read(text, state)
     elif windows.matches(text):

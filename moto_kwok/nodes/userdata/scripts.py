@@ -16,7 +16,7 @@ from moto_kwok.nodes.userdata.state import MAX_LAYERS, ParseError, ParseState
 # A script with none of these is not even parsed, so that its syntax can never cause a warning.
 _RELEVANT = re.compile(
     r"bootstrap\.(?:helper\.)?sh|KUBELET_EXTRA_ARGS|USE_MAX_PODS|setup-local-disks|NodeConfig"
-    r"|kubelet-extra-args|kubelet\s[\s\\]{0,80}--|KubeletConfiguration|kubeadm\.k8s\.io|"
+    r"|kubelet-extra-args|kubelet\s[\s\\]{0,80}--|KubeletConfiguration|kubeadm\.k8s\.io|--node-name|"
     + signs.RANCHER.pattern
 )
 # As systemd reads it, in a unit or an environment file: to the end of the line, with no quotes needed.
@@ -91,6 +91,8 @@ class _Reading:
         for options in self._bootstrap_calls or [_inherited_options(self._variables)]:
             _apply(options, self._state)
         self._read_rancher_flags(kubelet_flags.split(self._variables.values.get("INSTALL_K3S_EXEC", "")))
+        for name in self._variables.values.keys() & {"K3S_NODE_NAME", "RKE2_NODE_NAME"}:
+            self._state.options.set_node_name(self._variables.values[name])
 
     def _source(self, path: str, layers: int) -> None:
         self._state.sourced.add(path)
@@ -107,7 +109,7 @@ class _Reading:
             self._state.options.set_instance_store_policy(arguments[-1])
         elif name == "kubelet":
             self._state.kubelet_arguments.append(" ".join(arguments))
-        elif self._is_rancher:  # the installer is piped to a shell, so any command may be it
+        elif self._is_rancher or name == "kubeadm":  # Rancher's is piped to a shell, so it may be any command
             self._read_rancher_flags(command.words)
 
     def _read_rancher_flags(self, words: list[str]) -> None:

@@ -14,7 +14,7 @@ RANCHER = re.compile(
 )
 _KOPS = re.compile(r"NODEUP_URL|InstanceGroupRole:")
 _KUBEADM = re.compile(r"kubeadm (?:join|init)\b|kubeadm\.k8s\.io/")
-_TALOS = re.compile(r"^machine:", re.MULTILINE)
+_TALOS = re.compile(r'^machine:|"machine": ?\{', re.MULTILINE)
 
 _OPTIONS = [
     re.compile(rf"(?<!\w-)(?<!\w)(?:{spellings})(?![\w-])")
@@ -33,6 +33,10 @@ _UNREAD_FORMS = {
     "MicroK8s": re.compile(r"\bmicrok8s[ .]join\b"),
     "Ignition": re.compile(r'\A(?=.*"ignition")(?=.*(?:kubelet|kubeadm|k3s|rke2))', re.DOTALL),
     "a secret of Cluster API": re.compile(r"/etc/secret-userdata\.txt"),
+    "Rancher's system agent": re.compile(r"system-agent-install\.sh"),
+    "kubectl": re.compile(r"\bkubectl\b[^\n|;]{0,200} (?:label|taint) (?:no|nodes?)\b"),
+    "reserved CPUs": re.compile(r"--reserved-cpus|reservedSystemCPUs"),
+    "an encoded script": re.compile(r"base64 (?:-d|--decode)[^\n;]{0,80}\| ?(?:sudo )?(?:ba)?sh\b"),
 }
 # Comments, and what is only printed.
 _IDLE = re.compile(r"(?<!\S)#.*|^[ \t-]{0,80}echo [^>|;&\n]*$", re.MULTILINE)

@@ -14,6 +14,8 @@ from moto_kwok.aws.core import catalog
 from moto_kwok.aws.core.paging import described
 from moto_kwok.aws.core.scope import Scope
 
+_MAX_INSTANCE_IDS = 50
+
 
 def describe_auto_scaling_groups(scope: Scope, params: shapes.AutoScalingGroupNamesTypeTypeDef) -> Result:
     known = scope[Groups].by_name
@@ -28,6 +30,8 @@ def describe_auto_scaling_groups(scope: Scope, params: shapes.AutoScalingGroupNa
 def describe_auto_scaling_instances(
     scope: Scope, params: shapes.DescribeAutoScalingInstancesTypeTypeDef
 ) -> Result:
+    if len(params.get("InstanceIds", ())) > _MAX_INSTANCE_IDS:
+        scope.aws_refuses(invalid(f"The number of instance ids is limited to {_MAX_INSTANCE_IDS}."))
     known, groups = scope[Groups].members, scope[Groups].of_instance
     wanted = [known[key] for key in dict.fromkeys(params.get("InstanceIds") or known) if key in known]
 

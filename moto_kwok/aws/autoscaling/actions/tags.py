@@ -55,6 +55,8 @@ def check(group: Group, tags: Sequence[Data]) -> None:
     for tag in tags:
         if not 0 < len(tag.get("Key", "")) <= 128 or len(str(tag.get("Value", ""))) > 256:
             raise invalid("A tag's key must have 1 to 128 characters, and its value at most 256.")
+        if tag["Key"].startswith("aws:"):
+            group.scope.aws_refuses(invalid("Tag keys starting with 'aws:' are reserved for internal use"))
     keys = {*group.tags, *(tag["Key"] for tag in tags)}
     if sum(not key.startswith("aws:") for key in keys) > _MAX_TAGS:
         raise fault("LimitExceeded", f"An Auto Scaling group can have at most {_MAX_TAGS} tags.")

@@ -17,6 +17,18 @@ class Ami(stock.Ami):
     deprecation_time: str | None = None
 
     @property
+    def ena_support(self) -> bool | None:
+        return True if self.spec else None
+
+    @property
+    def platform_details(self) -> str:
+        return "Windows" if self.platform == "windows" else "Linux/UNIX"
+
+    @property
+    def usage_operation(self) -> str:
+        return "RunInstances:0002" if self.platform == "windows" else "RunInstances"
+
+    @property
     def block_device_mappings(self) -> list[dict[str, Any]]:
         if not self.launch_mappings:
             return super().block_device_mappings
