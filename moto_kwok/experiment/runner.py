@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+from contextlib import closing
 from pathlib import Path
 
 from moto_kwok.cluster.protocol import Json
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def check_experiment(path: str) -> tuple[Experiment, dict[str, list[str]]]:
-    """The experiment and each variant's warnings. It raises all the mistakes together."""
+    """The experiment and each variant's notes. It raises all the mistakes together."""
     reader = Reader(path)
     experiment = read_experiment(path, reader)
     warnings = {variant.name: rehearse(experiment, variant, reader) for variant in experiment.variants}
@@ -38,10 +39,10 @@ def run_experiment(experiment: Experiment, warnings: dict[str, list[str]], out: 
     turns = [(turn, variant) for variant in experiment.variants for turn in range(variant.repeat)]
     for turn, variant in sorted(turns, key=lambda each: each[0]):
         seed = (variant.settings.seed or 0) + turn
-        runs[variant.name].append(
-            run := Trial(experiment, variant, seed, out / "logs" / f"{variant.name}-{seed}").run()
-        )
-        report = _write(build_report(experiment, runs, warnings), out)
+        with closing(Trial(experiment, variant, seed, out / "logs" / f"{variant.name}-{seed}")) as trial:
+            runs[variant.name].append(run := trial.run())
+            # Before closing, which is slow enough for a Ctrl-C to land in it.
+            report = _write(build_report(experiment, runs, warnings), out)
         if run["failure"] == INTERRUPTED:
             break
     return report

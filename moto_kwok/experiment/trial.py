@@ -12,6 +12,7 @@ import sys
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -46,11 +47,12 @@ _STATUS_MAP = "/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-stat
 
 
 class Trial:
-    """`run` gives the entry for report.json, however the run ends."""
+    """`run` gives the entry for report.json, however the run ends, and `close` ends its programs."""
 
     def __init__(self, experiment: Experiment, variant: Variant, seed: int, logs: Path) -> None:
         self._experiment, self._variant, self._seed, self._logs = experiment, variant, seed, logs
         self._name = variant.name + (f", seed {seed}" if variant.repeat > 1 else "")
+        self._cleanup = contextlib.ExitStack()
         self._checks: list[Callable[[], None]] = []
         self._samples: list[Sample] = []
         self._notes: list[str] = []
@@ -58,18 +60,21 @@ class Trial:
 
     def run(self) -> Json:
         failure = None
-        with contextlib.ExitStack() as self._cleanup:
-            try:
-                log.info("%s: starting", self._name)
-                self._start()
-                self._play()
-            except KeyboardInterrupt:
-                failure = INTERRUPTED
-            except (MotoKwokError, BotoCoreError, ClientError) as error:
-                failure = str(self._cause_of(error))
-                log.error("%s: %s", self._name, failure)
-            measured = self._measured() if len(self._samples) > 1 else {}
+        try:
+            log.info("%s: starting", self._name)
+            self._start()
+            self._play()
+        except KeyboardInterrupt:
+            failure = INTERRUPTED
+        except (MotoKwokError, BotoCoreError, ClientError) as error:
+            failure = str(self._cause_of(error))
+            log.error("%s: %s", self._name, failure)
+        measured = self._measured() if len(self._samples) > 1 else {}
         return {"seed": self._seed, "failure": failure, **measured, "notes": self._notes}
+
+    def close(self) -> None:
+        with ThreadPoolExecutor() as thread:  # where a Ctrl-C cannot break it off
+            thread.submit(self._cleanup.close).result()
 
     def _start(self) -> None:
         variant, settings = self._variant, self._variant.settings
