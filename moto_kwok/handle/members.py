@@ -36,6 +36,8 @@ Count = Annotated[int, values.count]
 OptionalCount = Annotated[int | None, optional(values.count)]
 OptionalNumber = Annotated[float | None, optional(values.number)]
 OptionalFraction = Annotated[float | None, optional(values.fraction)]
+# Not `optional`, which would take a step that is put off until "never" at once.
+_Delay = Annotated[float | str | None, lambda value: None if value is None else values.seconds(value)]
 
 
 class Selection(TypedDict, total=False):
@@ -113,7 +115,7 @@ def _declare(method: Method, table: dict[str, Member]) -> Method:
         if parameter.kind is not parameter.VAR_KEYWORD
     }
     added = typing.get_type_hints(Selection, include_extras=True) if "selection" in hints else {}
-    added |= {"later": OptionalSeconds} if table is STEPS else {}
+    added |= {"later": _Delay} if table is STEPS else {}
     parameters |= {name: Parameter(_reader(hint), None, False) for name, hint in added.items()}
     name, summary = method.__name__.lstrip("_"), (inspect.getdoc(method) or "").partition("\n")[0]
     member = table[name] = Member(name, summary, parameters, hints["return"], is_step=table is STEPS)

@@ -164,7 +164,7 @@ class Engine(Timeline):
 
     def events(self, detail_type: str | None) -> list[dict[str, Any]]:
         self._tenant.run_timers()
-        return self._tenant.journal.event_documents(detail_type or "*")
+        return inventory.events(self._tenant, detail_type or "*")
 
     def undelivered_events(self) -> dict[str, int]:
         with self._tenant.lock:

@@ -7,6 +7,7 @@ import zipfile
 import pytest
 from moto.awslambda_simple.models import lambda_simple_backends
 
+from moto_kwok import ScenarioError
 from tests.autoscaling.support import ROLE, Group
 
 ARN = "arn:aws:{}:us-east-1:123456789012:{}".format
@@ -93,3 +94,8 @@ def test_the_log_has_each_event_as_its_target_got_it(aws, kwok, topic):
     kwok.events()[3]["detail"].clear()  # a handler may change what it gets
     assert kwok.events("EC2 Instance State-change Notification")[3:] == published(aws)
     assert len(kwok.events("AWS Health*")) == 1
+
+
+def test_a_misspelt_detail_type_is_refused(kwok):
+    with pytest.raises(ScenarioError, match="did you mean 'EC2 Spot Instance Interruption Warning'"):
+        kwok.events("EC2 Spot Interruption Warning")

@@ -110,6 +110,8 @@ def test_a_pending_step_can_be_cancelled(kwok):
 def test_a_step_that_cannot_be_taken_is_reported(kwok, aws):
     with pytest.raises(ScenarioError, match="no zone matches"):
         kwok.later(10).fail_zone("nowhere")
+    with pytest.raises(ScenarioError, match=r"later: .*never"):
+        kwok.later("never").fail_zone("us-east-1a")
     with pytest.raises(ScenarioError, match="advance cannot be put off"):
         kwok.later(10).advance(1)
     (gone,) = aws.run()

@@ -65,11 +65,12 @@ def test_throttles_and_events_stay_inside(host):
         assert {event["account"] for event in aws.drain_events("demo")} == {mine.account}
 
 
-def test_each_has_its_own_names_of_buckets(server):
+@pytest.mark.parametrize("signature", ["s3", "s3v4"])
+def test_each_has_its_own_names_of_buckets(server, signature):
     host = moto_kwok.connect(server.url)
     with host.sandbox() as mine, host.sandbox() as theirs:
         clients = [
-            handle.session().client("s3", config=Config(signature_version="s3v4"))
+            handle.session().client("s3", config=Config(signature_version=signature))
             for handle in (host, mine, theirs)
         ]
         for number, s3 in enumerate(clients):

@@ -8,14 +8,17 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Reversible
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from moto_kwok.aws.core import actions, catalog
+from moto_kwok.aws.core.events import DETAIL_TYPES
 from moto_kwok.aws.core.tenant import Tenant
 from moto_kwok.aws.ec2.instance import ACTIVE, Instance
+from moto_kwok.errors import ScenarioError
 from moto_kwok.market.decisions import explain
 from moto_kwok.market.journal import Call
 from moto_kwok.market.pool import SPOT, Pool
+from moto_kwok.settings.values import suggest
 
 OTHER = "other"
 MAX_CALL_KINDS = 1000
@@ -87,6 +90,13 @@ def calls(tenant: Tenant, spelled: str | None) -> list[Call]:
     return [
         call for call in logged if fnmatchcase(call.action, action) and fnmatchcase(call.service, service)
     ]
+
+
+def events(tenant: Tenant, pattern: str) -> list[dict[str, Any]]:
+    """The logged events whose detail type matches. A misspelt type would pass for one never sent."""
+    if not any(fnmatchcase(known, pattern) for known in DETAIL_TYPES):
+        raise ScenarioError(f"no detail type matches {pattern!r}{suggest(pattern, DETAIL_TYPES)}")
+    return tenant.journal.event_documents(pattern)
 
 
 def call_totals(tenant: Tenant) -> Counter[tuple[str, str, str | None]]:

@@ -18,6 +18,18 @@ SPOT_WARNING = "EC2 Spot Instance Interruption Warning"
 REBALANCE = "EC2 Instance Rebalance Recommendation"
 RESERVATION_WARNING = "EC2 Capacity Reservation Instance Interruption Warning"
 HEALTH = "AWS Health Event"
+_REFRESH_STAGES = ["Started", "Checkpoint Reached", "Succeeded", "Failed", "Cancelled"]
+_REFRESH_STAGES += ["Rollback Started", "Rollback Succeeded", "Rollback Failed"]
+DETAIL_TYPES = (
+    *(STATE_CHANGE, SPOT_WARNING, REBALANCE, RESERVATION_WARNING, HEALTH, "FIS Experiment State Change"),
+    *(f"EC2 Instance-{what} Lifecycle Action" for what in ("launch", "terminate")),
+    *(
+        f"EC2 Instance {what} {how}"
+        for what in ("Launch", "Terminate")
+        for how in ("Successful", "Unsuccessful")
+    ),
+    *(f"EC2 Auto Scaling Instance Refresh {stage}" for stage in _REFRESH_STAGES),
+)
 
 
 def publish(
