@@ -73,6 +73,21 @@ def test_bad_objects_are_refused(rest):
         assert rest.status("POST", path, body) == expected, body
 
 
+def test_volumes_are_stored_and_wait_to_be_bound(rest):
+    named, sizes = {"metadata": {"name": rest.namespace}}, {"storage": "1Gi"}
+    modes, attachments = {"accessModes": ["ReadWriteOnce"]}, "/apis/storage.k8s.io/v1/volumeattachments"
+    for path, spec in (
+        ("/api/v1/~/persistentvolumeclaims", {"resources": {"requests": sizes}}),
+        ("/api/v1/persistentvolumes", {"capacity": sizes, "csi": {"driver": "ebs", "volumeHandle": "vol-1"}}),
+    ):
+        created = rest("POST", path, named | {"spec": modes | spec})
+        assert (created["status"]["phase"], created["spec"] | spec) == ("Pending", created["spec"])
+    spec = {"attacher": "ebs", "nodeName": "a", "source": {"persistentVolumeName": rest.namespace}}
+    assert rest("POST", attachments, named | {"spec": spec})["status"] == {"attached": False}
+    rest.patch(f"{attachments}/{rest.namespace}/status", {"status": {"attached": True}})
+    assert rest("GET", f"{attachments}/{rest.namespace}")["status"] == {"attached": True}
+
+
 def test_field_selectors_and_binding(rest, run_pod):
     run_pod("running")
     for name in ("first", "second"):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from moto_kwok.cluster.embedded import kinds, schema
 
-GROUPS = ("core", "apps", "batch", "policy", "coordination", "rbac", "autoscaling")
+GROUPS = ("core", "apps", "batch", "policy", "coordination", "rbac", "autoscaling", "storage", "scheduling")
 SOURCES = (
     *(f"api/{group}/v1/types.go" for group in GROUPS),
     "apimachinery/pkg/apis/meta/v1/types.go",

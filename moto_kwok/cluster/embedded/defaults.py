@@ -27,7 +27,10 @@ _STRATEGIES: dict[Kind, tuple[str, Json]] = {
     kinds.STATEFUL_SET: ("updateStrategy", {"partition": 0}),
     kinds.DAEMON_SET: ("updateStrategy", {"maxUnavailable": 1, "maxSurge": 0}),
 }
-FIRST_STATUS = {kinds.POD: {"status": {"phase": "Pending"}}, kinds.NAMESPACE: {"status": {"phase": "Active"}}}
+FIRST_STATUS = {
+    kinds.NAMESPACE: {"status": {"phase": "Active"}},
+    **{kind: {"status": {"phase": "Pending"}} for kind in (kinds.POD, kinds.CLAIM, kinds.VOLUME)},
+}
 
 
 def fill_in(kind: Kind, body: Json) -> None:

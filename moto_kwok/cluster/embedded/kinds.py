@@ -50,7 +50,7 @@ class Kind:
 
 
 _STATUS, _SCALED, _ALL = ("status",), ("status", "scale"), ("all",)
-_RBAC = "rbac.authorization.k8s.io/v1"
+_RBAC, _STORAGE = "rbac.authorization.k8s.io/v1", "storage.k8s.io/v1"
 _POD_FIELDS = {
     **dict.fromkeys(("spec.nodeName", "spec.restartPolicy", "spec.schedulerName"), ""),
     **dict.fromkeys(("spec.serviceAccountName", "status.phase", "status.podIP"), ""),
@@ -89,7 +89,13 @@ _TABLE = (
         "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions",
         ("crd", "crds"), _STATUS, False,
     ),
-    # These do nothing here, but few manifests come without them.
+    # These do nothing here, but manifests come with them, and drain code looks at volumes.
+    CLAIM := Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", ("pvc",), _STATUS),
+    VOLUME := Kind("v1", "PersistentVolume", "persistentvolumes", ("pv",), _STATUS, False),
+    Kind(_STORAGE, "StorageClass", "storageclasses", ("sc",), namespaced=False),
+    Kind(_STORAGE, "VolumeAttachment", "volumeattachments", (), _STATUS, False),
+    Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", ("pc",), namespaced=False),
+    Kind("batch/v1", "CronJob", "cronjobs", ("cj",), _STATUS, True, _ALL),
     SERVICE := Kind("v1", "Service", "services", ("svc",), _STATUS, True, _ALL),
     Kind(_RBAC, "Role", "roles"),
     Kind(_RBAC, "RoleBinding", "rolebindings"),
