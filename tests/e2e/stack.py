@@ -14,7 +14,7 @@ from moto_kwok.autoscaler.process import Autoscaler
 from moto_kwok.cluster.real.objects import Objects
 from tests.e2e.kube import Kube, poll
 from tests.e2e.programs import require_isolation
-from tests.support.aws import Account
+from tests.support.aws import PUBLIC_IMAGE, Account
 from tests.support.control_plane import Kubectl, free_ports, require_local_plane
 from tests.support.server import COMMAND, ServerProcess
 
@@ -44,6 +44,7 @@ class Stack:
             self.objects = cleanup.enter_context(Objects(str(self.kubeconfig)))
             self.kube = Kube(self.objects)
             self.aws = Account(boto3.Session("testing", "testing"), self.server.url)
+            self.aws.image = PUBLIC_IMAGE
             self._cleanup = cleanup.pop_all()
         return self
 

@@ -61,6 +61,8 @@ def error_of(call, *args, **kwargs):
 class Account:
     """`aws.ec2`, `aws.autoscaling` and so on are clients that never retry."""
 
+    image = IMAGE  # of launches that name none
+
     def __init__(self, session, endpoint=None, region=REGION, account=None, key=None):
         self._key = key
         self._session, self._endpoint, self.region, self._account = session, endpoint, region, account
@@ -85,7 +87,7 @@ class Account:
 
     def template(self, **data):
         """A new template's specification. None leaves a default out."""
-        data = {"ImageId": IMAGE, "InstanceType": "m5.large", **data}
+        data = {"ImageId": self.image, "InstanceType": "m5.large", **data}
         made = self.ec2.create_launch_template(
             LaunchTemplateName=f"template-{next(_serials)}",
             LaunchTemplateData={name: value for name, value in data.items() if value is not None},
@@ -111,7 +113,7 @@ class Account:
 
     def run(self, count=1, **arguments):
         """RunInstances. Returns the ids."""
-        defaults = {"ImageId": IMAGE, "InstanceType": "m5.large", "MinCount": count, "MaxCount": count}
+        defaults = {"ImageId": self.image, "InstanceType": "m5.large", "MinCount": count, "MaxCount": count}
         return [i["InstanceId"] for i in self.ec2.run_instances(**defaults | arguments)["Instances"]]
 
     def instances(self, *filters, **arguments):
