@@ -40,10 +40,10 @@ def refusals(stack):
 @pytest.fixture(scope="module")
 def karpenter(tmp_path_factory):
     find_karpenter(), path_from("E2E_KARPENTER_TEMPLATE")  # skip before the stack starts
-    with Stack(tmp_path_factory.mktemp("stack"), ["--enforce-iam", "--autoscaler-role", ROLE]) as stack:
+    with Stack(tmp_path_factory.mktemp("stack"), ["--enforce-iam"]) as stack:
         stack.aws.iam.create_role(RoleName=ROLE, AssumeRolePolicyDocument="{}")
         put_policies(stack.aws)
-        running = Karpenter(stack)
+        running = Karpenter(stack, role=ROLE)
         running.add_class("default")
         yield running
 
