@@ -189,4 +189,4 @@ def ready(status="True"):
 
 
 def conditions(body):
-    return {condition["type"]: condition["status"] for condition in body["status"].get("conditions", ())}
+    return {condition["type"]: condition["status"] for condition in body["status"].get("conditions") or ()}

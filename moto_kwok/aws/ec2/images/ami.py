@@ -16,17 +16,18 @@ class Ami(stock.Ami):
     spec: ImageSpec | None = None  # of a public image that we made
     deprecation_time: str | None = None
 
+    # Only for public images. One that moto made lacks these, and must not gain them by a restart.
     @property
     def ena_support(self) -> bool | None:
         return True if self.spec else None
 
     @property
-    def platform_details(self) -> str:
-        return "Windows" if self.platform == "windows" else "Linux/UNIX"
+    def platform_details(self) -> str | None:
+        return ("Windows" if self.platform == "windows" else "Linux/UNIX") if self.spec else None
 
     @property
-    def usage_operation(self) -> str:
-        return "RunInstances:0002" if self.platform == "windows" else "RunInstances"
+    def usage_operation(self) -> str | None:
+        return ("RunInstances:0002" if self.platform == "windows" else "RunInstances") if self.spec else None
 
     @property
     def block_device_mappings(self) -> list[dict[str, Any]]:
