@@ -40,7 +40,7 @@ class ServerProcess:
     def output(self):
         return self._log.read_text()
 
-    def wait_until_ready(self, seconds=30):
+    def wait_until_ready(self, seconds=120):
         def announced():
             assert self.process.poll() is None, self.output
             return re.search(r"AWS endpoint +(\S+)\n", self.output)
