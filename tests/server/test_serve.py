@@ -94,7 +94,8 @@ def test_long_polls_and_watches_starve_nobody_and_do_not_hold_up_sigterm(serve, 
         "Content-Length": len(poll),
     }
     with ExitStack() as stack:
-        polls = [stack.enter_context(send_head(server.url, "POST", "/", headers, poll)) for _ in range(200)]
+        # More than a thread pool would take. moto's polls spin, so hundreds would outlast their 20 s.
+        polls = [stack.enter_context(send_head(server.url, "POST", "/", headers, poll)) for _ in range(50)]
         watches = [
             stack.enter_context(send_head(kubernetes_url(server), "GET", "/api/v1/nodes?watch=true", {}))
             for _ in range(200)
